@@ -1,0 +1,20 @@
+# The public targets. Every other target is private to this workspace.
+
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+# The library, behind its C ABI: #include "skatter.h".
+cc_library(
+    name = "skatter",
+    visibility = ["//visibility:public"],
+    deps = ["//runtime"],
+)
+
+# The header-only C++ API: #include "skatter.hpp".
+cc_library(
+    name = "skatter_cpp",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":skatter",
+        "//runtime:cpp_header",
+    ],
+)

@@ -1,0 +1,32 @@
+# Everything that ./bazelw installs. Any change here makes it build a fresh environment.
+name: skatter-tools
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build. Bazel 9 has no WORKSPACE, and 8 does not solve beside the rest.
+  - bazel=7.7.1
+  - openjdk=21
+  - python=3.12
+  - jinja2=3.1.6
+  # Headers and libraries
+  - dlpack=1.3
+  - libabseil=20260107
+  - libhwy=1.4.0
+  - nanobind=2.12.0
+  - numpy=2.5
+  # Tests
+  - gmock=1.17.0
+  - gtest=1.17.0
+  - ml_dtypes=0.5
+  - pytest=9.1
+  - scipy=1.18
+  # Linters
+  - buildifier=8.5.1
+  - clang-tools=21.1
+  - mypy=1.20
+  - ruff=0.16
+  # Halide's makers publish its C++ headers and library on PyPI only.
+  - pip
+  - pip:
+      - halide==21.0.0

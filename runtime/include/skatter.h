@@ -1,0 +1,206 @@
+/* skatter's C ABI (C99): segment reductions on DLPack tensors.
+ *
+ * Rules for every function:
+ *  - It returns a status. A call that fails has written nothing.
+ *  - Inputs may have any strides and byte offset; null strides mean row-major. Outputs may be
+ *    strided, but must not overlap themselves, each other, an input or the workspace.
+ *  - A zero-filled options or context struct means the defaults, and so does a null pointer to one.
+ *    Set `struct_size` to the struct's sizeof: fields past it take their defaults, which lets the
+ *    structs grow. A size of 0 stands for the fields that the struct had in its first release.
+ *  - Calls are reentrant.
+ *  - `_shape` and `_workspace` queries read no tensor data, so data pointers may be null in them.
+ */
+#ifndef SKATTER_H_
+#define SKATTER_H_
+
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define SKATTER_API __attribute__((visibility("default")))
+
+#define SKATTER_MAX_RANK 32
+#define SKATTER_WORKSPACE_ALIGNMENT 256
+
+/* ---- Status ---------------------------------------------------------------------------------- */
+
+typedef enum skatter_code {
+  SKATTER_OK = 0,
+  SKATTER_INVALID_ARGUMENT = 1,
+  SKATTER_INVALID_DTYPE = 2,
+  SKATTER_INDEX_OUT_OF_RANGE = 3,
+  SKATTER_OUT_OF_MEMORY = 4
+} skatter_code;
+
+typedef struct skatter_status {
+  int32_t code;      /* A skatter_code. */
+  char message[252]; /* Names the argument at fault. Null-terminated, and empty on success. */
+} skatter_status;
+
+/* ---- Threads and memory ---------------------------------------------------------------------- */
+
+typedef void (*skatter_task)(void* closure, int32_t index);
+
+/* Calls task(closure, i) once for each i in [0, count), and returns when all have returned. Tasks
+ * never wait for each other, so any order and any number of threads will do. */
+typedef void (*skatter_parallel_for)(void* pool, int32_t count, skatter_task task, void* closure);
+
+/* Given a hook and a workspace, a call allocates nothing and starts no thread. */
+typedef struct skatter_context {
+  size_t struct_size;
+  skatter_parallel_for parallel_for; /* Null: the built-in pool. */
+  void* pool;                        /* Passed to `parallel_for`. */
+  /* Null: the call allocates its own. Otherwise at least what the operation's workspace query
+   * gave, aligned to SKATTER_WORKSPACE_ALIGNMENT. It needs no initialisation, and also serves
+   * smaller extents with the same options and thread count. */
+  void* workspace;
+  size_t workspace_bytes;
+  int64_t num_threads; /* The most tasks at once, up to 1024. 0: skatter_get_num_threads(). */
+} skatter_context;
+
+/* The default thread count, from 1 to 1024. It starts as the environment's SKATTER_NUM_THREADS, or
+ * else the number of CPUs in the affinity mask. Results never depend on it. */
+SKATTER_API skatter_status skatter_set_num_threads(int64_t num_threads);
+SKATTER_API skatter_status skatter_get_num_threads(int64_t* num_threads);
+
+/* ---- What is built in ------------------------------------------------------------------------ */
+
+/* The instruction set in use: "baseline", "avx2" or "avx512". It is the best that the CPU has,
+ * unless the environment's SKATTER_ISA names a lower one. */
+SKATTER_API skatter_status skatter_isa(const char** name);
+
+/* A row of the dispatch table, for diagnostics: the rows change between releases. */
+typedef struct skatter_kernel_info {
+  const char* family;
+  const char* op;
+  const char* dtype;
+  const char* device;
+  const char* isa;
+  const char* name;
+} skatter_kernel_info;
+
+SKATTER_API size_t skatter_num_kernels(void);
+SKATTER_API skatter_status skatter_kernel(size_t row, skatter_kernel_info* info);
+
+/* ---- Vocabulary of the operations ------------------------------------------------------------ */
+
+typedef struct skatter_shape {
+  int32_t ndim;
+  int64_t extents[SKATTER_MAX_RANK];
+} skatter_shape;
+
+typedef enum skatter_reduce {
+  SKATTER_REDUCE_DEFAULT = 0, /* For segments, the sum. */
+  SKATTER_REDUCE_SUM = 1,
+  SKATTER_REDUCE_PROD = 2,
+  SKATTER_REDUCE_MIN = 3,
+  SKATTER_REDUCE_MAX = 4,
+  SKATTER_REDUCE_MEAN = 5,
+  SKATTER_REDUCE_LOGSUMEXP = 6
+} skatter_reduce;
+
+/* What becomes of an index that is outside [0, n) after `wrap_negative` has added n to -n..-1. */
+typedef enum skatter_out_of_range {
+  SKATTER_OUT_OF_RANGE_ERROR = 0,
+  SKATTER_OUT_OF_RANGE_DROP = 1, /* Its entry is skipped, and not counted. */
+  SKATTER_OUT_OF_RANGE_CLAMP = 2 /* It becomes 0 or n - 1; an error where n is 0. */
+} skatter_out_of_range;
+
+/* ---- Plans ----------------------------------------------------------------------------------- */
+
+/* The grouping of one 1-D index, computed once. The struct may be copied. It points into the
+ * storage that it was built in, keeps no reference to the index, and may serve many calls at once.
+ */
+typedef struct skatter_plan {
+  DLDevice device;
+  int64_t num_entries;
+  int64_t num_segments;
+  const int32_t* offsets; /* [num_segments + 1]: segment s is order[offsets[s]:offsets[s + 1]]. */
+  const int32_t* order;   /* [num_entries]: the entries, stably sorted, the dropped ones last. */
+  uint64_t opaque[8];
+} skatter_plan;
+
+typedef struct skatter_plan_options {
+  size_t struct_size;
+  int32_t wrap_negative;
+  int32_t out_of_range; /* A skatter_out_of_range. */
+  int32_t ids_sorted;   /* A promise, which is checked, that `ids` never decrease. */
+  int32_t reserved;     /* Must be 0. */
+} skatter_plan_options;
+
+/* The bytes of storage that the plan will live in, and of workspace that building it needs. */
+SKATTER_API skatter_status skatter_plan_workspace(const skatter_context* context,
+                                                  const DLTensor* ids, int64_t num_segments,
+                                                  const skatter_plan_options* options,
+                                                  size_t* storage_bytes, size_t* workspace_bytes);
+
+/* `storage` is aligned to SKATTER_WORKSPACE_ALIGNMENT, and must outlive every use of `plan`. */
+SKATTER_API skatter_status skatter_plan_build(const skatter_context* context, const DLTensor* ids,
+                                              int64_t num_segments,
+                                              const skatter_plan_options* options, void* storage,
+                                              size_t storage_bytes, skatter_plan* plan);
+
+/* An int32 or int64 tensor, or a plan in its place. A plan brings its own index options. Both null:
+ * not given. */
+typedef struct skatter_index {
+  const DLTensor* tensor;
+  const skatter_plan* plan;
+} skatter_index;
+
+/* ---- segment_reduce -------------------------------------------------------------------------- */
+
+typedef struct skatter_segment_reduce_options {
+  size_t struct_size;
+
+  /* Exactly one of these says which of the n entries form each segment. */
+  skatter_index ids;       /* [n], in any order. */
+  const DLTensor* offsets; /* [segments + 1], int32 or int64, non-decreasing, in [0, n]. */
+  int64_t num_segments;    /* Needed with a tensor of ids. Otherwise 0, or the implied number. */
+
+  /* Entry k is weights[k] times the slice rows[k] of `data` along `axis`; both are optional.
+   * `weights` is [n], or with axis 0 [n, h] for slices of shape [h, ...]. It has `data`'s dtype,
+   * which must be a real float type, or float32 beside 16-bit data. */
+  skatter_index rows;
+  const DLTensor* weights;
+
+  /* One element of `data`'s dtype, in host memory. Null: 0, but 1 for prod and -inf for
+   * logsumexp. */
+  const void* empty_value;
+
+  int32_t reduce;        /* A skatter_reduce. */
+  int32_t axis;          /* Negative counts from the end. */
+  int32_t return_arg;    /* For min and max: also write `arg`. */
+  int32_t wrap_negative; /* For `ids` and `rows`. */
+  int32_t out_of_range;  /* A skatter_out_of_range, for `ids` and `rows`. */
+  int32_t ids_sorted;    /* A promise, which is checked, that `ids` never decrease. */
+} skatter_segment_reduce_options;
+
+/* The shape of `out` and `arg`: `data`'s, with the number of segments along `axis`. */
+SKATTER_API skatter_status skatter_segment_reduce_shape(
+    const DLTensor* data, const skatter_segment_reduce_options* options, skatter_shape* shape);
+
+SKATTER_API skatter_status
+skatter_segment_reduce_workspace(const skatter_context* context, const DLTensor* data,
+                                 const skatter_segment_reduce_options* options, size_t* bytes);
+
+/* Reduces the entries of each segment into `out`, which has `data`'s dtype. With `return_arg`,
+ * `arg` (int64) gets the first entry that holds each result, or -1; otherwise it must be null. */
+SKATTER_API skatter_status skatter_segment_reduce(const skatter_context* context,
+                                                  const DLTensor* data,
+                                                  const skatter_segment_reduce_options* options,
+                                                  const DLTensor* out, const DLTensor* arg);
+
+/* The largest of `ids` plus one, and at least 0: what C++ and Python take for a missing
+ * `num_segments`. It reads `ids`, and needs no workspace. */
+SKATTER_API skatter_status skatter_infer_num_segments(const skatter_context* context,
+                                                      const DLTensor* ids, int64_t* num_segments);
+
+#ifdef __cplusplus
+} /* extern "C" */
+#endif
+
+#endif /* SKATTER_H_ */
