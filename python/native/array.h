@@ -1,0 +1,58 @@
+// Python's arrays as DLTensors.
+#ifndef SKATTER_PYTHON_NATIVE_ARRAY_H_
+#define SKATTER_PYTHON_NATIVE_ARRAY_H_
+
+#include <cstdint>
+#include <utility>
+
+#include "python/native/calls.h"
+
+namespace skatter::python {
+
+// A DLTensor, and the object that keeps its memory alive. It allocates nothing, and cannot be
+// moved, since the tensor may point into it.
+class Array {
+ public:
+  // An argument that was not given.
+  Array() {}
+
+  // A NumPy array whose strides are whole elements, and whose rank skatter allows.
+  Array(nb::object numpy_array, DLDataType dtype);
+
+  // `tensor`'s shape and strides must outlive this.
+  Array(nb::object owner, const DLTensor& tensor) : owner_(std::move(owner)), tensor_(tensor) {}
+
+  Array(const Array&) = delete;
+  Array& operator=(const Array&) = delete;
+
+  const DLTensor* tensor() const { return owner_.is_valid() ? &tensor_ : nullptr; }
+  DLDataType dtype() const { return tensor_.dtype; }
+  nb::handle owner() const { return owner_; }
+
+ private:
+  nb::object owner_;
+  DLTensor tensor_ = {};
+  // NumPy's strides are in bytes, and another thread may reshape its array while a kernel runs.
+  int64_t extents_[SKATTER_MAX_RANK];
+  int64_t strides_[SKATTER_MAX_RANK];
+};
+
+// Whether `object` is an array of another library than NumPy.
+bool IsForeignArray(nb::handle object);
+
+// In all of these, `name` is the argument's, for messages. An input is an array of any library, or
+// whatever numpy.asarray converts. It is copied only if a DLTensor cannot describe it.
+Array ImportValues(nb::handle object, const char* name);
+
+// As ImportValues, but Python's lists and numbers, which have no dtype of their own, take `dtype`.
+Array ImportValuesAs(nb::handle object, const char* name, DLDataType dtype);
+
+// As ImportValues, but the result is int32 or int64: smaller integers are widened.
+Array ImportIndex(nb::handle object, const char* name);
+
+// An array to write to, which is never converted.
+Array ImportOutput(nb::handle object, const char* name);
+
+}  // namespace skatter::python
+
+#endif  // SKATTER_PYTHON_NATIVE_ARRAY_H_

@@ -1,0 +1,37 @@
+#include "python/native/calls.h"
+
+#include <unistd.h>
+
+namespace skatter::python {
+namespace {
+
+PyObject* ExceptionType(int32_t code) {
+  switch (code) {
+    case SKATTER_INVALID_DTYPE:
+      return PyExc_TypeError;
+    case SKATTER_INDEX_OUT_OF_RANGE:
+      return PyExc_IndexError;
+    case SKATTER_OUT_OF_MEMORY:
+      return PyExc_MemoryError;
+    default:
+      return PyExc_ValueError;
+  }
+}
+
+}  // namespace
+
+void RaiseStatus(const skatter_status& status) {
+  Raise(ExceptionType(status.code), "%s", status.message);
+}
+
+void RestoreGil(PyThreadState* thread) {
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // An interpreter that is shutting down ends its daemon threads with pthread_exit, and unwinding
+    // through nanobind would abort the process. So wait for the exit, as Python does from 3.14 on.
+    while (true) pause();
+  }
+}
+
+}  // namespace skatter::python

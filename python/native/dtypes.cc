@@ -1,0 +1,90 @@
+#include "python/native/dtypes.h"
+
+#include "python/native/numpy_api.h"
+
+namespace skatter::python {
+namespace {
+
+// ml_dtypes registers bfloat16 at run time, so it has no fixed type number.
+constexpr DLDataType kBfloat16 = {kDLBfloat, 16, 1};
+
+struct Dtype {
+  int numpy;
+  DLDataType dlpack;
+  const char* name;
+};
+
+// The most used come first. On Linux, NumPy's long long is a second 64-bit type beside long.
+constexpr Dtype kDtypes[] = {
+    {NPY_FLOAT32, {kDLFloat, 32, 1}, "float32"},
+    {NPY_INT64, kInt64, "int64"},
+    {NPY_INT32, {kDLInt, 32, 1}, "int32"},
+    {NPY_FLOAT64, kFloat64, "float64"},
+    {NPY_FLOAT16, {kDLFloat, 16, 1}, "float16"},
+    {NPY_NOTYPE, kBfloat16, "bfloat16"},
+    {NPY_BOOL, {kDLBool, 8, 1}, "bool"},
+    {NPY_INT8, {kDLInt, 8, 1}, "int8"},
+    {NPY_INT16, {kDLInt, 16, 1}, "int16"},
+    {NPY_UINT8, {kDLUInt, 8, 1}, "uint8"},
+    {NPY_UINT16, {kDLUInt, 16, 1}, "uint16"},
+    {NPY_UINT32, {kDLUInt, 32, 1}, "uint32"},
+    {NPY_UINT64, {kDLUInt, 64, 1}, "uint64"},
+    {NPY_COMPLEX64, {kDLComplex, 64, 1}, "complex64"},
+    {NPY_COMPLEX128, {kDLComplex, 128, 1}, "complex128"},
+    {NPY_LONGLONG, kInt64, "int64"},
+    {NPY_ULONGLONG, {kDLUInt, 64, 1}, "uint64"},
+};
+
+const Dtype* Find(DLDataType dtype) {
+  for (const Dtype& entry : kDtypes) {
+    if (SameDtype(entry.dlpack, dtype)) return &entry;
+  }
+  return nullptr;
+}
+
+bool IsBfloat16(nb::handle array) {
+  static int known_type = NPY_NOTYPE;  // Guarded by the GIL.
+  const int type = PyArray_TYPE(AsNumPy(array));
+  if (type != known_type && PyTypeNum_ISUSERDEF(type) &&
+      DtypeOf(array).attr("name").equal(nb::str("bfloat16"))) {
+    known_type = type;
+  }
+  return type == known_type;
+}
+
+}  // namespace
+
+const char* DtypeName(DLDataType dtype) {
+  const Dtype* entry = Find(dtype);
+  return entry != nullptr ? entry->name : nullptr;
+}
+
+DLDataType FromNumPyDtype(nb::handle array, const char* name) {
+  if (PyArray_ISBYTESWAPPED(AsNumPy(array))) {
+    Raise(PyExc_TypeError,
+          "%s has the byte-swapped dtype %S; convert it with x.astype(x.dtype.newbyteorder('='))",
+          name, DtypeOf(array).ptr());
+  }
+  const int type = PyArray_TYPE(AsNumPy(array));
+  for (const Dtype& entry : kDtypes) {
+    if (entry.numpy == type) return entry.dlpack;
+  }
+  if (IsBfloat16(array)) return kBfloat16;
+  Raise(PyExc_TypeError,
+        "%s has the unsupported dtype %S; convert it to a numeric one with np.asarray(x, dtype)",
+        name, DtypeOf(array).ptr());
+}
+
+nb::object ToNumPyDtype(DLDataType dtype) {
+  if (!SameDtype(dtype, kBfloat16)) {
+    return Own(reinterpret_cast<PyObject*>(PyArray_DescrFromType(Find(dtype)->numpy)));
+  }
+  try {
+    return nb::module_::import_("numpy").attr("dtype")("bfloat16");
+  } catch (nb::python_error& error) {
+    nb::raise_from(error, PyExc_TypeError,
+                   "NumPy has no bfloat16 for the result; import ml_dtypes first, or pass out=");
+  }
+}
+
+}  // namespace skatter::python

@@ -1,0 +1,31 @@
+// Element types, between NumPy's terms and DLPack's.
+#ifndef SKATTER_PYTHON_NATIVE_DTYPES_H_
+#define SKATTER_PYTHON_NATIVE_DTYPES_H_
+
+#include "python/native/calls.h"
+
+namespace skatter::python {
+
+inline constexpr DLDataType kInt64 = {kDLInt, 64, 1};
+inline constexpr DLDataType kFloat64 = {kDLFloat, 64, 1};
+
+constexpr bool SameDtype(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+constexpr bool IsRealFloat(DLDataType dtype) {
+  return dtype.code == kDLFloat || dtype.code == kDLBfloat;
+}
+
+// NumPy's name for `dtype`, or null if skatter does not know it.
+const char* DtypeName(DLDataType dtype);
+
+// The element type of the NumPy array that was given for argument `name`, or a TypeError.
+DLDataType FromNumPyDtype(nb::handle array, const char* name);
+
+// The numpy.dtype for a type that has a DtypeName.
+nb::object ToNumPyDtype(DLDataType dtype);
+
+}  // namespace skatter::python
+
+#endif  // SKATTER_PYTHON_NATIVE_DTYPES_H_

@@ -1,0 +1,82 @@
+// The extension's entry point, and the functions that concern the library as a whole.
+
+#define SKATTER_DEFINE_NUMPY_API
+#include "python/native/calls.h"
+#include "python/native/numpy_api.h"
+#include "python/native/operations.h"
+#include "python/native/options.h"
+#include "python/native/plan.h"
+
+namespace skatter::python {
+namespace {
+
+using namespace nb::literals;
+
+constexpr char kSetNumThreadsDoc[] =
+    R"(Sets the most threads that a call may use, from 1 to 1024, for the whole process.
+
+Results never depend on it. Small calls stay on the calling thread.)";
+
+constexpr char kGetNumThreadsDoc[] = R"(Returns the most threads that a call may use.
+
+It starts as the environment's SKATTER_NUM_THREADS, or else the number of CPUs that the process
+may run on.)";
+
+constexpr char kIsaDoc[] = R"(Returns the instruction set in use: "baseline", "avx2" or "avx512".
+
+It is the best that the CPU has, unless the environment's SKATTER_ISA names a lower one.)";
+
+constexpr char kKernelsDoc[] = R"(Returns the rows of the dispatch table, for diagnostics.
+
+Each is a dict of strings with the keys family, op, dtype, device, isa and name. The rows change
+between releases.)";
+
+void SetNumThreads(nb::handle n) { Check(skatter_set_num_threads(ParseInt64(n, "n"))); }
+
+int64_t GetNumThreads() {
+  int64_t num_threads = 0;
+  Check(skatter_get_num_threads(&num_threads));
+  return num_threads;
+}
+
+const char* Isa() {
+  const char* name = nullptr;
+  Check(skatter_isa(&name));
+  return name;
+}
+
+nb::list Kernels() {
+  nb::list rows;
+  for (size_t i = 0; i < skatter_num_kernels(); ++i) {
+    skatter_kernel_info info;
+    Check(skatter_kernel(i, &info));
+    nb::dict row;
+    row["family"] = info.family;
+    row["op"] = info.op;
+    row["dtype"] = info.dtype;
+    row["device"] = info.device;
+    row["isa"] = info.isa;
+    row["name"] = info.name;
+    rows.append(row);
+  }
+  return rows;
+}
+
+void DefineModule(nb::module_& module) {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  // A plan that a daemon thread still holds at exit is no fault, and the library never prints.
+  nb::set_leak_warnings(false);
+
+  DefinePlan(module);
+  DefineSegmentReduce(module);
+  module.def("set_num_threads", SetNumThreads, "n"_a, kSetNumThreadsDoc);
+  module.def("get_num_threads", GetNumThreads, kGetNumThreadsDoc);
+  module.def("isa", Isa, kIsaDoc);
+  module.def("kernels", Kernels, kKernelsDoc);
+}
+
+}  // namespace
+}  // namespace skatter::python
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the macro declares the parameter.
+NB_MODULE(_native, module) { skatter::python::DefineModule(module); }

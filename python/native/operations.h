@@ -1,0 +1,13 @@
+// Each operation's file adds its functions to the module.
+#ifndef SKATTER_PYTHON_NATIVE_OPERATIONS_H_
+#define SKATTER_PYTHON_NATIVE_OPERATIONS_H_
+
+#include "python/native/calls.h"
+
+namespace skatter::python {
+
+void DefineSegmentReduce(nb::module_& module);
+
+}  // namespace skatter::python
+
+#endif  // SKATTER_PYTHON_NATIVE_OPERATIONS_H_

@@ -1,0 +1,40 @@
+// The options that operations share, parsed with messages that name the argument.
+#ifndef SKATTER_PYTHON_NATIVE_OPTIONS_H_
+#define SKATTER_PYTHON_NATIVE_OPTIONS_H_
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "python/native/calls.h"
+
+namespace skatter::python {
+
+bool ParseFlag(nb::handle value, const char* name);
+
+// These take whatever has __index__.
+int32_t ParseInt32(nb::handle value, const char* name);
+int64_t ParseInt64(nb::handle value, const char* name);
+
+// A string that stands for a value of one of the C ABI's enums.
+struct Choice {
+  std::string_view text;
+  int32_t value;
+};
+
+int32_t ParseChoice(nb::handle value, const char* name, std::span<const Choice> choices);
+
+int32_t ParseOutOfRange(nb::handle value);
+
+// Sets the fields that every options struct with an index has.
+template <typename Options>
+void ParseIndexOptions(nb::handle wrap_negative, nb::handle out_of_range, nb::handle check,
+                       Options& options) {
+  options.wrap_negative = ParseFlag(wrap_negative, "wrap_negative");
+  options.out_of_range = ParseOutOfRange(out_of_range);
+  ParseFlag(check, "check");  // It spares a GPU a synchronisation. The CPU always checks.
+}
+
+}  // namespace skatter::python
+
+#endif  // SKATTER_PYTHON_NATIVE_OPTIONS_H_

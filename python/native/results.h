@@ -1,0 +1,53 @@
+// Where an operation's results go: into `out`, or into new arrays of the input's library.
+#ifndef SKATTER_PYTHON_NATIVE_RESULTS_H_
+#define SKATTER_PYTHON_NATIVE_RESULTS_H_
+
+#include <cstddef>
+#include <optional>
+
+#include "python/native/array.h"
+#include "python/native/calls.h"
+
+namespace skatter::python {
+
+// Raises MemoryError if the machine could never hold `bytes`. Where the kernel overcommits, such an
+// allocation succeeds, and writing to it gets the process killed.
+void CheckFitsInMemory(double bytes, const char* what);
+
+class Results {
+ public:
+  // `out` is None, an array if `count` is 1, or else a tuple of `count` arrays. New arrays belong
+  // to the library of `input`, which was imported as `imported`.
+  Results(nb::handle out, size_t count, nb::handle input, const Array& imported);
+
+  // The tensor for the next result. The runtime checks that a given one fits the shape and dtype.
+  // `shape` must outlive this.
+  const DLTensor* Add(const skatter_shape& shape, DLDataType dtype);
+
+  // What the operation returns, once all the results are written.
+  nb::object Finish() const;
+
+ private:
+  static constexpr size_t kMaxResults = 2;
+
+  // Lets an Array, which cannot be moved, be built in place.
+  struct Slot {
+    Slot(const Results& results, const skatter_shape& shape, DLDataType dtype)
+        : array(results.Provide(shape, dtype)) {}
+    Array array;
+  };
+
+  Array Provide(const skatter_shape& shape, DLDataType dtype) const;
+  nb::object NewResult(size_t i) const;
+
+  nb::handle out_;
+  size_t count_;
+  const Array& input_;
+  nb::object from_dlpack_;  // Null where new arrays are NumPy's.
+  size_t added_ = 0;
+  std::optional<Slot> slots_[kMaxResults];
+};
+
+}  // namespace skatter::python
+
+#endif  // SKATTER_PYTHON_NATIVE_RESULTS_H_

@@ -1,0 +1,13 @@
+"""Fast, deterministic segment reductions on NumPy, PyTorch, JAX and other DLPack arrays.
+
+>>> import skatter
+>>> skatter.segment_reduce([1.0, 2.0, 4.0], ids=[0, 2, 0])
+array([5., 0., 2.])
+
+A result has the same bits on every run, thread count and instruction set.
+"""
+
+from skatter._native import Plan, get_num_threads, isa, kernels, segment_reduce, set_num_threads
+
+__all__ = ["Plan", "get_num_threads", "isa", "kernels", "segment_reduce", "set_num_threads"]
+__version__ = "0.1.0"

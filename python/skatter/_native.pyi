@@ -1,0 +1,117 @@
+from collections.abc import Callable
+from typing import (
+    Any,
+    Literal,
+    Protocol,
+    SupportsComplex,
+    SupportsFloat,
+    SupportsIndex,
+    TypeAlias,
+    TypedDict,
+    final,
+    overload,
+)
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+class _SupportsDLPack(Protocol):
+    # Libraries differ in the keywords that they take.
+    @property
+    def __dlpack__(self) -> Callable[..., object]: ...
+
+class _Kernel(TypedDict):
+    family: str
+    op: str
+    dtype: str
+    device: str
+    isa: str
+    name: str
+
+_Input: TypeAlias = ArrayLike | _SupportsDLPack
+# An array of the data's library. No type variable says that: a subclass comes back as its base.
+_Result: TypeAlias = Any
+_Scalar: TypeAlias = complex | SupportsComplex | SupportsFloat | SupportsIndex
+_OutOfRange: TypeAlias = Literal["error", "drop", "clamp"]
+_SegmentReduction: TypeAlias = Literal[
+    "sum", "prod", "min", "max", "mean", "logsumexp", "add", "mul", "amin", "amax"
+]
+
+@final
+class Plan:
+    def __init__(
+        self,
+        ids: _Input,
+        num_segments: SupportsIndex,
+        *,
+        wrap_negative: bool = False,
+        out_of_range: _OutOfRange = "error",
+        check: bool = True,
+        ids_sorted: bool = False,
+    ) -> None: ...
+    @property
+    def offsets(self) -> NDArray[np.int32]: ...
+    @property
+    def order(self) -> NDArray[np.int32]: ...
+
+@overload
+def segment_reduce(
+    data: _Input,
+    ids: _Input | Plan | None = None,
+    *,
+    offsets: _Input | None = None,
+    reduce: _SegmentReduction = "sum",
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    rows: _Input | Plan | None = None,
+    weights: _Input | None = None,
+    empty_value: _Scalar | None = None,
+    return_arg: Literal[False] = False,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    ids_sorted: bool = False,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+@overload
+def segment_reduce(
+    data: _Input,
+    ids: _Input | Plan | None = None,
+    *,
+    offsets: _Input | None = None,
+    reduce: _SegmentReduction = "sum",
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    rows: _Input | Plan | None = None,
+    weights: _Input | None = None,
+    empty_value: _Scalar | None = None,
+    return_arg: Literal[True],
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    ids_sorted: bool = False,
+    out: tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
+) -> tuple[_Result, _Result]: ...
+@overload
+def segment_reduce(
+    data: _Input,
+    ids: _Input | Plan | None = None,
+    *,
+    offsets: _Input | None = None,
+    reduce: _SegmentReduction = "sum",
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    rows: _Input | Plan | None = None,
+    weights: _Input | None = None,
+    empty_value: _Scalar | None = None,
+    return_arg: bool = False,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    ids_sorted: bool = False,
+    out: _SupportsDLPack | tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
+) -> _Result | tuple[_Result, _Result]: ...
+def set_num_threads(n: SupportsIndex) -> None: ...
+def get_num_threads() -> int: ...
+def isa() -> Literal["baseline", "avx2", "avx512"]: ...
+def kernels() -> list[_Kernel]: ...

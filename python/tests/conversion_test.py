@@ -1,0 +1,189 @@
+"""NumPy arrays, lists and scalars, as people have them."""
+
+import math
+
+import ml_dtypes
+import numpy as np
+import pytest
+from skatter import segment_reduce
+from support import COMPLEXES, FLOATS, INTEGERS, assert_same
+
+
+def misaligned(values):
+    result = np.zeros(values.nbytes + 1, np.uint8)[1:].view(values.dtype).reshape(values.shape)
+    result[...] = values
+    return result
+
+
+def record_field(values):
+    """A view whose first element is aligned, and whose stride is an element and a half."""
+    records = np.zeros(values.shape, [("x", values.dtype), ("pad", f"V{values.itemsize // 2}")])
+    records["x"] = values
+    return records["x"]
+
+
+def read_only(values):
+    result = values.copy()
+    result.flags.writeable = False
+    return result
+
+
+VIEWS = [
+    np.asfortranarray,
+    pytest.param(lambda x: np.flip(np.flip(x).copy()), id="reversed"),
+    pytest.param(lambda x: np.repeat(x, 2, axis=-1)[..., ::2], id="every_second"),
+]
+LAYOUTS = [*VIEWS, misaligned, record_field, read_only]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("dtype", ["float32", "complex64", "complex128", ml_dtypes.bfloat16])
+def test_layouts_of_data(layout, dtype):
+    data = layout(np.arange(6).reshape(3, 2).astype(dtype))
+    assert_same(segment_reduce(data, [1, 0, 1]), [[2, 3], [4, 6]], dtype)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts_of_indices_and_weights(layout):
+    options = {"rows": layout(np.array([2, 0, 1])), "weights": layout(np.array([1.0, 2.0, 3.0]))}
+    data = [1.0, 10.0, 100.0]
+    assert_same(segment_reduce(data, layout(np.array([1, 0, 0])), **options), [32.0, 100.0])
+    assert_same(segment_reduce(data, offsets=layout(np.array([0, 1, 3])), **options), [100.0, 32.0])
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+def test_complex_data_needs_only_the_alignment_of_its_parts(dtype):
+    data = np.arange(5, dtype=np.finfo(dtype).dtype)[1:].view(dtype)
+    assert_same(segment_reduce(data, [0, 0]), [4 + 6j], dtype)
+
+
+def test_an_empty_array_may_be_misaligned():
+    data = np.zeros(9, np.uint8)[1:].view(np.float64)[:0]
+    assert_same(segment_reduce(data, [], num_segments=1), [0.0])
+
+
+def test_broadcast_views():
+    result = segment_reduce(np.broadcast_to(2.0, (4, 3)), np.broadcast_to(1, 4))
+    assert_same(result, [[0.0] * 3, [8.0] * 3])
+
+
+def test_a_read_only_memory_map_gives_a_plain_array(tmp_path):
+    np.save(tmp_path / "data.npy", [1, 2, 4])
+    assert_same(segment_reduce(np.load(tmp_path / "data.npy", mmap_mode="r"), [0, 0, 1]), [3, 4])
+
+
+def test_sequences():
+    assert_same(segment_reduce((1.5, 2.5), range(2), rows=(1, 0)), [2.5, 1.5])
+    assert_same(segment_reduce([], [], rows=(), weights=[], num_segments=1), [0.0])
+
+
+def test_long_long_is_int64():
+    assert_same(segment_reduce(np.ones(2, np.ulonglong), np.zeros(2, np.longlong)), [2], np.uint64)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int16", "uint8", "uint16", "uint32"])
+def test_small_index_dtypes_are_widened(dtype):
+    largest = np.iinfo(dtype).max
+    offsets, rows = np.array([0, 2], dtype), np.array([largest, 1], dtype)
+    result = segment_reduce([1, 2, 4], offsets=offsets, rows=rows, out_of_range="clamp")
+    assert_same(result, [6])
+    assert_same(segment_reduce([1, 2], np.array([1, 0], dtype)), [2, 1])
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_a_list_of_weights_takes_the_dtype_of_data(dtype):
+    data, weights = np.array([3, 5], dtype), [0.1, 2]
+    expected = segment_reduce(data, [0, 1], weights=np.array(weights, dtype))
+    assert_same(segment_reduce(data, [0, 1], weights=weights), expected)
+
+
+@pytest.mark.parametrize("dtype", FLOATS[:2], ids=str)
+def test_float32_weights_beside_16_bit_data(dtype):
+    weights = np.array([4097, -4096], np.float32)
+    assert_same(segment_reduce(np.ones(2, dtype), [0, 0], weights=weights), [1], dtype)
+
+
+def fill(dtype, value):
+    return segment_reduce(np.zeros(0, dtype), [], num_segments=1, empty_value=value)
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_an_integer_empty_value_is_exact_or_refused(dtype):
+    info = np.iinfo(dtype)
+    for value in [info.min, info.max, info.max - 2, dtype.type(info.max), True, 7.0]:
+        assert_same(fill(dtype, value), [value], dtype)
+    for value in [info.min - 1, info.max + 1, 0.5, math.inf, math.nan, 1j]:
+        with pytest.raises(ValueError, match=f"empty_value: {dtype} cannot hold"):
+            fill(dtype, value)
+
+
+def test_a_bool_empty_value():
+    assert_same(fill(bool, np.True_), [True])
+    with pytest.raises(ValueError, match="bool cannot hold 2"):
+        fill(bool, 2)
+
+
+@pytest.mark.parametrize("dtype", FLOATS, ids=str)
+def test_a_float_empty_value_is_exact_or_refused(dtype):
+    info = ml_dtypes.finfo(dtype)
+    exact = [info.max, info.min, info.tiny, info.smallest_subnormal, -0.0, -math.inf, math.nan, 3]
+    for value in [*exact, 0.1, np.array(1.5)]:
+        assert_same(fill(dtype, value), [value], dtype)
+    for value in [int(info.max) * 2, 1 + 1j]:
+        with pytest.raises(ValueError, match=f"empty_value: {dtype} cannot hold"):
+            fill(dtype, value)
+
+
+@pytest.mark.parametrize("dtype", FLOATS[:3], ids=str)
+def test_an_empty_value_is_rounded_once_to_nearest_even(dtype):
+    info = ml_dtypes.finfo(dtype)
+    ulp, least = float(info.eps), float(info.smallest_subnormal)
+    for value, rounded in [
+        (1 + ulp / 2, 1),
+        (1 + ulp / 2 + 2**-50, 1 + ulp),  # Through float32, this would be a tie.
+        (1 + 3 * ulp / 2, 1 + 2 * ulp),
+        (2 - ulp / 2, 2),
+        (least / 2, 0),
+        (3 * least / 2, 2 * least),
+    ]:
+        assert_same(fill(dtype, value), [rounded], dtype)
+
+
+@pytest.mark.parametrize("dtype", COMPLEXES, ids=str)
+@pytest.mark.parametrize("value", [0.1 - 0.2j, np.complex64(1 + 2j), 3])
+def test_a_complex_empty_value(dtype, value):
+    assert_same(fill(dtype, value), [value], dtype)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32"])
+@pytest.mark.parametrize("value", ["1", [1], np.ones(2)], ids=repr)
+def test_an_empty_value_must_be_a_number(dtype, value):
+    with pytest.raises(TypeError, match="empty_value: expected a number"):
+        fill(dtype, value)
+
+
+@pytest.mark.parametrize("layout", VIEWS)
+def test_out_may_be_strided(layout):
+    out = layout(np.full((2, 2), -1))
+    assert segment_reduce([[1, 2], [3, 4], [5, 6]], [1, 0, 1], out=out) is out
+    assert_same(out, [[3, 4], [6, 8]])
+
+
+def test_out_is_a_tuple_with_return_arg():
+    out = (np.empty(1), np.empty(1, np.int64))
+    assert segment_reduce([3.0, 1.0], [0, 0], reduce="min", return_arg=True, out=out) is out
+    assert_same(out[0], [1.0])
+    assert_same(out[1], [1])
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [
+        (read_only, "out is read-only"),
+        (misaligned, "out is misaligned"),
+        (record_field, "out is misaligned"),
+    ],
+)
+def test_out_is_never_copied(layout, message):
+    with pytest.raises(ValueError, match=message):
+        segment_reduce([1.0, 2.0], [0, 1], out=layout(np.zeros(2)))

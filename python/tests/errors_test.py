@@ -1,0 +1,155 @@
+"""Bad arguments: the exception, what its message names, and that nothing is written."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+import skatter
+from skatter import Plan, segment_reduce
+from support import assert_same
+
+# Each case is what it changes in a valid call.
+VALID = {"data": [1.0, 2.0, 4.0], "ids": [1, 0, 1], "num_segments": 2}
+BY_OFFSETS = {"ids": None, "num_segments": None}
+
+INDEX_ERRORS = [
+    ({"ids": [0, -1, 1]}, r"ids.*\b1\b.*-1"),
+    ({"ids": [0, -1, 1], "check": False}, "ids"),
+    ({"ids": [0, -1, 1], "num_segments": None}, "ids"),
+    ({"ids": [0, 0, 2**32]}, "ids.*2.*4294967296"),
+    ({"ids": [0, -3, 1], "wrap_negative": True}, "ids.*-3"),
+    ({"rows": [0, 3, 1]}, "rows.*1.*3"),
+]
+
+TYPE_ERRORS = [
+    ({"data": np.array([1, 2, 4], object)}, "data has the unsupported dtype object; convert"),
+    ({"data": np.ones(3, ">f8")}, "data has the byte-swapped dtype >f8; .*newbyteorder"),
+    ({"data": np.ones(3, np.longdouble)}, "data has the unsupported dtype float128"),
+    ({"data": np.ones(3, ml_dtypes.float8_e5m2)}, "data has the unsupported dtype float8_e5m2"),
+    ({"data": ["a", "b", "c"]}, "data has the unsupported dtype"),
+    ({"data": np.ma.masked_equal([1.0, 2.0, 4.0], 2)}, "data is a masked array"),
+    ({"data": np.ones(3, np.float32)}, "out.*float64"),
+    ({"data": [1, 2, 4], "weights": [0.5] * 3}, "weights"),
+    ({"ids": np.ones(3, ">i4")}, "ids has the byte-swapped dtype"),
+    ({"ids": [1.0, 0.0, 1.0]}, "ids has dtype float64, and must be int32 or int64"),
+    ({"ids": [True, False, True]}, "ids has dtype bool"),
+    ({"ids": np.ones(3, np.uint64)}, "ids has dtype uint64"),
+    ({"ids": np.ma.masked_equal([1, 0, 1], 0)}, "ids is a masked array"),
+    ({"rows": [0, None, 1]}, "rows has the unsupported dtype object"),
+    ({**BY_OFFSETS, "offsets": np.zeros(0)}, "offsets has dtype float64"),
+    ({"weights": np.ones(3, np.float32)}, "weights"),
+    ({"weights": [1, "2", 3]}, "weights: expected a number, got '2'"),
+    ({"axis": 0.0}, "axis must be an integer, not 0.0"),
+    ({"num_segments": "2"}, "num_segments must be an integer"),
+    ({"wrap_negative": "no"}, "wrap_negative must be True or False"),
+    ({"ids_sorted": np.ones(2)}, "ids_sorted must be True or False"),
+    ({"reduction": "sum"}, "reduction"),
+]
+
+VALUE_ERRORS = [
+    ({"data": [[1.0], [2.0, 4.0], []]}, "data cannot be made an array"),
+    ({"data": np.ones([3] + [1] * 32)}, "data has rank 33, and the limit is 32"),
+    ({"data": 1.0}, "axis|data"),
+    ({"ids": [0, 1]}, "ids"),
+    ({"ids": [[1, 0, 1]]}, "ids"),
+    ({"ids": None}, "ids.*offsets"),
+    ({"offsets": [0, 1, 3]}, "ids.*offsets"),
+    ({"ids_sorted": True}, "ids"),
+    ({**BY_OFFSETS, "offsets": [0, 2, 1]}, "offsets"),
+    ({**BY_OFFSETS, "offsets": []}, "offsets"),
+    ({"weights": [1, 2]}, "weights"),
+    ({"weights": [1, 2, 3j]}, "weights: float64 cannot hold 3j"),
+    ({"reduce": "median"}, "reduce must be one of 'sum', .*not 'median'"),
+    ({"reduce": max}, "reduce must be one of"),
+    ({"out_of_range": "wrap"}, "out_of_range must be one of 'error', 'drop', 'clamp', not 'wrap'"),
+    ({"axis": 1}, "axis"),
+    ({"axis": 2**32}, "axis is out of range"),
+    ({"num_segments": -1}, "num_segments"),
+    ({"num_segments": 2**64}, "num_segments is out of range"),
+    ({"num_segments": 3}, "out"),
+    ({"num_segments": None, "wrap_negative": True}, "num_segments is needed"),
+    ({"num_segments": None, "out_of_range": "clamp"}, "num_segments is needed"),
+    ({"ids": None, "offsets": [0, 1, 3], "num_segments": 0}, "num_segments is 0.* 2 .*offsets"),
+    ({"ids": None, "offsets": [0, 1, 3], "num_segments": 3}, "num_segments"),
+    ({"reduce": "max", "return_arg": True}, "out must be a tuple of 2 arrays"),
+]
+
+
+@pytest.mark.parametrize(
+    ("error", "change", "message"),
+    [
+        pytest.param(error, change, message, id=message)
+        for error, cases in [
+            (IndexError, INDEX_ERRORS),
+            (TypeError, TYPE_ERRORS),
+            (ValueError, VALUE_ERRORS),
+        ]
+        for change, message in cases
+    ],
+)
+def test_a_failed_call_writes_nothing(error, change, message):
+    out = np.full(2, 7.0)
+    with pytest.raises(error, match=message):
+        segment_reduce(**(VALID | change), out=out)
+    assert_same(out, [7.0, 7.0])
+
+
+@pytest.mark.parametrize(
+    ("dtype", "reduce"), [("complex64", "max"), ("bool", "mean"), ("int32", "logsumexp")]
+)
+def test_a_reduction_that_the_dtype_lacks(dtype, reduce):
+    with pytest.raises(TypeError, match=dtype):
+        segment_reduce(np.ones(1, dtype), [0], reduce=reduce)
+
+
+def test_only_min_and_max_have_an_arg():
+    with pytest.raises(ValueError, match="return_arg"):
+        segment_reduce(**VALID, return_arg=True)
+
+
+@pytest.mark.parametrize(
+    ("out", "error", "message"),
+    [
+        ([0.0, 0.0], TypeError, "out must be an array, not list"),
+        (np.ma.zeros(2), TypeError, "out is a masked array"),
+        (np.zeros(2, ">f8"), TypeError, "out has the byte-swapped dtype"),
+        (np.lib.stride_tricks.as_strided(np.zeros(1), [2], [0]), ValueError, "out.*overlap"),
+    ],
+)
+def test_a_bad_out(out, error, message):
+    with pytest.raises(error, match=message):
+        segment_reduce(**VALID, out=out)
+
+
+def test_a_bad_arg_leaves_the_other_output_alone():
+    out = np.full(2, 7.0)
+    with pytest.raises(TypeError, match=r"out\[1\] must be an array"):
+        segment_reduce(**VALID, reduce="max", return_arg=True, out=(out, None))
+    with pytest.raises(TypeError, match="int64"):
+        segment_reduce(**VALID, reduce="max", return_arg=True, out=(out, np.zeros(2, np.int32)))
+    assert_same(out, [7.0, 7.0])
+
+
+def test_out_may_not_overlap_an_input():
+    data = np.array([1.0, 2.0, 4.0])
+    with pytest.raises(ValueError, match="overlap"):
+        segment_reduce(data, [1, 0, 1], out=data[1:])
+    assert_same(data, [1.0, 2.0, 4.0])
+
+
+@pytest.mark.parametrize("largest", [2**31 - 2, 2**40, 2**62, 2**63 - 1])
+def test_an_absurd_output_is_refused(largest):
+    with pytest.raises((MemoryError, ValueError)):
+        segment_reduce(np.ones((1, 2**16)), [largest])
+
+
+def test_an_absurd_plan_is_refused():
+    with pytest.raises((MemoryError, ValueError)):
+        Plan([0], 2**50)
+
+
+@pytest.mark.parametrize("n", [0, -1, 1025, 2**64])
+def test_a_bad_thread_count_changes_nothing(n):
+    before = skatter.get_num_threads()
+    with pytest.raises(ValueError, match=str(n)):
+        skatter.set_num_threads(n)
+    assert skatter.get_num_threads() == before

@@ -1,0 +1,187 @@
+"""Life in a process: the GIL, threads, fork, exit, references and the environment."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import skatter
+from skatter import Plan, segment_reduce
+from support import assert_same
+
+ISAS = ["baseline", "avx2", "avx512"]
+
+# Large enough for the thread pool.
+WORKLOAD = """
+import numpy as np, skatter
+rng = np.random.default_rng(0)
+data, ids = rng.random((50_000, 32), np.float32), rng.zipf(1.5, 50_000) % 1000
+def work():
+    return skatter.segment_reduce(data, ids).tobytes()
+"""
+
+
+def run_python(*snippets, **variables):
+    """Returns what the code prints, in a new interpreter that must end cleanly."""
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("SKATTER_")}
+    code = "\n".join(textwrap.dedent(snippet) for snippet in snippets)
+    child = subprocess.run(
+        [sys.executable, "-W", "ignore::DeprecationWarning", "-c", code],
+        env=inherited | variables,
+        capture_output=True,
+        text=True,
+    )
+    assert (child.returncode, child.stderr) == (0, "")
+    return child.stdout.strip()
+
+
+@pytest.fixture
+def workload():
+    rng = np.random.default_rng(0)
+    return rng.random((50_000, 32), np.float32), rng.integers(0, 1000, 50_000)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda data, ids: segment_reduce(data, ids, num_segments=1000),
+        lambda _, ids: Plan(ids, 1000),
+    ],
+    ids=["segment_reduce", "Plan"],
+)
+def test_the_gil_is_released(call, workload):
+    start, ran = threading.Event(), threading.Event()
+    waiter = threading.Thread(target=lambda: start.wait() and ran.set())
+    interval = sys.getswitchinterval()
+    # With no forced switches, the waiter can run only if this thread gives up the GIL.
+    sys.setswitchinterval(1000)
+    try:
+        waiter.start()
+        start.set()
+        for _ in range(5000):
+            if ran.is_set():
+                break
+            call(*workload)
+        assert ran.is_set()
+    finally:
+        sys.setswitchinterval(interval)
+        waiter.join()
+
+
+def test_threads_share_a_plan(workload):
+    data, ids = workload
+    plan = Plan(ids, 1000)
+    inputs = [data[:, :width] for width in range(1, 33)]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda values: segment_reduce(values, plan), inputs))
+    for values, result in zip(inputs, results, strict=True):
+        assert_same(result, segment_reduce(values, ids))
+
+
+def test_the_thread_count_changes_no_bit(workload):
+    initial = skatter.get_num_threads()
+    expected = segment_reduce(*workload)
+    for n in [1, 2, 7, initial]:
+        skatter.set_num_threads(n)
+        assert skatter.get_num_threads() == n
+        assert_same(segment_reduce(*workload), expected)
+
+
+def test_fork_after_use():
+    code = """
+        import os
+        expected = work()
+        if os.fork() == 0:
+            os._exit(0 if work() == expected else 1)
+        print(os.wait()[1], work() == expected)
+    """
+    assert run_python(WORKLOAD, code, SKATTER_NUM_THREADS="4") == "0 True"
+
+
+def test_exit_with_calls_in_flight():
+    code = """
+        import threading
+        plan, busy = skatter.Plan(ids, 1000), threading.Barrier(5)
+        def loop(n):
+            busy.wait()
+            while True:
+                skatter.segment_reduce(data[:n], plan if n == len(ids) else ids[:n])
+        for n in [10, 100, 1000, len(ids)]:
+            threading.Thread(target=loop, args=[n], daemon=True).start()
+        busy.wait()
+        print(len(work()))
+    """
+    assert run_python(WORKLOAD, code, SKATTER_NUM_THREADS="4") == str(1000 * 32 * 4)
+
+
+def test_references_and_memory_stay_flat():
+    data, ids, out = np.ones(3, np.float32), np.array([1, 0, 1]), np.empty(2, np.float32)
+    plan, weights, empty = Plan(ids, 2), [0.5, 1.5, 2.5], 2**40
+
+    def calls():
+        segment_reduce(data, ids, weights=weights, empty_value=empty, out=out)
+        segment_reduce(data, plan, reduce="max", return_arg=True)
+        segment_reduce(ids, ids.astype(np.int8), empty_value=empty)
+        segment_reduce(weights, offsets=Plan(ids, 2).offsets, rows=plan.order)
+        for bad in [{"num_segments": 1}, {"empty_value": 1j}, {"reduce": "?"}, {"out": weights}]:
+            with contextlib.suppress(IndexError, TypeError, ValueError):
+                segment_reduce(data, ids, **bad)
+
+    def references():
+        watched = [data, ids, out, plan, weights, weights[0], empty, data.dtype, ids.dtype]
+        return [sys.getrefcount(value) for value in watched]
+
+    calls()
+    before = references()
+    tracemalloc.start()
+    for _ in range(2000):
+        calls()
+    growth, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert references() == before
+    assert growth < 2000 * 8  # Less than any object for each round.
+
+
+@pytest.mark.parametrize("cap", ISAS)
+def test_the_environment_caps_the_instruction_set_and_changes_no_bit(cap):
+    code = "import zlib; print(skatter.isa(), zlib.crc32(work()))"
+    best, checksum = run_python(WORKLOAD, code).split()
+    expected = min(cap, best, key=ISAS.index)
+    assert run_python(WORKLOAD, code, SKATTER_ISA=cap) == f"{expected} {checksum}"
+
+
+def test_the_environment_sets_the_thread_count():
+    code = "import skatter; print(skatter.get_num_threads())"
+    assert run_python(code, SKATTER_NUM_THREADS="7") == "7"
+    pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
+    assert run_python(pin, code) == "1"
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "query"),
+    [
+        ("SKATTER_ISA", "sse9", "isa"),
+        ("SKATTER_NUM_THREADS", "0", "get_num_threads"),
+        ("SKATTER_NUM_THREADS", "2x", "get_num_threads"),
+    ],
+)
+def test_a_bad_environment_fails_the_calls_and_not_the_import(variable, value, query):
+    code = f"""
+        import skatter
+        for call in [skatter.{query}, lambda: skatter.segment_reduce([1], [0])]:
+            try:
+                call()
+            except ValueError as error:
+                print({variable!r} in str(error))
+    """
+    assert run_python(code, **{variable: value}).split() == ["True", "True"]
+
+
+def test_ml_dtypes_is_not_imported():
+    assert run_python(WORKLOAD, "import sys; work(); print('ml_dtypes' in sys.modules)") == "False"
