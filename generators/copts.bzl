@@ -1,0 +1,22 @@
+"""Compiler options."""
+
+WARNINGS = ["-Wall", "-Wextra", "-Wshadow"]
+
+# For all that goes into the library, which needs no C++ runtime and shows only its C ABI.
+LIBRARY_COPTS = WARNINGS + [
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-threadsafe-statics",
+    "-fvisibility=hidden",
+]
+
+KERNEL_COPTS = LIBRARY_COPTS + [
+    # In debug builds too: a function left out of line would be a weak symbol, and the linker could
+    # hand a baseline caller its AVX-512 copy.
+    "-O2",
+    # A fused multiply-add would give other bits than the baseline's.
+    "-ffp-contract=off",
+    "-DHWY_COMPILE_ONLY_STATIC",
+    # The x86-64 levels leave AES out, and without this Highway would settle for SSSE3.
+    "-DHWY_DISABLE_PCLMUL_AES",
+]

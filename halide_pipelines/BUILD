@@ -1,0 +1,13 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+
+cc_binary(
+    name = "generators",
+    srcs = glob(["*.cc"]),
+    # It runs for moments, and Halide.h takes far longer to optimise.
+    copts = ["-O0"],
+    visibility = ["//:__subpackages__"],
+    deps = [
+        "//templates:cpu_families",
+        "@tools//:halide_generator_main",
+    ],
+)

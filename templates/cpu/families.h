@@ -1,0 +1,131 @@
+// What the runtime sees of the CPU kernels: for each family, its arguments and its entry points.
+//
+// A kernel computes whatever slice of the work it is given, on the calling thread. It checks
+// nothing and allocates nothing. Strides are in bytes.
+#ifndef SKATTER_TEMPLATES_CPU_FAMILIES_H_
+#define SKATTER_TEMPLATES_CPU_FAMILIES_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace skatter::internal {
+
+// ---- fold: reduces runs of rows
+// ------------------------------------------------------------------
+
+// The most terms that are combined in sequence. It is part of the definition of every result.
+inline constexpr int64_t kFoldBlock = 256;
+
+// How far past their ends the kernels read `rows`, to prefetch, and `bounds`, to fill a vector.
+inline constexpr int64_t kFoldLookahead = 32;
+
+// How far past the last term the kernels read a single column.
+inline constexpr int64_t kFoldOverread = kFoldBlock + 16;
+
+// The scratch for a call with this many terms: their weights, their values, and those widened.
+constexpr int64_t FoldScratchBytes(int64_t terms) { return 3 * (terms + kFoldOverread) * 8; }
+
+// Rows of results in the data's dtype, or of partials: unfinished results, in the accumulator type.
+struct FoldRows {
+  std::byte* values;
+  int64_t stride;
+  std::byte* args;  // For argmin and argmax: the int64 entry that each value came from.
+  int64_t arg_stride;
+  bool partial;
+};
+
+struct FoldArgs {
+  // Run r is the terms from bounds[r] to bounds[r + 1], at most kFoldBlock of them. bounds[0] is 0,
+  // and the lookahead repeats the last bound. The output row of an empty run is left unspecified.
+  const int32_t* bounds;
+  int64_t runs;
+
+  // Term t is the `width` adjacent elements at data + rows[t] * stride.
+  const std::byte* data;
+  const int64_t* rows;
+  int64_t stride;
+  int64_t width;
+  // If not 0, rows[t] is t, and `data` has this many rows.
+  int64_t dense_rows;
+
+  // Null, or a factor for each term.
+  const void* weights;
+  bool weights_are_16_bit;
+
+  // For argmin and argmax: term t is the entry first_entry + entries[t].
+  const int64_t* entries;
+  int64_t first_entry;
+
+  FoldRows out;  // One row for each run.
+  std::byte* scratch;
+};
+
+struct MergeArgs {
+  FoldRows partials;
+  int64_t count;  // Of partials: from 1 to kFoldBlock.
+  int64_t terms;  // That they stand for, which is what a mean divides by.
+  int64_t width;
+  FoldRows out;  // One row.
+};
+
+struct FoldKernel {
+  void (*run)(const FoldArgs&);
+  void (*merge)(const MergeArgs&);
+  int64_t partial_bytes;  // Of one element.
+};
+
+// ---- fold_blocks: reduces whole blocks of evenly spaced rows to partials
+// -------------------------
+
+struct FoldBlocksArgs {
+  const std::byte* data;
+  int64_t stride;
+  int64_t width;
+  int64_t blocks;
+  std::byte* partials;
+  int64_t partial_stride;
+};
+
+struct FoldBlocksKernel {
+  // Returns false, and does nothing, for a shape that it is not made for.
+  bool (*run)(const FoldBlocksArgs&);
+};
+
+// ---- pack: moves a panel between any layout and a row-major one
+// ----------------------------------
+
+// Position i is at byte indices[i] * stride, or with no indices at i * stride.
+struct PackAxis {
+  int64_t extent;
+  int64_t stride;
+  const int64_t* indices = nullptr;
+};
+
+struct PackArgs {
+  std::byte* strided;
+  PackAxis rows;
+  PackAxis columns;
+  std::byte* packed;
+  bool broadcast = false;  // For unpack: `packed` is one element, which goes everywhere.
+};
+
+struct PackKernel {
+  void (*run)(const PackArgs&);
+};
+
+// ---- scan: all that validation needs to know of an index
+// -----------------------------------------
+
+struct ScanResult {
+  int64_t min = INT64_MAX;
+  int64_t max = INT64_MIN;
+  bool sorted = true;
+};
+
+struct ScanKernel {
+  ScanResult (*run)(const std::byte* values, int64_t stride, int64_t count);
+};
+
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_FAMILIES_H_

@@ -1,0 +1,102 @@
+// The fold family: picks the lane type and the traversal for each reduction and dtype.
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_H_
+
+#include <cstdint>
+#include <type_traits>
+
+#include "templates/cpu/families.h"
+#include "templates/cpu/fold_column.h"
+#include "templates/cpu/fold_output.h"
+#include "templates/cpu/fold_tiles.h"
+#include "templates/cpu/integer_mean.h"
+#include "templates/cpu/reductions.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+template <typename Half>
+HWY_NOINLINE const float* WidenWeights(const FoldArgs& args) {
+  auto* widened = reinterpret_cast<float*>(args.scratch);
+  ForEachVector<float>(args.bounds[args.runs], [&](auto d, int64_t t) {
+    hn::StoreU(LoadWidened(d, static_cast<const Half*>(args.weights) + t), d, widened + t);
+  });
+  return widened;
+}
+
+template <class R>
+void Fold(const FoldArgs& given) {
+  using Value = typename R::Value;
+  FoldArgs args = given;
+  if constexpr (IsHalf<Value>) {
+    if (args.weights_are_16_bit) args.weights = WidenWeights<Value>(args);
+  }
+  if constexpr (kLanesPerTerm<typename R::FullState> == 1) {
+    if (args.width == 1) return FoldColumn<R>(args);
+  }
+  if constexpr (IsReal<Value> && kLanesPerTerm<typename R::FullState> == 1) {
+    if (args.weights != nullptr) return FoldWide<R, true>(args);
+  }
+  FoldWide<R, false>(args);
+}
+
+// Partials are 1/256 of the terms, so one plain traversal serves them.
+template <class R>
+HWY_FLATTEN void Merge(const MergeArgs& args) {
+  using Lane = typename R::Lane;
+  const FoldRows& in = args.partials;
+  const auto merge = [&]<class D>(D d, int64_t column) {
+    typename R::template State<D> state[1];
+    Accumulate(state, [&](auto add) {
+      for (int step = 0; step < args.count; ++step) {
+        add(0, hn::LoadU(d, RowOf<Lane>(in.values, step, in.stride) + column), step);
+      }
+    });
+    const auto terms = hn::Set(d, static_cast<Lane>(args.terms));
+    StoreState<R>(state[0], terms, args.out.partial, args.out.values, column);
+    ForEachWinner(state[0], kLanes<D>, [&](int64_t lane, int64_t step) {
+      RowOf<int64_t>(args.out.args, 0, 0)[column + lane] =
+          RowOf<int64_t>(in.args, step, in.arg_stride)[column + lane];
+    });
+  };
+  ForEachVector<Lane, kLanesPerTerm<typename R::FullState>>(args.width, merge);
+}
+
+// Runs a kernel for real rows on complex ones, which are twice as long.
+template <auto kKernel, typename Args>
+void OnParts(const Args& given) {
+  Args args = given;
+  args.width *= 2;
+  kKernel(args);
+}
+
+template <template <class> class Reduction, template <class> class Other>
+constexpr bool kIs = std::is_same_v<Reduction<hn::Full32<float>>, Other<hn::Full32<float>>>;
+
+template <template <class> class Reduction, typename T>
+constexpr FoldKernel MakeFold() {
+  if constexpr (IsComplex<T>) {
+    using Part = typename T::Part;
+    using R = std::conditional_t<kIs<Reduction, Prod>, Recipe<ComplexProd, Part, Part>,
+                                 Recipe<Reduction, Part, Part>>;
+    return {OnParts<Fold<R>, FoldArgs>, OnParts<Merge<R>, MergeArgs>, 2 * sizeof(Part)};
+  } else if constexpr (std::is_integral_v<T> && kIs<Reduction, Mean>) {
+    if constexpr (sizeof(T) == 8) {
+      return {FoldMean64<T>, MergeMean<T>, sizeof(__int128)};
+    } else {
+      // A block's sum is exact in this float type. So is the truncated quotient: it lies at least
+      // 1/256 from the next integer, which is no less than the spacing of the floats there.
+      using Lane = std::conditional_t<sizeof(T) == 4, double, float>;
+      return {Fold<Recipe<Mean, T, Lane, __int128>>, MergeMean<T>, sizeof(__int128)};
+    }
+  } else {
+    using R = Recipe<Reduction, T, std::conditional_t<IsHalf<T>, float, T>>;
+    return {Fold<R>, Merge<R>, sizeof(typename R::Partial)};
+  }
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_H_

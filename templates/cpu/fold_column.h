@@ -1,0 +1,149 @@
+// Folds a single column. The terms of a run must be combined in order, so lanes span runs: each
+// step loads 16 bytes from each of a vector's worth of runs, and transposes them.
+//
+// That hides the latency of the arithmetic, and costs one unpredictable branch for a whole vector
+// of runs. Lanes whose run has ended read on, and their terms are replaced by the neutral one.
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_COLUMN_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_COLUMN_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "templates/cpu/families.h"
+#include "templates/cpu/fold_output.h"
+#include "templates/cpu/reductions.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+// Smaller integers are widened, since transposing them would take 8 or 16 registers.
+template <typename Lane>
+using ColumnLane =
+    std::conditional_t<(sizeof(Lane) >= 4), Lane,
+                       std::conditional_t<std::is_signed_v<Lane>, int32_t, uint32_t>>;
+
+template <class D>
+constexpr int kLanesPerBlock = 16 / sizeof(hn::TFromD<D>);
+
+// The 16-byte block that starts at lane i is loaded from terms + starts[i].
+template <class D>
+HWY_INLINE hn::Vec<D> LoadBlocks(D d, const hn::TFromD<D>* terms, const int32_t* starts) {
+  if constexpr (kLanes<D> == kLanesPerBlock<D>) {
+    return hn::LoadU(d, terms + starts[0]);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, LoadBlocks(half, terms, starts + kLanes<D> / 2),
+                       LoadBlocks(half, terms, starts));
+  }
+}
+
+// Transposes the N x N matrix that each 16-byte block of the N vectors forms.
+template <class D, int N>
+HWY_INLINE void TransposeBlocks(D d, hn::Vec<D> (&rows)[N]) {
+  Unroll<hwy::CeilLog2(N)>([&](auto /*round*/) {
+    hn::Vec<D> zipped[N];
+    Unroll<N / 2>([&](auto i) {
+      zipped[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + N / 2]);
+      zipped[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + N / 2]);
+    });
+    Unroll<N>([&](auto i) { rows[i] = zipped[i]; });
+  });
+}
+
+template <typename T>
+HWY_INLINE void Scatter(const std::byte* from, int64_t count, std::byte* to, int64_t stride) {
+  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * stride, from + i * sizeof(T), sizeof(T));
+}
+
+// `terms` are adjacent, already weighted, and readable for kFoldOverread more.
+template <class R, typename Lane>
+HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* terms) {
+  using D = hn::ScalableTag<Lane>;
+  using State = typename R::template State<D>;
+  constexpr int kSteps = kLanesPerBlock<D>;
+  const D d;
+  const hn::RebindToSigned<D> di;
+  const int64_t out_bytes =
+      args.out.partial ? sizeof(typename R::Partial) : sizeof(typename R::Value);
+
+  for (int64_t run = 0; run < args.runs; run += kLanes<D>) {
+    const int32_t* starts = args.bounds + run;
+    const auto counts = hn::Sub(LoadWidened(di, starts + 1), LoadWidened(di, starts));
+    const auto longest = static_cast<int>(hn::ReduceMax(di, counts));
+
+    State state[1];
+    Accumulate(state, [&](auto add) {
+      auto left = counts;
+      for (int step = 0; step < longest; step += kSteps) {
+        hn::Vec<D> block[kSteps];
+        Unroll<kSteps>([&](auto i) { block[i] = LoadBlocks(d, terms + step, starts + i); });
+        TransposeBlocks(d, block);
+        Unroll<kSteps>([&](auto i) {
+          const auto live = hn::RebindMask(d, hn::Gt(left, hn::Set(di, int{i})));
+          add(0, hn::IfThenElse(live, block[i], State::Neutral()), step + i);
+        });
+        left = hn::Sub(left, hn::Set(di, kSteps));
+      }
+    });
+
+    auto divisors = hn::Zero(d);
+    if constexpr (HasResult<State>) {
+      divisors = hn::ConvertTo(d, hn::Max(counts, hn::Set(di, 1)));
+    }
+    const int64_t runs = HWY_MIN(kLanes<D>, args.runs - run);
+    std::byte* out = args.out.values + run * args.out.stride;
+    const bool in_place = runs == kLanes<D> && args.out.stride == out_bytes;
+    alignas(16) std::byte staged[kLanes<D> * sizeof(typename R::Partial)];
+    StoreState<R>(state[0], divisors, args.out.partial, in_place ? out : staged, 0);
+    if (!in_place && args.out.partial) {
+      Scatter<typename R::Partial>(staged, runs, out, args.out.stride);
+    } else if (!in_place) {
+      Scatter<typename R::Value>(staged, runs, out, args.out.stride);
+    }
+    ForEachWinner(state[0], runs, [&](int64_t lane, int64_t step) {
+      *RowOf<int64_t>(args.out.args, run + lane, args.out.arg_stride) =
+          args.first_entry + args.entries[starts[lane] + step];
+    });
+  }
+}
+
+// Returns the terms in the form that FoldAcrossRuns() takes: in place if they have it already, and
+// otherwise in the scratch. Weights are in the lane type.
+template <typename Value, typename Lane>
+HWY_NOINLINE const Lane* StageColumn(const FoldArgs args) {
+  const int64_t count = args.bounds[args.runs];
+  const auto* values = reinterpret_cast<const Value*>(args.data);
+  int64_t readable = args.dense_rows;
+  if (readable == 0 || args.stride != sizeof(Value)) {
+    auto* gathered = reinterpret_cast<Value*>(args.scratch + FoldScratchBytes(count) / 3);
+    for (int64_t t = 0; t < count; ++t) {
+      std::memcpy(gathered + t, args.data + args.rows[t] * args.stride, sizeof(Value));
+    }
+    values = gathered;
+    readable = count + kFoldOverread;
+  }
+  const auto* weights = static_cast<const Lane*>(args.weights);
+  if constexpr (std::is_same_v<Value, Lane>) {
+    if (weights == nullptr && readable >= count + kFoldOverread) return values;
+  }
+  auto* terms = reinterpret_cast<Lane*>(args.scratch + FoldScratchBytes(count) / 3 * 2);
+  ForEachVector<Lane>(count, [&](auto d, int64_t t) {
+    auto term = LoadWidened(d, values + t);
+    if (IsReal<Value> && weights != nullptr) term = hn::Mul(term, hn::LoadU(d, weights + t));
+    hn::StoreU(term, d, terms + t);
+  });
+  return terms;
+}
+
+template <class R>
+HWY_INLINE void FoldColumn(const FoldArgs& args) {
+  FoldAcrossRuns<R>(args, StageColumn<typename R::Value, ColumnLane<typename R::Lane>>(args));
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_COLUMN_H_

@@ -1,0 +1,74 @@
+// The types that a fold works in, and how its state leaves the registers.
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_OUTPUT_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_OUTPUT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+
+#include "templates/cpu/families.h"
+#include "templates/cpu/reductions.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+// Elements of type ValueT are reduced by Reduction in lanes of LaneT, and partials are PartialT.
+template <template <class> class Reduction, typename ValueT, typename LaneT,
+          typename PartialT = LaneT>
+struct Recipe {
+  template <class D>
+  using State = Reduction<D>;
+  using Value = ValueT;
+  using Lane = LaneT;
+  using Partial = PartialT;
+  using FullState = State<hn::ScalableTag<Lane>>;
+};
+
+template <typename T>
+HWY_INLINE T* RowOf(std::byte* rows, int64_t row, int64_t stride) {
+  return reinterpret_cast<T*>(rows + row * stride);
+}
+
+template <class V>
+HWY_INLINE void StoreExact(V sums, __int128* to) {
+  const hn::DFromV<V> d;
+  hn::TFromV<V> lanes[hn::MaxLanes(d)];
+  hn::StoreU(sums, d, lanes);
+  for (size_t i = 0; i < hn::MaxLanes(d); ++i) to[i] = static_cast<int64_t>(lanes[i]);
+}
+
+// Writes a vector of partials or results to element `column` onwards of `row`.
+template <class R, class State, class V>
+HWY_INLINE void StoreState(const State& state, V count, bool partial, std::byte* row,
+                           int64_t column) {
+  auto* partials = reinterpret_cast<typename R::Partial*>(row) + column;
+  auto* results = reinterpret_cast<typename R::Value*>(row) + column;
+  V value = state.Partial();
+  if (partial) {
+    if constexpr (std::is_same_v<typename R::Partial, __int128>) {
+      StoreExact(value, partials);
+    } else {
+      StoreNarrowed(value, partials);
+    }
+  } else {
+    if constexpr (HasResult<State>) value = state.Result(count);
+    StoreNarrowed(value, results);
+  }
+}
+
+// Calls f(lane, the step that won in it) for the first `lanes` lanes, if the reduction has winners.
+template <class State, typename F>
+HWY_INLINE void ForEachWinner(const State& state, int64_t lanes, F f) {
+  if constexpr (HasWinner<State>) {
+    const hn::DFromV<decltype(state.Winner())> d;
+    hn::TFromD<decltype(d)> steps[hn::MaxLanes(d)];
+    hn::StoreU(state.Winner(), d, steps);
+    for (int64_t lane = 0; lane < lanes; ++lane) f(lane, static_cast<int64_t>(steps[lane]));
+  }
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_OUTPUT_H_

@@ -1,0 +1,105 @@
+// Folds rows of two or more columns. Lanes span columns, and a tile of them stays in registers for
+// the whole run.
+//
+// A tile is two halves that may overlap, as in a short memcpy, so one shape of tile covers every
+// width from one half to two. No load or store is masked, and none leaves the row.
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_TILES_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_TILES_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "templates/cpu/families.h"
+#include "templates/cpu/fold_output.h"
+#include "templates/cpu/reductions.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+// Requests each cache line of the tile whose halves, of kHalfBytes each, start at these addresses.
+template <int kHalfBytes>
+HWY_INLINE void PrefetchTile(const std::byte* low, const std::byte* high) {
+  constexpr int kLineBytes = 64;
+  Unroll<(kHalfBytes + kLineBytes - 1) / kLineBytes>([&](auto line) {
+    __builtin_prefetch(low + line * kLineBytes);
+    if constexpr (kHalfBytes >= kLineBytes) __builtin_prefetch(high + line * kLineBytes);
+  });
+  if constexpr (kHalfBytes >= 16) __builtin_prefetch(high + kHalfBytes - 1);
+}
+
+// Each half is kHalfVectors vectors of D. `args.width` is at least one half.
+template <class R, class D, int kHalfVectors, bool kWeighted>
+HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
+  using Value = typename R::Value;
+  using Lane = typename R::Lane;
+  constexpr int64_t kHalf = kHalfVectors * kLanes<D>;
+  constexpr int kHalfBytes = kHalf * sizeof(Value);
+  // About 4 KiB in flight hides the latency of memory, and stays well inside L1.
+  constexpr int64_t kAhead = HWY_MIN(kFoldLookahead, 2048 / kHalfBytes);
+  const D d;
+
+  for (int64_t run = 0; run < args.runs; ++run) {
+    const int64_t begin = args.bounds[run];
+    const int count = args.bounds[run + 1] - args.bounds[run];
+    if (count == 0) continue;
+    const int64_t* rows = args.rows + begin;
+
+    for (int64_t low = 0, high = 0; low < args.width; low = high + kHalf) {
+      // The last tile but one narrows if need be, to leave the last one a whole half.
+      const int64_t left = args.width - low;
+      high = low + (left <= 2 * kHalf ? left : HWY_MIN(2 * kHalf, left - kHalf)) - kHalf;
+      const std::byte* tile = args.data + low * sizeof(Value);
+      const int64_t gap = high - low;
+      const auto column = [&](auto i) {
+        return (i < kHalfVectors ? 0 : gap) + i % kHalfVectors * kLanes<D>;
+      };
+
+      typename R::template State<D> states[2 * kHalfVectors];
+      Accumulate(states, [&](auto add) {
+        for (int step = 0; step < count; ++step) {
+          const std::byte* ahead = tile + rows[step + kAhead] * args.stride;
+          PrefetchTile<kHalfBytes>(ahead, ahead + gap * sizeof(Value));
+          const auto* row = reinterpret_cast<const Value*>(tile + rows[step] * args.stride);
+          Unroll<2 * kHalfVectors>([&](auto i) {
+            auto term = LoadWidened(d, row + column(i));
+            if constexpr (kWeighted) {
+              term =
+                  hn::Mul(term, hn::Set(d, static_cast<const Lane*>(args.weights)[begin + step]));
+            }
+            add(i, term, step);
+          });
+        }
+      });
+
+      std::byte* out = args.out.values + run * args.out.stride;
+      const auto counts = hn::Set(d, static_cast<Lane>(count));
+      Unroll<2 * kHalfVectors>([&](auto i) {
+        const int64_t first = low + column(i);
+        StoreState<R>(states[i], counts, args.out.partial, out, first);
+        ForEachWinner(states[i], kLanes<D>, [&](int64_t lane, int64_t step) {
+          RowOf<int64_t>(args.out.args, run, args.out.arg_stride)[first + lane] =
+              args.first_entry + args.entries[begin + step];
+        });
+      });
+    }
+  }
+}
+
+// Picks the smallest tile that covers a row, or else the largest. Weights are in the lane type.
+template <class R, bool kWeighted, class D = hn::ScalableTag<typename R::Lane>,
+          int kHalfVectors = R::FullState::kVectors / 2>
+HWY_INLINE void FoldWide(const FoldArgs& args) {
+  const bool smaller_will_do = args.width <= kHalfVectors * kLanes<D>;
+  if constexpr (kHalfVectors > 1) {
+    if (smaller_will_do) return FoldWide<R, kWeighted, D, kHalfVectors / 2>(args);
+  } else if constexpr (kLanes<D> > kLanesPerTerm<typename R::FullState>) {
+    if (smaller_will_do) return FoldWide<R, kWeighted, hn::Half<D>, 1>(args);
+  }
+  FoldTiles<R, D, kHalfVectors, kWeighted>(args);
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_TILES_H_

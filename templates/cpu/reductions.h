@@ -1,0 +1,211 @@
+// The arithmetic of each reduction, and nothing of how terms are found.
+//
+// A reduction is the running state of one vector of independent folds:
+//
+//   Neutral()        a term that changes nothing, for lanes whose fold has ended
+//   Preview(term)    optional: sees every term before any is added
+//   Add(term, step)  takes the next term; `step` counts from 0
+//   Partial()        the state as one value, which a fold of partials takes as a term
+//   Result(count)    optional: the finished value, where that is not Partial()
+//   Winner()         optional: the step whose term is the result
+//   kVectors         how many such states fit in 16 registers
+#ifndef SKATTER_TEMPLATES_CPU_REDUCTIONS_H_
+#define SKATTER_TEMPLATES_CPU_REDUCTIONS_H_
+
+#include <limits>
+#include <type_traits>
+
+#include "hwy/contrib/math/math-inl.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+template <class D>
+class Sum {
+ public:
+  using V = hn::Vec<D>;
+  static constexpr int kVectors = 8;
+
+  // -0, since +0 would turn a sum of -0 into +0.
+  static V Neutral() { return hn::Set(D(), static_cast<hn::TFromD<D>>(-0.0)); }
+  void Add(V term, int /*step*/) { sum_ = hn::Add(sum_, term); }
+  V Partial() const { return sum_; }
+
+ private:
+  V sum_ = Neutral();
+};
+
+template <class D>
+class Mean : public Sum<D> {
+ public:
+  hn::Vec<D> Result(hn::Vec<D> count) const { return hn::Div(this->Partial(), count); }
+};
+
+template <class D>
+class Prod {
+ public:
+  using V = hn::Vec<D>;
+  static constexpr int kVectors = 8;
+
+  static V Neutral() { return hn::Set(D(), 1); }
+  void Add(V term, int /*step*/) { product_ = hn::Mul(product_, term); }
+  V Partial() const { return product_; }
+
+ private:
+  V product_ = Neutral();
+};
+
+// Lanes alternate between real and imaginary parts. There is no neutral term: multiplying by
+// 1 + 0i would make NaN of an infinite part.
+template <class D>
+class ComplexProd {
+ public:
+  using V = hn::Vec<D>;
+  static constexpr int kVectors = 4;
+  static constexpr int kLanesPerTerm = 2;
+
+  void Add(V term, int step) {
+    const V ac_ad = hn::Mul(hn::DupEven(product_), term);
+    const V bd_bc = hn::Mul(hn::DupOdd(product_), hn::Reverse2(D(), term));
+    product_ = step == 0 ? term : hn::OddEven(hn::Add(ac_ad, bd_bc), hn::Sub(ac_ad, bd_bc));
+  }
+  V Partial() const { return product_; }
+
+ private:
+  V product_ = hn::Zero(D());
+};
+
+template <class D, bool kMax>
+class Extremum {
+  using Limits = std::numeric_limits<hn::TFromD<D>>;
+
+  // A float maximum is kept as the minimum of the negated terms, since only Minimum() has a cheap
+  // form that gets NaN and zeros right.
+  static constexpr bool kNegated = kMax && Limits::has_infinity;
+
+ public:
+  using V = hn::Vec<D>;
+  static constexpr int kVectors = 8;
+
+  static V Neutral() {
+    if constexpr (Limits::has_infinity) {
+      return Flip(hn::Inf(D()));
+    } else {
+      return hn::Set(D(), kMax ? Limits::min() : Limits::max());
+    }
+  }
+  void Add(V term, int /*step*/) {
+    best_ = kMax && !kNegated ? hn::Max(best_, term) : Minimum(best_, Flip(term));
+  }
+  V Partial() const { return Flip(best_); }
+
+ protected:
+  V best_ = Flip(Neutral());
+
+ private:
+  static V Flip(V value) {
+    if constexpr (kNegated) {
+      return hn::Neg(value);
+    } else {
+      return value;
+    }
+  }
+};
+
+template <class D, bool kMax>
+class ArgExtremum : public Extremum<D, kMax> {
+  using DU = hn::RebindToUnsigned<D>;
+
+ public:
+  static constexpr int kVectors = 4;
+
+  // A term wins if it changes the bits of the extremum, unless an earlier NaN has won for good.
+  void Add(hn::Vec<D> term, int step) {
+    const DU du;
+    const auto before = this->best_;
+    Extremum<D, kMax>::Add(term, step);
+    auto keep = hn::Eq(hn::BitCast(du, before), hn::BitCast(du, this->best_));
+    if constexpr (std::is_floating_point_v<hn::TFromD<D>>) {
+      keep = hn::Or(keep, hn::RebindMask(du, hn::IsNaN(before)));
+    }
+    winner_ = hn::IfThenElse(keep, winner_, hn::Set(du, static_cast<hn::TFromD<DU>>(step)));
+  }
+  hn::Vec<DU> Winner() const { return winner_; }
+
+ private:
+  hn::Vec<DU> winner_ = hn::Zero(DU());  // Steps stay below 256, so even 8-bit lanes hold them.
+};
+
+template <class D>
+using Min = Extremum<D, false>;
+template <class D>
+using Max = Extremum<D, true>;
+template <class D>
+using Argmin = ArgExtremum<D, false>;
+template <class D>
+using Argmax = ArgExtremum<D, true>;
+
+// max + log1p(the sum of exp(term - max) over all terms but one maximum). Leaving that term's 1 out
+// keeps the digits of a result near 0.
+template <class D>
+class Logsumexp {
+ public:
+  using V = hn::Vec<D>;
+  static constexpr int kVectors = 2;
+
+  static V Neutral() { return Max<D>::Neutral(); }
+  void Preview(V term) { max_.Add(term, 0); }
+  void Add(V term, int /*step*/) {
+    const V max = max_.Partial();
+    const auto tie = hn::Eq(term, max);
+    ties_ = hn::Add(ties_, hn::IfThenElseZero(tie, hn::Set(D(), 1)));
+    // Arithmetic on subnormals is slow, and only terms in this range would produce any.
+    const V exponent = hn::Sub(term, max);
+    const auto counts = hn::AndNot(tie, hn::Gt(exponent, hn::Set(D(), kLogOfSmallestNormal)));
+    const V power = hn::Exp(D(), hn::IfThenElseZero(counts, exponent));
+    rest_ = hn::Add(rest_, hn::IfThenElseZero(counts, power));
+  }
+  V Partial() const {
+    const V max = max_.Partial();
+    const V finite = hn::Add(max, hn::CallLog1p(D(), hn::Add(ties_, rest_)));
+    return hn::IfThenElse(hn::IsFinite(max), finite, max);
+  }
+
+ private:
+  static constexpr int kLogOfSmallestNormal = sizeof(hn::TFromD<D>) == 4 ? -87 : -708;
+
+  Max<D> max_;
+  V ties_ = hn::Set(D(), -1);
+  V rest_ = hn::Zero(D());
+};
+
+template <class State>
+concept HasPreview = requires(State state, typename State::V term) { state.Preview(term); };
+
+template <class State>
+concept HasResult = requires(State state, typename State::V count) { state.Result(count); };
+
+template <class State>
+concept HasWinner = requires(State state) { state.Winner(); };
+
+// How many adjacent lanes a vector must never part.
+template <class State>
+constexpr int kLanesPerTerm = 1;
+template <class State>
+  requires(State::kLanesPerTerm > 1)
+constexpr int kLanesPerTerm<State> = State::kLanesPerTerm;
+
+// Feeds `states` the terms that for_each(f) yields by calling f(index of the state, term, step).
+template <class State, size_t N, typename ForEach>
+HWY_INLINE void Accumulate(State (&states)[N], ForEach for_each) {
+  if constexpr (HasPreview<State>) {
+    for_each([&](auto i, auto term, int /*step*/) { states[i].Preview(term); });
+  }
+  for_each([&](auto i, auto term, int step) { states[i].Add(term, step); });
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_REDUCTIONS_H_

@@ -1,0 +1,71 @@
+// The scan family: the minimum and maximum of an index, and whether it is sorted, in one pass.
+#ifndef SKATTER_TEMPLATES_CPU_SCAN_H_
+#define SKATTER_TEMPLATES_CPU_SCAN_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "templates/cpu/families.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+template <typename T>
+struct Scan {
+  using D = hn::ScalableTag<T>;
+  // Before AVX-512 a 64-bit minimum is a compare and a blend, whose latency needs hiding.
+  static constexpr int kVectors = 4;
+  static constexpr int64_t kStep = kVectors * kLanes<D>;
+
+  // Covers whole steps, each value with its successor, and returns how many values that was.
+  static int64_t Adjacent(const T* values, int64_t count, ScanResult& result) {
+    const D d;
+    hn::Vec<D> min[kVectors];
+    hn::Vec<D> max[kVectors];
+    Unroll<kVectors>([&](auto i) { min[i] = max[i] = hn::Set(d, values[0]); });
+    auto descents = hn::MaskFalse(d);
+    int64_t done = 0;
+    for (; done + kStep < count; done += kStep) {
+      Unroll<kVectors>([&](auto i) {
+        const T* from = values + done + i * kLanes<D>;
+        const auto value = hn::LoadU(d, from);
+        min[i] = hn::Min(min[i], value);
+        max[i] = hn::Max(max[i], value);
+        descents = hn::Or(descents, hn::Gt(value, hn::LoadU(d, from + 1)));
+      });
+    }
+    Unroll<kVectors>([&](auto i) {
+      min[0] = hn::Min(min[0], min[i]);
+      max[0] = hn::Max(max[0], max[i]);
+    });
+    result = {hn::ReduceMin(d, min[0]), hn::ReduceMax(d, max[0]), hn::AllFalse(d, descents)};
+    return done;
+  }
+
+  HWY_FLATTEN static ScanResult Run(const std::byte* values, int64_t stride, int64_t count) {
+    ScanResult result;
+    int64_t done = 0;
+    if (stride == sizeof(T) && count > kStep) {
+      done = Adjacent(reinterpret_cast<const T*>(values), count, result);
+    }
+    for (int64_t previous = INT64_MIN; done < count; ++done) {
+      const int64_t value = *reinterpret_cast<const T*>(values + done * stride);
+      result.min = HWY_MIN(result.min, value);
+      result.max = HWY_MAX(result.max, value);
+      result.sorted &= previous <= value;
+      previous = value;
+    }
+    return result;
+  }
+};
+
+template <template <typename> class Op, typename T>
+constexpr ScanKernel MakeScan() {
+  return {Op<T>::Run};
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_SCAN_H_

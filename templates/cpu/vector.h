@@ -1,0 +1,179 @@
+// The vector vocabulary of the CPU kernels: Highway, plus the operations whose Highway forms differ
+// between instruction sets. Every function here gives the same bits on all of them.
+//
+// Kernel headers are compiled once for each instruction set, so all that they define has internal
+// linkage. Otherwise the linker could hand a baseline caller the AVX-512 copy.
+#ifndef SKATTER_TEMPLATES_CPU_VECTOR_H_
+#define SKATTER_TEMPLATES_CPU_VECTOR_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <type_traits>
+#include <utility>
+
+#include "hwy/highway.h"
+
+#ifdef SKATTER_HIGHWAY_TARGET
+static_assert(HWY_TARGET == SKATTER_HIGHWAY_TARGET, "the compiler flags select another target");
+#endif
+
+namespace skatter::internal {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Float16 = hwy::float16_t;
+using BFloat16 = hwy::bfloat16_t;
+
+template <typename T>
+struct Complex {
+  using Part = T;
+  T parts[2];
+};
+
+template <typename T>
+concept IsComplex = requires { typename T::Part; };
+
+template <typename T>
+concept IsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+template <typename T>
+concept IsReal = IsHalf<T> || std::is_floating_point_v<T>;
+
+template <class D>
+constexpr int64_t kLanes = hn::MaxLanes(D());
+
+// Calls f(0), ..., f(N - 1) with constants, so that arrays indexed by them can live in registers.
+template <int N, typename F>
+HWY_INLINE void Unroll(F f) {
+  [&]<int... I>(std::integer_sequence<int, I...>) {
+    (f(std::integral_constant<int, I>()), ...);
+  }(std::make_integer_sequence<int, N>());
+}
+
+// Calls f(d, i) on whole vectors of Lane from i = 0 while they fit in `count`, and then on vectors
+// of kStep lanes.
+template <typename Lane, size_t kStep = 1, typename F>
+HWY_INLINE void ForEachVector(int64_t count, F f) {
+  using D = hn::ScalableTag<Lane>;
+  int64_t i = 0;
+  for (; i + kLanes<D> <= count; i += kLanes<D>) f(D(), i);
+  for (; i < count; i += kStep) f(hn::CappedTag<Lane, kStep>(), i);
+}
+
+// ---- 16-bit floats
+// -------------------------------------------------------------------------------
+
+// These work on 32-bit lanes that hold the 16 bits in their low half.
+
+template <class DF, class VU>
+HWY_INLINE hn::Vec<DF> WidenFloat16(DF df, VU bits) {
+  const hn::DFromV<VU> du;
+  const VU magnitude = hn::ShiftLeft<13>(hn::And(bits, hn::Set(du, 0x7fff)));
+  // The exponent biases differ by 112. Multiplying makes up for that, and normalises subnormals.
+  const auto finite = hn::Mul(hn::BitCast(df, magnitude), hn::Set(df, 0x1p112f));
+  const auto infinity = hn::BitCast(df, hn::Set(du, 0x7f800000));
+  const auto special = hn::IfThenElseZero(hn::Ge(finite, hn::Set(df, 0x1p16f)), infinity);
+  const VU sign = hn::ShiftLeft<31>(hn::ShiftRight<15>(bits));
+  return hn::Or(hn::Or(finite, special), hn::BitCast(df, sign));
+}
+
+// Drops the low kBits bits, rounding to nearest even.
+template <int kBits, class VU>
+HWY_INLINE VU RoundOff(VU bits) {
+  const hn::DFromV<VU> du;
+  const VU odd = hn::And(hn::ShiftRight<kBits>(bits), hn::Set(du, 1));
+  return hn::ShiftRight<kBits>(hn::Add(hn::Add(bits, hn::Set(du, (1 << (kBits - 1)) - 1)), odd));
+}
+
+template <class DU, class VF>
+HWY_INLINE hn::Vec<DU> RoundToFloat16(DU du, VF value) {
+  const hn::DFromV<VF> df;
+  const VF magnitude = hn::Min(hn::Abs(value), hn::Set(df, 0x1p16f));  // 2^16 becomes infinity.
+  const auto normal = RoundOff<13>(hn::Sub(hn::BitCast(du, magnitude), hn::Set(du, 112 << 23)));
+  // Floats in [0.5, 1) are as far apart as float16's subnormals, so the addition does the rounding.
+  const VF half = hn::Set(df, 0.5f);
+  const auto subnormal = hn::Sub(hn::BitCast(du, hn::Add(magnitude, half)), hn::BitCast(du, half));
+  const auto tiny = hn::RebindMask(du, hn::Lt(magnitude, hn::Set(df, 0x1p-14f)));
+  const auto sign = hn::ShiftLeft<15>(hn::ShiftRight<31>(hn::BitCast(du, value)));
+  return hn::IfThenElse(hn::RebindMask(du, hn::IsNaN(value)), hn::Set(du, 0x7e00),
+                        hn::Or(sign, hn::IfThenElse(tiny, subnormal, normal)));
+}
+
+template <class DU, class VF>
+HWY_INLINE hn::Vec<DU> RoundToBFloat16(DU du, VF value) {
+  return hn::IfThenElse(hn::RebindMask(du, hn::IsNaN(value)), hn::Set(du, 0x7fc0),
+                        RoundOff<16>(hn::BitCast(du, value)));
+}
+
+// ---- Loads and stores that convert
+// ---------------------------------------------------------------
+
+// Whether T converts in one instruction. Highway's emulation of it makes infinities finite.
+template <typename T>
+constexpr bool kHasF16c = std::is_same_v<T, Float16> && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+
+// Loads T into lanes that hold all of its values.
+template <class D, typename T>
+HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
+  using Lane = hn::TFromD<D>;
+  if constexpr (std::is_same_v<T, Lane>) {
+    return hn::LoadU(d, from);
+  } else if constexpr (IsHalf<T> && !kHasF16c<T>) {
+    const auto bits =
+        LoadWidened(hn::RebindToUnsigned<D>(), reinterpret_cast<const uint16_t*>(from));
+    if constexpr (std::is_same_v<T, Float16>) {
+      return WidenFloat16(d, bits);
+    } else {
+      return hn::BitCast(d, hn::ShiftLeft<16>(bits));
+    }
+  } else if constexpr (std::is_integral_v<T> && std::is_same_v<Lane, float>) {
+    return hn::ConvertTo(d, LoadWidened(hn::RebindToSigned<D>(), from));
+  } else {
+    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<T, D>(), from));
+  }
+}
+
+// Stores lanes as T. Floats round to nearest even, or towards zero if T is an integer that holds
+// them. Integers wrap.
+template <class V, typename T>
+HWY_INLINE void StoreNarrowed(V value, T* to) {
+  using D = hn::DFromV<V>;
+  using Lane = hn::TFromD<D>;
+  const hn::RebindToUnsigned<D> du;
+  if constexpr (std::is_same_v<T, Lane>) {
+    hn::StoreU(value, D(), to);
+  } else if constexpr (kHasF16c<T> || std::is_same_v<Lane, double>) {
+    const hn::Rebind<T, D> dt;
+    hn::StoreU(hn::DemoteTo(dt, value), dt, to);
+  } else if constexpr (std::is_same_v<T, Float16>) {
+    StoreNarrowed(RoundToFloat16(du, value), reinterpret_cast<uint16_t*>(to));
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    StoreNarrowed(RoundToBFloat16(du, value), reinterpret_cast<uint16_t*>(to));
+  } else if constexpr (std::is_same_v<Lane, float>) {
+    StoreNarrowed(hn::ConvertInRangeTo(hn::RebindToSigned<D>(), value), to);
+  } else {
+    using Bits = std::make_unsigned_t<T>;
+    const hn::Rebind<Bits, D> dt;
+    hn::StoreU(hn::TruncateTo(dt, hn::BitCast(du, value)), dt, reinterpret_cast<Bits*>(to));
+  }
+}
+
+// ---- Arithmetic
+// ----------------------------------------------------------------------------------
+
+// For floats, NaN if either is NaN, and -0 below +0. x86 returns the second operand in both cases,
+// so the two orders together yield both operands, and their bitwise or is NaN or -0.
+template <class V>
+HWY_INLINE V Minimum(V a, V b) {
+  if constexpr (std::is_floating_point_v<hn::TFromV<V>>) {
+    return hn::Or(hn::Min(a, b), hn::Min(b, a));
+  } else {
+    return hn::Min(a, b);
+  }
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_VECTOR_H_
