@@ -1,0 +1,77 @@
+// The steps that operations are made of, on the CPU.
+//
+// A step takes its memory from the arena, and if that is dry it stops there. A real step may look
+// at the data and take less, but never more. What a dry step takes must not shrink as an extent
+// grows, since a workspace has to serve smaller calls too.
+#ifndef SKATTER_RUNTIME_CPU_EXECUTOR_H_
+#define SKATTER_RUNTIME_CPU_EXECUTOR_H_
+
+#include <cstdint>
+
+#include "runtime/arena.h"
+#include "runtime/cpu/threads.h"
+#include "runtime/index.h"
+#include "runtime/status.h"
+#include "runtime/steps.h"
+#include "runtime/table.h"
+#include "runtime/tensor.h"
+#include "templates/cpu/families.h"
+
+namespace skatter::internal::cpu {
+
+class Executor {
+ public:
+  Executor(const Threads& threads, Isa isa, Arena arena)
+      : threads_(threads), isa_(isa), arena_(arena) {}
+
+  const Arena& arena() const { return arena_; }
+
+  // ---- resolve.cc: the only steps that fail, so an operation runs them before it writes
+  // ----------
+
+  // Reads the index, even when dry.
+  ScanResult Scan(const Tensor& index) const;
+
+  // Checks a 1-D index and applies the policy. An index that needs no change is used in place.
+  Status Resolve(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* resolved);
+
+  // The same, but always into `storage`, which has ResolvedSize(bound) bytes for each entry.
+  Status ResolveInto(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
+                     Indices* resolved);
+
+  Status ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups);
+
+  // ---- group.cc
+  // ----------------------------------------------------------------------------------
+
+  // Sorts the entries by id, stably. Sorted ids need no order, and `order` is then left unwritten.
+  Groups Group(const Indices& ids);
+  Groups GroupInto(const Indices& ids, int32_t* offsets, int32_t* order);
+
+  // Takes the entries that `rows` drops out of their groups.
+  Groups RemoveDropped(const Groups& groups, const Indices& rows);
+
+  void Iota(int32_t* values, int64_t count);
+
+  // ---- fold.cc
+  // -----------------------------------------------------------------------------------
+
+  void Fold(const FoldStep& step);
+
+ private:
+  template <typename Kernel>
+  const Kernel* Find(Op op, DType dtype) const {
+    return FindKernel<Kernel>(op, dtype, Device::kCpu, isa_);
+  }
+
+  Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, ScanResult* scan) const;
+  Indices Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage) const;
+
+  const Threads& threads_;
+  Isa isa_;
+  Arena arena_;
+};
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_EXECUTOR_H_

@@ -1,0 +1,198 @@
+// Shares a fold between threads.
+//
+// Work is measured along a path that visits each segment and then its entries, so that neither
+// many empty segments nor one giant one unbalances it. A chunk is a stretch of that path, for a
+// range of strips. Where a stretch ends inside a segment, it ends between two units of the fold,
+// and a second round merges the units' partials. No result depends on where the cuts fall.
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <ranges>
+
+#include "runtime/cpu/executor.h"
+#include "runtime/cpu/fold_layout.h"
+#include "runtime/cpu/fold_worker.h"
+#include "runtime/sizes.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// A panel's row of partials. It is long enough to stream, and bounds the memory for partials.
+constexpr int64_t kPanelBytes = 4096;
+
+// What an entry or a segment costs beside its bytes, in bytes that could be moved meanwhile.
+constexpr int64_t kOverheadBytes = 16;
+
+// The most units whose partials are kept, for each worker. Units grow 256-fold to stay under it, so
+// this leaves each worker at least four.
+constexpr int64_t kUnitsPerWorker = 4 * kFoldBlock;
+
+class Path {
+ public:
+  // A place on the path: before a segment, or `inside` it by a whole number of units.
+  struct Cut {
+    int64_t segment;
+    int64_t inside;
+  };
+
+  Path(const Groups& groups, int64_t stretches, int64_t unit)
+      : groups_(groups), unit_(unit), stretch_(CeilDiv(DistanceTo(groups.segments), stretches)) {}
+
+  Cut CutBefore(int64_t stretch) const {
+    const int64_t distance = stretch * stretch_;
+    if (distance >= DistanceTo(groups_.segments)) return {groups_.segments, 0};
+    const int64_t segment =
+        *std::ranges::partition_point(std::views::iota(int64_t{0}, groups_.segments),
+                                      [&](int64_t s) { return DistanceTo(s + 1) <= distance; });
+    return {segment, std::max<int64_t>(distance - DistanceTo(segment) - 1, 0) / unit_ * unit_};
+  }
+
+  // The row of the partial for a segment's first unit. Each cut segment starts in a stretch of its
+  // own, and adding that stretch's number makes room for the last, short unit of the one before.
+  int64_t FirstRow(int64_t segment) const {
+    return groups_.offsets[segment] / unit_ + DistanceTo(segment) / stretch_;
+  }
+
+ private:
+  int64_t DistanceTo(int64_t segment) const {
+    return groups_.offsets[segment] - groups_.offsets[0] + segment;
+  }
+
+  const Groups& groups_;
+  int64_t unit_;
+  int64_t stretch_;
+};
+
+// How many threads and chunks, from shapes alone.
+struct Budget {
+  Budget(const Threads& threads, const FoldStep& step, int64_t max_panel) {
+    const int64_t entries = step.groups.entries;
+    const int64_t slice = SliceSize(step);
+    const int64_t bytes = slice * SizeOf(step.data.dtype) + kOverheadBytes;
+    workers = threads.WorkersFor(SaturatingMul(entries + step.groups.segments, bytes));
+    chunks = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
+
+    // Wide slices are shared by their panels first, so their wide partials can be fewer.
+    panel_chunks = std::clamp<int64_t>(slice / max_panel, 1, chunks);
+    while (entries / unit > kUnitsPerWorker * workers / panel_chunks) unit *= kFoldBlock;
+
+    // A bound on rows x slice that never shrinks as a shape grows, whatever `unit` does.
+    if (workers > 1 && entries > kFoldBlock) {
+      shared_elements =
+          std::min(SaturatingMul(entries / kFoldBlock + chunks + 1, slice),
+                   (kUnitsPerWorker * workers + 3 * chunks) * std::min(slice, 2 * max_panel));
+    }
+  }
+
+  int workers;
+  int64_t chunks;
+  int64_t panel_chunks;
+  int64_t unit = kFoldBlock;
+  int64_t shared_elements = 0;
+};
+
+class FoldJob {
+ public:
+  FoldJob(const FoldStep& step, const Budget& budget, int64_t strips, const Partials& shared)
+      : groups_(step.groups),
+        unit_(budget.unit),
+        strips_(strips),
+        strip_chunks_(ChooseStripChunks(budget)),
+        stretches_(CeilDiv(budget.chunks, strip_chunks_)),
+        path_(groups_, stretches_, unit_),
+        shared_(shared) {}
+
+  int64_t chunks() const { return stretches_ * strip_chunks_; }
+
+  // The first round. Returns whether the chunk left a segment unfinished.
+  bool Fold(FoldWorker& worker, int64_t chunk) const {
+    const Range strips = StripsOf(chunk);
+    Path::Cut from = path_.CutBefore(chunk / strip_chunks_);
+    const Path::Cut to = path_.CutBefore(chunk / strip_chunks_ + 1);
+    const auto share = [&](Path::Cut cut, int64_t end) {
+      worker.FoldShare({groups_.offsets[cut.segment] + cut.inside, end}, unit_, strips, shared_,
+                       path_.FirstRow(cut.segment) + cut.inside / unit_);
+    };
+    if (from.segment < to.segment) {
+      if (from.inside > 0) share(from, groups_.offsets[from.segment + 1]);
+      worker.FoldSegments({from.segment + (from.inside > 0 ? 1 : 0), to.segment}, strips);
+      from = {to.segment, 0};
+    }
+    if (from.inside < to.inside) share(from, groups_.offsets[to.segment] + to.inside);
+    return to.inside > 0;
+  }
+
+  // The second round. A cut segment falls to the chunk that holds its end.
+  void Finish(FoldWorker& worker, int64_t chunk) const {
+    const Path::Cut from = path_.CutBefore(chunk / strip_chunks_);
+    if (from.inside == 0 || path_.CutBefore(chunk / strip_chunks_ + 1).segment == from.segment)
+      return;
+    worker.FinishShared(from.segment, unit_, StripsOf(chunk), shared_,
+                        path_.FirstRow(from.segment));
+  }
+
+ private:
+  // Narrow strips share cache lines and batches, so they part only where the path is too short to.
+  int64_t ChooseStripChunks(const Budget& budget) const {
+    const int64_t batches = CeilDiv(groups_.entries + groups_.segments, FoldScratch::kBatchTerms);
+    return std::min(strips_, std::max(budget.panel_chunks, CeilDiv(budget.chunks, batches)));
+  }
+
+  Range StripsOf(int64_t chunk) const {
+    const int64_t part = chunk % strip_chunks_;
+    return {PartStart(strips_, strip_chunks_, part), PartStart(strips_, strip_chunks_, part + 1)};
+  }
+
+  const Groups& groups_;
+  int64_t unit_;
+  int64_t strips_;
+  int64_t strip_chunks_;
+  int64_t stretches_;
+  Path path_;
+  Partials shared_;
+};
+
+}  // namespace
+
+void Executor::Fold(const FoldStep& step) {
+  const DType dtype = step.data.dtype;
+  const FoldKernel& kernel = *Find<FoldKernel>(step.op, dtype);
+  const int64_t max_panel = kPanelBytes / kernel.partial_bytes;
+  const Budget budget(threads_, step, max_panel);
+
+  const Arena::Scope scope(arena_);
+  Arena one_worker;
+  FoldScratch{one_worker, step, kernel, max_panel};
+  std::byte* scratch = arena_.Take(budget.workers * one_worker.peak());
+  const int64_t slice = SliceSize(step);
+  const Partials shared(arena_, budget.shared_elements, slice, kernel.partial_bytes,
+                        HasArg(step.op));
+  if (arena_.dry()) return;
+
+  const FoldKernels kernels = {
+      .fold = kernel,
+      .blocks = Find<FoldBlocksKernel>(step.op, dtype),
+      .pack = *Find<PackKernel>(Op::kPack, MoveType(dtype)),
+      .unpack = *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
+      .pack_weights = *Find<PackKernel>(Op::kPack, MoveType(step.weights.dtype)),
+      .unpack_args = *Find<PackKernel>(Op::kUnpack, MoveType(DType::kInt64)),
+  };
+  const FoldLayout layout(step, max_panel);
+  const FoldJob job(step, budget, layout.strips(), shared);
+  const auto round = [&](auto do_chunk) {
+    ChunkQueue queue(job.chunks());
+    threads_.Run(budget.workers, [&](int index) {
+      Arena own(scratch + index * one_worker.peak());
+      FoldWorker worker(step, kernels, layout, FoldScratch(own, step, kernel, max_panel));
+      queue.Drain([&](int64_t chunk) { do_chunk(worker, chunk); });
+    });
+  };
+
+  std::atomic<bool> unfinished = false;
+  round([&](FoldWorker& worker, int64_t chunk) {
+    if (job.Fold(worker, chunk)) unfinished.store(true, std::memory_order_relaxed);
+  });
+  if (unfinished) round([&](FoldWorker& worker, int64_t chunk) { job.Finish(worker, chunk); });
+}
+
+}  // namespace skatter::internal::cpu

@@ -1,0 +1,130 @@
+// One thread's share of a fold.
+//
+// A worker feeds the kernels batches of runs, for which it first reduces offsets, order, rows and
+// weights, of whatever types, to a few small tables. That keeps the kernels free of those variants,
+// and the memory independent of the number of entries.
+#ifndef SKATTER_RUNTIME_CPU_FOLD_WORKER_H_
+#define SKATTER_RUNTIME_CPU_FOLD_WORKER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/arena.h"
+#include "runtime/cpu/fold_layout.h"
+#include "runtime/steps.h"
+#include "templates/cpu/families.h"
+
+namespace skatter::internal::cpu {
+
+struct Range {
+  int64_t size() const { return end - begin; }
+
+  int64_t begin;
+  int64_t end;
+};
+
+// A matrix of partials.
+class Partials {
+ public:
+  Partials() = default;
+  Partials(Arena& arena, int64_t elements, int64_t width, int64_t partial_bytes, bool with_args);
+
+  // The part of it that starts at this row and column.
+  FoldRows At(int64_t row, int64_t column = 0) const;
+
+ private:
+  FoldRows rows_ = {};
+  int64_t partial_bytes_ = 0;
+};
+
+struct FoldKernels {
+  const FoldKernel& fold;
+  const FoldBlocksKernel* blocks;  // Null for most reductions and dtypes.
+  const PackKernel& pack;
+  const PackKernel& unpack;
+  const PackKernel& pack_weights;
+  const PackKernel& unpack_args;
+};
+
+// Its size follows from shapes alone, and is the same for every layout.
+struct FoldScratch {
+  // A batch's tables stay in L1 or L2, and it has a block for each lane of the widest vector.
+  static constexpr int64_t kBatchTerms = 16 * kFoldBlock;
+  static constexpr int64_t kBatchRuns = 1024;
+  static constexpr int64_t kPackedElements = FoldLayout::kPackedPanel * kFoldBlock;
+  // Partials of 256^1 to 256^7 terms, which covers any tensor.
+  static constexpr int kLevels = 7;
+
+  FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& kernel, int64_t max_panel);
+
+  int32_t* bounds;
+  int64_t* empties;
+  int64_t* iota;
+  int64_t* entries;
+  int64_t* rows;
+  std::byte* weights;
+  std::byte* kernel_scratch;
+  int64_t* column_offsets;
+  std::byte* packed[kWeights];  // For data, out and arg.
+  Partials levels[kLevels];
+};
+
+// How many elements a slice of the step's data has.
+int64_t SliceSize(const FoldStep& step);
+
+class FoldWorker {
+ public:
+  FoldWorker(const FoldStep& step, const FoldKernels& kernels, const FoldLayout& layout,
+             const FoldScratch& scratch);
+
+  // Writes the results of whole segments.
+  void FoldSegments(Range segments, Range strips);
+
+  // For a segment that workers share. Folds each `unit` of these positions into a row of
+  // `partials`, from `first_row` on. The unit is a power of 256.
+  void FoldShare(Range positions, int64_t unit, Range strips, const Partials& partials,
+                 int64_t first_row);
+
+  // Writes the result of a shared segment, from the partials of all its units.
+  void FinishShared(int64_t segment, int64_t unit, Range strips, const Partials& partials,
+                    int64_t first_row);
+
+ private:
+  struct Batch {
+    Range positions;
+    int64_t runs;
+    int64_t empties = 0;
+    const int64_t* entries = nullptr;  // Null: each is its position.
+    const int64_t* rows = nullptr;     // Null: each is its position.
+  };
+
+  Batch TakeShortSegments(Range segments);
+  void FindTerms(Batch& batch);
+  void FoldBatch(const Batch& batch, const Strip& strip, const FoldRows& out);
+  const void* WeightsOf(const Batch& batch, const Strip& strip);
+
+  void FoldLong(Range positions, const Strip& strip, const FoldRows& out);
+  void FoldUnits(Range positions, int64_t unit, const Strip& strip, FoldRows out);
+  void FoldBlocks(Range positions, const Strip& strip, FoldRows out);
+  void MergeUnits(FoldRows partials, int64_t terms, int64_t unit, int64_t width,
+                  const FoldRows& out);
+
+  template <typename F>
+  void WriteResults(Range segments, const Strip& strip, F fold_into);
+  void FillEmpty(const Batch& batch, int64_t first_segment, const Strip& strip);
+  PackAxis Columns(const Strip& strip, Operand operand);
+
+  const FoldStep& step_;
+  const FoldKernels& kernels_;
+  const FoldLayout& layout_;
+  const FoldScratch scratch_;
+  const int64_t element_bytes_;
+  const int64_t last_position_;
+  int64_t max_terms_ = FoldScratch::kBatchTerms;
+  int64_t max_runs_ = FoldScratch::kBatchRuns;
+  int64_t iota_size_ = 0;  // How much of scratch_.iota is filled.
+};
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_FOLD_WORKER_H_

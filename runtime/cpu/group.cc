@@ -1,0 +1,236 @@
+// Turns ids into offsets and an order. Dropped entries have the id one past the last segment, so
+// there is one bin more than there are segments, and each bin has one offset.
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <numeric>
+#include <utility>
+
+#include "runtime/cpu/executor.h"
+#include "runtime/sizes.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// ---- Sorted ids
+// ----------------------------------------------------------------------------------
+
+// Sets the offsets of the bins in [first, last), whose entries are those in [begin, end).
+template <typename Id>
+void FindOffsets(const Id* ids, int64_t begin, int64_t end, int64_t first, int64_t last,
+                 int32_t* offsets) {
+  // A binary search takes about as long as walking this many ids.
+  constexpr int64_t kSearchCost = 64;
+  if (end - begin > kSearchCost * (last - first)) {
+    offsets[first] = static_cast<int32_t>(begin);
+    if (last - first == 1) return;
+    const int64_t middle = std::midpoint(first, last);
+    const int64_t split = std::lower_bound(ids + begin, ids + end, middle) - ids;
+    FindOffsets(ids, begin, split, first, middle, offsets);
+    FindOffsets(ids, split, end, middle, last, offsets);
+    return;
+  }
+  // With no branch to mispredict: a bin's earliest entry writes last, and an empty bin then takes
+  // the next one's offset.
+  auto next = static_cast<int32_t>(end);
+  std::fill(offsets + first, offsets + last, next);
+  for (int64_t k = end - 1; k >= begin; --k) offsets[ids[k]] = static_cast<int32_t>(k);
+  for (int64_t bin = last - 1; bin >= first; --bin)
+    offsets[bin] = next = std::min(next, offsets[bin]);
+}
+
+template <typename Id>
+void FindOffsets(const Threads& threads, const Id* ids, int64_t count, int64_t bins,
+                 int32_t* offsets) {
+  const int64_t bytes_per_bin = sizeof(int32_t) + std::min<int64_t>(count / bins, 64) * sizeof(Id);
+  threads.ForRanges(bins, bytes_per_bin, [&](int64_t first, int64_t last) {
+    const auto start = [&](int64_t bin) { return std::lower_bound(ids, ids + count, bin) - ids; };
+    FindOffsets(ids, start(first), start(last), first, last, offsets);
+  });
+}
+
+// ---- Unsorted ids
+// --------------------------------------------------------------------------------
+
+struct Keyed {
+  uint32_t bin;  // Counted from the first of its bucket.
+  int32_t entry;
+};
+
+// Stably sorts item(i), for i in [begin, end), into the same range of `order`, and sets the offsets
+// of their bins. The offsets serve as the histogram.
+template <typename Item>
+void CountingSort(Item item, int64_t begin, int64_t end, int64_t bins, int32_t* offsets,
+                  int32_t* order) {
+  std::fill_n(offsets, bins, 0);
+  for (int64_t i = begin; i < end; ++i) ++offsets[item(i).bin];
+  offsets[0] += static_cast<int32_t>(begin);
+  std::partial_sum(offsets, offsets + bins, offsets);
+  for (int64_t i = end - 1; i >= begin; --i) {
+    const Keyed keyed = item(i);
+    order[--offsets[keyed.bin]] = keyed.entry;
+  }
+}
+
+// Deals the entries into buckets of adjacent bins, and then sorts each bucket within the cache.
+class BucketSort {
+ public:
+  BucketSort(const Threads& threads, Arena& arena, int64_t count, int64_t bins)
+      : threads_(threads),
+        count_(count),
+        bins_(bins),
+        parts_(threads.WorkersFor(SaturatingMul(count + bins, sizeof(Keyed)))),
+        dealt_(arena.Take<Keyed>(count)),
+        cursors_(arena.Take<int32_t>(parts_ * kMaxBuckets)) {
+    // Buckets of about 2^14 entries and bins fit in L2. There are enough for all threads to share.
+    const int wanted_bits = std::max(BitWidth(std::max(count, bins)) - 14, BitWidth(parts_) + 3);
+    shift_ = std::max(BitWidth(bins - 1) - std::min(wanted_bits, kMaxBucketBits), 0);
+    buckets_ = ((bins - 1) >> shift_) + 1;
+  }
+
+  template <typename Id>
+  void Run(const Id* ids, int32_t* offsets, int32_t* order) {
+    const int shift = shift_;
+    ForEachPart([&](int64_t begin, int64_t end, int32_t* counts) {
+      std::fill_n(counts, buckets_, 0);
+      for (int64_t k = begin; k < end; ++k) ++counts[int64_t{ids[k]} >> shift];
+    });
+    CountsToCursors();
+    ForEachPart([&, dealt = dealt_](int64_t begin, int64_t end, int32_t* cursors) {
+      const int64_t mask = (int64_t{1} << shift) - 1;
+      for (int64_t k = begin; k < end; ++k) {
+        const int64_t id = ids[k];
+        dealt[cursors[id >> shift]++] = {static_cast<uint32_t>(id & mask), static_cast<int32_t>(k)};
+      }
+    });
+
+    const int32_t* ends = cursors_ + (parts_ - 1) * kMaxBuckets;  // Where the last part stopped.
+    threads_.ForChunks(parts_, buckets_, [&](int64_t bucket) {
+      const int64_t first = bucket << shift;
+      CountingSort([dealt = dealt_](int64_t i) { return dealt[i]; },
+                   bucket == 0 ? 0 : ends[bucket - 1], ends[bucket],
+                   std::min(bins_ - first, int64_t{1} << shift), offsets + first, order);
+    });
+  }
+
+ private:
+  // Dealing writes to every bucket at once, and more streams than this thrash the TLB.
+  static constexpr int kMaxBucketBits = 11;
+  static constexpr int64_t kMaxBuckets = 1 << kMaxBucketBits;
+
+  static int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
+
+  template <typename F>
+  void ForEachPart(F f) {
+    threads_.ForChunks(parts_, parts_, [&](int64_t part) {
+      f(PartStart(count_, parts_, part), PartStart(count_, parts_, part + 1),
+        cursors_ + part * kMaxBuckets);
+    });
+  }
+
+  // Within a bucket the parts follow each other, which keeps the sort stable.
+  void CountsToCursors() {
+    int32_t total = 0;
+    for (int64_t bucket = 0; bucket < buckets_; ++bucket) {
+      for (int64_t part = 0; part < parts_; ++part) {
+        int32_t& cell = cursors_[part * kMaxBuckets + bucket];
+        total += cell;
+        cell = total - cell;
+      }
+    }
+  }
+
+  const Threads& threads_;
+  int64_t count_;
+  int64_t bins_;
+  int parts_;
+  Keyed* dealt_;
+  int32_t* cursors_;  // [parts][kMaxBuckets]
+  int shift_;
+  int64_t buckets_;
+};
+
+}  // namespace
+
+Groups Executor::Group(const Indices& ids) {
+  auto* offsets = arena_.Take<int32_t>(ids.bound + 1);
+  return GroupInto(ids, offsets, arena_.Take<int32_t>(ids.sorted ? 0 : ids.size));
+}
+
+Groups Executor::GroupInto(const Indices& ids, int32_t* offsets, int32_t* order) {
+  const int64_t bins = ids.bound + 1;
+  const Groups groups = {{offsets, false}, ids.sorted ? nullptr : order, ids.bound, ids.size};
+
+  // Up to here one pass stays in L2, and ends sooner than threads could share two.
+  constexpr int64_t kOnePassLimit = 1 << 15;
+  if (!ids.sorted && ids.size + bins > kOnePassLimit) {
+    const Arena::Scope scope(arena_);
+    BucketSort sort(threads_, arena_, ids.size, bins);
+    if (!arena_.dry()) ids.values.Visit([&](const auto* id) { sort.Run(id, offsets, order); });
+  } else if (!arena_.dry()) {
+    ids.values.Visit([&](const auto* id) {
+      if (ids.sorted) return FindOffsets(threads_, id, ids.size, bins, offsets);
+      const auto item = [id](int64_t k) {
+        return Keyed{static_cast<uint32_t>(id[k]), static_cast<int32_t>(k)};
+      };
+      CountingSort(item, 0, ids.size, bins, offsets, order);
+    });
+  }
+  return groups;
+}
+
+Groups Executor::RemoveDropped(const Groups& groups, const Indices& rows) {
+  const int64_t count = groups.entries;
+  auto* offsets = arena_.Take<int32_t>(groups.segments + 1);
+  auto* order = arena_.Take<int32_t>(count);
+  const Arena::Scope scope(arena_);
+  const int parts = threads_.WorkersFor(count * 16);
+  auto* kept_before = arena_.Take<int32_t>(count + 1);  // For each position.
+  auto* part_starts = arena_.Take<int32_t>(parts + 1);
+  const Groups kept = {{offsets, false}, order, groups.segments, count};
+  if (arena_.dry()) return kept;
+
+  const auto entry_at = [from = groups.order](int64_t position) {
+    return from != nullptr ? from[position] : static_cast<int32_t>(position);
+  };
+  const auto for_each_part = [&](auto f) {
+    threads_.ForChunks(parts, parts, [&](int64_t part) {
+      f(part, PartStart(count, parts, part), PartStart(count, parts, part + 1));
+    });
+  };
+
+  // kept_before first holds, for each position, whether its entry is kept.
+  for_each_part([&](int64_t part, int64_t begin, int64_t end) {
+    int32_t total = 0;
+    for (int64_t p = begin; p < end; ++p) {
+      total += kept_before[p] = rows.values[entry_at(p)] != rows.bound;
+    }
+    part_starts[part + 1] = total;
+  });
+  part_starts[0] = 0;
+  std::partial_sum(part_starts, part_starts + parts + 1, part_starts);
+  for_each_part([&](int64_t part, int64_t begin, int64_t end) {
+    const int32_t limit = part_starts[part + 1];
+    int32_t next = part_starts[part];
+    for (int64_t p = begin; p < end; ++p) {
+      // A dropped entry is written too, and then overwritten, to spare a branch on the data.
+      if (next < limit) order[next] = entry_at(p);
+      next += std::exchange(kept_before[p], next);
+    }
+  });
+  kept_before[count] = part_starts[parts];
+
+  threads_.ForRanges(groups.segments + 1, 16, [&](int64_t begin, int64_t end) {
+    for (int64_t s = begin; s < end; ++s) offsets[s] = kept_before[groups.offsets[s]];
+  });
+  return kept;
+}
+
+void Executor::Iota(int32_t* values, int64_t count) {
+  if (arena_.dry()) return;
+  threads_.ForRanges(count, sizeof(int32_t), [&](int64_t begin, int64_t end) {
+    std::iota(values + begin, values + end, static_cast<int32_t>(begin));
+  });
+}
+
+}  // namespace skatter::internal::cpu

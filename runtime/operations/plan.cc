@@ -1,0 +1,118 @@
+// Building a plan, and inferring a number of segments.
+#include <algorithm>
+#include <cinttypes>
+
+#include "runtime/arena.h"
+#include "runtime/context.h"
+#include "runtime/index.h"
+#include "runtime/sized_struct.h"
+#include "runtime/sizes.h"
+#include "skatter.h"
+
+namespace skatter::internal {
+namespace {
+
+class PlanCall {
+ public:
+  Status Read(const DLTensor* ids, int64_t num_segments, const skatter_plan_options* given,
+              Purpose purpose) {
+    constexpr size_t kFirstSize = 24;
+    skatter_plan_options options;
+    SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, &options));
+    if (options.reserved != 0) return Error(SKATTER_INVALID_ARGUMENT, "options.reserved is not 0");
+    SKATTER_TRY(ReadIndexPolicy(options.wrap_negative, options.out_of_range, &policy_));
+    policy_.promised_sorted = options.ids_sorted != 0;
+    SKATTER_TRY(ReadIndexTensor("ids", ids, purpose, &ids_));
+    SKATTER_TRY(CheckNumSegments(num_segments));
+    segments_ = num_segments;
+
+    Arena dry;
+    LayOut(dry);
+    return BufferSize("plan's storage", dry, &storage_bytes_);
+  }
+
+  Status ReadStorage(void* storage, size_t bytes, const Context& context) {
+    SKATTER_TRY(CheckBuffer("storage", storage, bytes, storage_bytes_));
+    plan_.storage = FootprintOf("storage", storage, storage_bytes_);
+    Arena arena(storage);
+    LayOut(arena);
+    return CheckApart({plan_.storage, context.workspace()}, {ids_.footprint});
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) {
+    SKATTER_TRY(executor.ResolveInto(ids_, segments_, policy_, resolved_, &plan_.ids));
+    plan_.groups = executor.GroupInto(plan_.ids, offsets_, order_);
+    if (plan_.ids.sorted) executor.Iota(order_, ids_.size);
+    return {};
+  }
+
+  size_t storage_bytes() const { return storage_bytes_; }
+  skatter_plan Export() const { return ExportPlan(plan_, order_); }
+
+ private:
+  void LayOut(Arena& storage) {
+    offsets_ = storage.Take<int32_t>(segments_ + 1);
+    order_ = storage.Take<int32_t>(ids_.size);
+    resolved_ = storage.Take(ids_.size * ResolvedSize(segments_));
+  }
+
+  Tensor ids_;
+  int64_t segments_ = 0;
+  IndexPolicy policy_;
+
+  size_t storage_bytes_ = 0;
+  int32_t* offsets_ = nullptr;
+  int32_t* order_ = nullptr;
+  void* resolved_ = nullptr;
+  Plan plan_;
+};
+
+}  // namespace
+}  // namespace skatter::internal
+
+using namespace skatter::internal;
+
+skatter_status skatter_plan_workspace(const skatter_context* context, const DLTensor* ids,
+                                      int64_t num_segments, const skatter_plan_options* options,
+                                      size_t* storage_bytes, size_t* workspace_bytes) {
+  SKATTER_TRY(CheckNotNull("storage_bytes", storage_bytes));
+  SKATTER_TRY(CheckNotNull("workspace_bytes", workspace_bytes));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  PlanCall call;
+  SKATTER_TRY(call.Read(ids, num_segments, options, Purpose::kQuery));
+  SKATTER_TRY(runner.Measure(call, workspace_bytes));
+  *storage_bytes = call.storage_bytes();
+  return Status();
+}
+
+skatter_status skatter_plan_build(const skatter_context* context, const DLTensor* ids,
+                                  int64_t num_segments, const skatter_plan_options* options,
+                                  void* storage, size_t storage_bytes, skatter_plan* plan) {
+  SKATTER_TRY(CheckNotNull("plan", plan));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  PlanCall call;
+  SKATTER_TRY(call.Read(ids, num_segments, options, Purpose::kCall));
+  SKATTER_TRY(call.ReadStorage(storage, storage_bytes, runner));
+  SKATTER_TRY(runner.Run(call));
+  *plan = call.Export();
+  return Status();
+}
+
+skatter_status skatter_infer_num_segments(const skatter_context* context, const DLTensor* ids,
+                                          int64_t* num_segments) {
+  SKATTER_TRY(CheckNotNull("num_segments", num_segments));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  Tensor tensor;
+  SKATTER_TRY(ReadIndexTensor("ids", ids, Purpose::kCall, &tensor));
+  const int64_t largest = runner.ExecutorWithoutWorkspace().Scan(tensor).max;
+  if (largest >= kTooLarge - 1) {
+    return Error(SKATTER_INVALID_ARGUMENT,
+                 "ids has the value %" PRId64 ", too large to infer num_segments from", largest);
+  }
+  *num_segments = std::max<int64_t>(largest + 1, 0);
+  return Status();
+}

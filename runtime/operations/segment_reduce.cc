@@ -1,0 +1,189 @@
+#include <algorithm>
+#include <cinttypes>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#include "runtime/context.h"
+#include "runtime/index.h"
+#include "runtime/operations/segments.h"
+#include "runtime/sized_struct.h"
+#include "runtime/steps.h"
+#include "runtime/table.h"
+#include "runtime/tensor.h"
+#include "skatter.h"
+
+namespace skatter::internal {
+namespace {
+
+class SegmentReduceCall {
+ public:
+  Status Read(const DLTensor* data, const skatter_segment_reduce_options* given, Purpose purpose) {
+    constexpr size_t kFirstSize = 96;
+    skatter_segment_reduce_options options;
+    SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, &options));
+    SKATTER_TRY(ReadTensor("data", data, purpose, &data_));
+    SKATTER_TRY(ReadAxis(options.axis, data_, &axis_));
+    SKATTER_TRY(ReadReduction(options));
+    SKATTER_TRY(ReadIndexPolicy(options.wrap_negative, options.out_of_range, &policy_));
+    SKATTER_TRY(ReadRows(options.rows, purpose));
+
+    const int64_t entries = rows_.given() ? rows_.size() : data_.extents[axis_];
+    SKATTER_TRY(segments_.Read(
+        {.ids = options.ids,
+         .offsets = options.offsets,
+         .num_segments = options.num_segments,
+         .policy = {policy_.wrap_negative, policy_.out_of_range, options.ids_sorted != 0},
+         .entries = entries,
+         .entries_from = rows_.given() ? "rows" : "data, along the axis,"},
+        purpose));
+    if (options.weights != nullptr) SKATTER_TRY(ReadWeights(options.weights, entries, purpose));
+
+    std::ranges::copy(data_.shape(), shape_);
+    shape_[axis_] = segments_.count();
+    return CheckResultSize(data_.dtype, shape());
+  }
+
+  Status ReadOutputs(const DLTensor* out, const DLTensor* arg, const Context& context) {
+    SKATTER_TRY(ReadOutput("out", out, data_.dtype, shape(), &out_));
+    if (HasArg(op_)) {
+      SKATTER_TRY(ReadOutput("arg", arg, DType::kInt64, shape(), &arg_));
+    } else if (arg != nullptr) {
+      return Error(SKATTER_INVALID_ARGUMENT, "arg is given, but return_arg is not set");
+    }
+    return CheckApart(
+        {out_.footprint, arg_.footprint, context.workspace()},
+        {data_.footprint, segments_.footprint(), rows_.footprint(), weights_.footprint});
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    const bool has_output = std::ranges::count(shape(), 0) == 0;
+    Groups groups;
+    SKATTER_TRY(segments_.Steps(executor, has_output ? &groups : nullptr));
+    Indices rows = rows_.plan.ids;
+    if (rows_.tensor.given()) {
+      SKATTER_TRY(executor.Resolve(rows_.tensor, data_.extents[axis_], policy_, &rows));
+    }
+    if (!has_output) return {};
+    if (rows.may_drop) groups = executor.RemoveDropped(groups, rows);
+    executor.Fold({op_, data_, axis_, groups, rows.values, weights_, empty_value_, out_, arg_});
+    return {};
+  }
+
+  std::span<const int64_t> shape() const { return {shape_, data_.shape().size()}; }
+
+ private:
+  Status ReadReduction(const skatter_segment_reduce_options& options) {
+    const std::optional<Op> op =
+        options.reduce == SKATTER_REDUCE_DEFAULT ? Op::kSum : OpOfReduction(options.reduce);
+    if (!op.has_value()) {
+      return Error(SKATTER_INVALID_ARGUMENT, "reduce is %d, which is no reduction of segments",
+                   options.reduce);
+    }
+    op_ = *op;
+    if (!InMatrix(Family::kFold, op_, data_.dtype)) {
+      return Error(SKATTER_INVALID_DTYPE, "data is %s, for which there is no reduce=%s",
+                   Name(data_.dtype), Name(op_));
+    }
+    if (options.return_arg != 0) {
+      if (op_ != Op::kMin && op_ != Op::kMax) {
+        return Error(SKATTER_INVALID_ARGUMENT, "return_arg goes with min and max, not with %s",
+                     Name(op_));
+      }
+      op_ = op_ == Op::kMin ? Op::kArgmin : Op::kArgmax;
+    }
+
+    if (options.empty_value != nullptr) {
+      std::memcpy(empty_value_.bytes, options.empty_value, SizeOf(data_.dtype));
+    } else if (op_ == Op::kProd) {
+      empty_value_ = One(data_.dtype);
+    } else if (op_ == Op::kLogsumexp) {
+      empty_value_ = NegativeInfinity(data_.dtype);
+    }
+    return {};
+  }
+
+  Status ReadRows(skatter_index rows, Purpose purpose) {
+    SKATTER_TRY(ReadIndexArgument("rows", rows, purpose, &rows_));
+    if (rows_.is_plan && rows_.plan.ids.bound != data_.extents[axis_]) {
+      return Error(SKATTER_INVALID_ARGUMENT,
+                   "rows is a plan for %" PRId64 " segments, but data has %" PRId64
+                   " slices along the axis",
+                   rows_.plan.ids.bound, data_.extents[axis_]);
+    }
+    return {};
+  }
+
+  Status ReadWeights(const DLTensor* weights, int64_t entries, Purpose purpose) {
+    SKATTER_TRY(ReadTensor("weights", weights, purpose, &weights_));
+    if (!IsRealFloat(data_.dtype)) {
+      return Error(SKATTER_INVALID_DTYPE, "weights need data of a real float type, but data is %s",
+                   Name(data_.dtype));
+    }
+    const bool may_be_float32 = SizeOf(data_.dtype) == 2;
+    if (weights_.dtype != data_.dtype && !(may_be_float32 && weights_.dtype == DType::kFloat32)) {
+      return Error(SKATTER_INVALID_DTYPE, "weights is %s, but must be %s%s, as data is",
+                   Name(weights_.dtype), may_be_float32 ? "float32 or " : "", Name(data_.dtype));
+    }
+    const bool may_have_heads = axis_ == 0 && data_.rank >= 2;
+    const int64_t with_heads[] = {entries, may_have_heads ? data_.extents[1] : 0};
+    const std::span<const int64_t> plain(with_heads, 1);
+    if (std::ranges::equal(weights_.shape(), plain)) return {};
+    if (may_have_heads && std::ranges::equal(weights_.shape(), with_heads)) return {};
+    return Error(SKATTER_INVALID_ARGUMENT, "weights has shape %s, but must have shape %s%s%s",
+                 ShapeText(weights_.shape()).c_str(), ShapeText(plain).c_str(),
+                 may_have_heads ? " or " : "", may_have_heads ? ShapeText(with_heads).c_str() : "");
+  }
+
+  Tensor data_;
+  int axis_ = 0;
+  Op op_ = Op::kSum;
+  Scalar empty_value_;
+  IndexPolicy policy_;
+  IndexArgument rows_;
+  Segments segments_;
+  Tensor weights_;
+  int64_t shape_[SKATTER_MAX_RANK];
+  Tensor out_;
+  Tensor arg_;
+};
+
+}  // namespace
+}  // namespace skatter::internal
+
+using namespace skatter::internal;
+
+skatter_status skatter_segment_reduce_shape(const DLTensor* data,
+                                            const skatter_segment_reduce_options* options,
+                                            skatter_shape* shape) {
+  SKATTER_TRY(CheckNotNull("shape", shape));
+  SegmentReduceCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
+  shape->ndim = static_cast<int32_t>(call.shape().size());
+  std::ranges::copy(call.shape(), shape->extents);
+  return Status();
+}
+
+skatter_status skatter_segment_reduce_workspace(const skatter_context* context,
+                                                const DLTensor* data,
+                                                const skatter_segment_reduce_options* options,
+                                                size_t* bytes) {
+  SKATTER_TRY(CheckNotNull("bytes", bytes));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  SegmentReduceCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
+  return runner.Measure(call, bytes);
+}
+
+skatter_status skatter_segment_reduce(const skatter_context* context, const DLTensor* data,
+                                      const skatter_segment_reduce_options* options,
+                                      const DLTensor* out, const DLTensor* arg) {
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  SegmentReduceCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kCall));
+  SKATTER_TRY(call.ReadOutputs(out, arg, runner));
+  return runner.Run(call);
+}

@@ -1,0 +1,54 @@
+// The arguments that say which entries form each segment: ids, a plan or offsets.
+#ifndef SKATTER_RUNTIME_OPERATIONS_SEGMENTS_H_
+#define SKATTER_RUNTIME_OPERATIONS_SEGMENTS_H_
+
+#include <cstdint>
+
+#include "runtime/index.h"
+#include "runtime/status.h"
+#include "runtime/tensor.h"
+
+namespace skatter::internal {
+
+class Segments {
+ public:
+  struct Given {
+    skatter_index ids;
+    const DLTensor* offsets;
+    int64_t num_segments;
+    IndexPolicy policy;
+    int64_t entries;
+    const char* entries_from;  // The argument that sets their number, for messages.
+  };
+
+  Status Read(const Given& given, Purpose purpose);
+
+  int64_t count() const { return count_; }
+  Footprint footprint() const { return ids_.given() ? ids_.footprint() : offsets_.footprint; }
+
+  // Checks the values. With null `groups` it does only that, which costs nothing per segment.
+  template <typename Executor>
+  Status Steps(Executor& executor, Groups* groups) const {
+    Groups found = ids_.plan.groups;
+    if (offsets_.given()) {
+      SKATTER_TRY(executor.ResolveOffsets(offsets_, entries_, &found));
+    } else if (!ids_.is_plan) {
+      Indices ids;
+      SKATTER_TRY(executor.Resolve(ids_.tensor, count_, policy_, &ids));
+      if (groups != nullptr) found = executor.Group(ids);
+    }
+    if (groups != nullptr) *groups = found;
+    return {};
+  }
+
+ private:
+  IndexArgument ids_;
+  Tensor offsets_;
+  IndexPolicy policy_;
+  int64_t count_ = 0;
+  int64_t entries_ = 0;
+};
+
+}  // namespace skatter::internal
+
+#endif  // SKATTER_RUNTIME_OPERATIONS_SEGMENTS_H_

@@ -1,0 +1,38 @@
+#ifndef SKATTER_RUNTIME_SIZED_STRUCT_H_
+#define SKATTER_RUNTIME_SIZED_STRUCT_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+
+#include "runtime/status.h"
+
+namespace skatter::internal {
+
+// Reads a struct that starts with its size, from a caller built against any release. `first_size`
+// is the size that the struct had when it was introduced, and never changes.
+template <typename Struct>
+Status ReadSizedStruct(const char* name, const Struct* given, size_t first_size, Struct* read) {
+  *read = {};
+  if (given == nullptr) return {};
+  const size_t size = given->struct_size == 0 ? first_size : given->struct_size;
+  constexpr size_t kLargest = 4096;
+  if (size < sizeof(size_t) || size > kLargest || size % sizeof(int32_t) != 0) {
+    return Error(SKATTER_INVALID_ARGUMENT, "%s.struct_size is %zu, which is not the struct's size",
+                 name, size);
+  }
+  const auto* bytes = reinterpret_cast<const char*>(given);
+  const size_t known = std::min(size, sizeof(Struct));
+  if (std::any_of(bytes + known, bytes + size, [](char byte) { return byte != 0; })) {
+    return Error(SKATTER_INVALID_ARGUMENT,
+                 "%s.struct_size is %zu, and it sets fields past the %zu bytes that this release "
+                 "of skatter knows",
+                 name, size, sizeof(Struct));
+  }
+  std::memcpy(read, given, known);
+  return {};
+}
+
+}  // namespace skatter::internal
+
+#endif  // SKATTER_RUNTIME_SIZED_STRUCT_H_

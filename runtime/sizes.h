@@ -1,0 +1,28 @@
+// Integer arithmetic on sizes.
+#ifndef SKATTER_RUNTIME_SIZES_H_
+#define SKATTER_RUNTIME_SIZES_H_
+
+#include <cstdint>
+
+namespace skatter::internal {
+
+// More bytes than any machine has, yet so far below 2^63 that sums of a few cannot overflow.
+inline constexpr int64_t kTooLarge = int64_t{1} << 58;
+
+// a * b for non-negative numbers, but at most kTooLarge.
+constexpr int64_t SaturatingMul(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product) || product > kTooLarge ? kTooLarge : product;
+}
+
+constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// Where part `i` starts, when [0, total) is cut into `parts` that differ by at most one.
+constexpr int64_t PartStart(int64_t total, int64_t parts, int64_t i) {
+  const int64_t longer = total % parts;
+  return total / parts * i + (i < longer ? i : longer);
+}
+
+}  // namespace skatter::internal
+
+#endif  // SKATTER_RUNTIME_SIZES_H_

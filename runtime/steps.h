@@ -1,0 +1,31 @@
+// The arguments of the steps that operations are made of. Every device's executor takes the same.
+#ifndef SKATTER_RUNTIME_STEPS_H_
+#define SKATTER_RUNTIME_STEPS_H_
+
+#include <cstdint>
+
+#include "runtime/dtype.h"
+#include "runtime/index.h"
+#include "runtime/tensor.h"
+
+namespace skatter::internal {
+
+constexpr bool HasArg(Op op) { return op == Op::kArgmin || op == Op::kArgmax; }
+
+// Reduces each group's entries into its slice of `out`. Entry k is the slice rows[k] of `data`
+// along `axis`, times weights[k]. No entry of a group is dropped, and `out` is not empty.
+struct FoldStep {
+  Op op;
+  const Tensor& data;
+  int axis;
+  Groups groups;
+  Integers rows;          // Null: entry k is slice k.
+  const Tensor& weights;  // If given, [entries] or [entries, data.extents[1]].
+  Scalar empty_value;
+  const Tensor& out;
+  const Tensor& arg;  // Given for argmin and argmax. A dry run has neither output.
+};
+
+}  // namespace skatter::internal
+
+#endif  // SKATTER_RUNTIME_STEPS_H_
