@@ -129,7 +129,7 @@ def test_a_float_empty_value_is_exact_or_refused(dtype):
     exact = [info.max, info.min, info.tiny, info.smallest_subnormal, -0.0, -math.inf, math.nan, 3]
     for value in [*exact, 0.1, np.array(1.5)]:
         assert_same(fill(dtype, value), [value], dtype)
-    for value in [int(info.max) * 2, 1 + 1j]:
+    for value in [int(float(info.max)) * 2, 1 + 1j]:
         with pytest.raises(ValueError, match=f"empty_value: {dtype} cannot hold"):
             fill(dtype, value)
 
