@@ -1,0 +1,1 @@
+"""Races skatter against other libraries, and measures its memory."""

@@ -1,0 +1,15 @@
+# The libraries that skatter is raced against. Python is the version that builds skatter's package.
+name: skatter-peers
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - ml_dtypes=0.5
+  - numpy=2.5
+  - pytorch=2.13.0=cpu_mkl*
+  - scipy=1.18
+  # conda-forge's JAX and PyTorch need different versions of Abseil.
+  - pip
+  - pip:
+      - jax==0.10.2

@@ -1,0 +1,149 @@
+"""The rules of a race. Shared machines drift, so contenders take turns and only ratios count."""
+
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from benchmarks.problems import Problem
+
+# One way to solve a problem. It returns when the result is complete.
+Call = Callable[[], Any]
+Spellings = Iterator[tuple[str, Call]]
+
+# A turn warms up and then times calls, each for this long and at least once.
+WARM_UP_SECONDS = 0.02
+TIMED_SECONDS = 0.06
+
+# A peer's spelling retires once its best turn is this many times slower than the fastest peer's
+# median. Noise can triple one turn, so it gets a second.
+RETIRE_FACTOR = 4
+RETIRE_AFTER_ROUNDS = 2
+
+
+class MismatchError(Exception):
+    """Two contenders gave different results."""
+
+
+@dataclass(frozen=True)
+class Contender:
+    library: str
+    spelling: str
+    call: Call
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A contender's time in each round that it ran. It does not keep the inputs alive."""
+
+    library: str
+    spelling: str
+    turns: list[float] = field(default_factory=list)
+
+    @property
+    def seconds(self) -> float:
+        return statistics.median(self.turns)
+
+
+@dataclass(frozen=True)
+class Library:
+    """A library's spellings of each kind of problem that it can solve."""
+
+    name: str
+    version: str
+    set_num_threads: Callable[[int], None] | None
+    spellings: Mapping[type, Callable[[Any], Spellings]]
+
+    def contenders(self, problem: Problem) -> list[Contender]:
+        spell = self.spellings.get(type(problem))
+        return [Contender(self.name, *spelling) for spelling in spell(problem)] if spell else []
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ours: Timing
+    peers: Sequence[Timing]
+    copy_seconds: float
+
+    @property
+    def fastest_peer(self) -> Timing:
+        # Retired spellings ran in other conditions, which may have been kinder.
+        finishers = [peer for peer in self.peers if not self.retired(peer)]
+        return min(finishers, key=lambda peer: peer.seconds)
+
+    @property
+    def ratio(self) -> float:
+        return self.fastest_peer.seconds / self.ours.seconds
+
+    def retired(self, peer: Timing) -> bool:
+        return len(peer.turns) < len(self.ours.turns)
+
+    def best_of(self, library: str) -> Timing | None:
+        spellings = [peer for peer in self.peers if peer.library == library]
+        return min(spellings, key=lambda peer: (self.retired(peer), peer.seconds), default=None)
+
+
+def check(problem: Problem, ours: Contender, peers: Sequence[Contender]) -> None:
+    """Compares each peer's first result with ours. This also keeps compilation out of the turns."""
+    expected = np.array(ours.call())
+    for peer in peers:
+        try:
+            problem.check(np.asarray(peer.call()), expected)
+        except AssertionError as error:
+            message = f"{peer.library} {peer.spelling} disagrees with {ours.library}:{error}"
+            raise MismatchError(message) from None
+
+
+def take_turn(call: Call) -> float:
+    """Returns the median time of back-to-back calls, which find their own threads awake."""
+    _time_calls(call, WARM_UP_SECONDS)
+    return statistics.median(_time_calls(call, TIMED_SECONDS))
+
+
+def wait_until_idle() -> None:
+    """Waits out idle workers that spin, OpenMP's for 200 ms, and would slow the next contender."""
+    nap = 0.02
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(nap)
+        if time.process_time() - before < nap / 10:
+            return
+    raise RuntimeError("idle threads keep spinning; unset OMP_WAIT_POLICY and KMP_BLOCKTIME")
+
+
+def race(
+    ours: Contender,
+    peers: Sequence[Contender],
+    time_copy: Callable[[], float],
+    rounds: int,
+    time_call: Callable[[Call], float] = take_turn,
+    settle: Callable[[], None] = wait_until_idle,
+) -> Outcome:
+    """Gives each contender and the copy one turn in every round."""
+    our_timing = Timing(ours.library, ours.spelling)
+    timings = {peer: Timing(peer.library, peer.spelling) for peer in peers}
+    running = timings
+    copies = []
+    for done in range(1, rounds + 1):
+        for contender, timing in ((ours, our_timing), *running.items()):
+            settle()
+            timing.turns.append(time_call(contender.call))
+        settle()
+        copies.append(time_copy())
+        if done >= RETIRE_AFTER_ROUNDS:
+            limit = RETIRE_FACTOR * min(timing.seconds for timing in running.values())
+            running = {peer: t for peer, t in running.items() if min(t.turns) <= limit}
+    return Outcome(our_timing, list(timings.values()), statistics.median(copies))
+
+
+def _time_calls(call: Call, duration: float) -> list[float]:
+    samples: list[float] = []
+    end = time.perf_counter() + duration
+    while not samples or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        samples.append(time.perf_counter() - start)
+    return samples
