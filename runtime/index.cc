@@ -27,6 +27,10 @@ Status ImportPlan(const char* name, const skatter_plan& given, Plan* plan) {
   if (hidden.magic != PlanPrivate::kMagic) {
     return Error(SKATTER_INVALID_ARGUMENT, "%s is not a plan that skatter_plan_build made", name);
   }
+  if (given.device.device_type != kDLCPU) {
+    return Error(SKATTER_INVALID_ARGUMENT, "%s is a plan on another device (DLPack device type %d)",
+                 name, static_cast<int>(given.device.device_type));
+  }
   plan->ids = {hidden.ids, given.num_entries, given.num_segments, hidden.may_drop, hidden.sorted};
   plan->groups = {{given.offsets, false},
                   hidden.sorted ? nullptr : given.order,
