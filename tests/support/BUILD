@@ -1,0 +1,49 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(
+    default_testonly = True,
+    default_visibility = ["//tests:__subpackages__"],
+)
+
+# Test data. It depends on nothing of the library, so the reference may use it.
+cc_library(
+    name = "array",
+    srcs = [
+        "array.cc",
+        "guarded_buffer.cc",
+        "random.cc",
+        "values.cc",
+    ],
+    hdrs = [
+        "array.h",
+        "dtype.h",
+        "guarded_buffer.h",
+        "half.h",
+        "random.h",
+        "values.h",
+    ],
+    deps = ["@tools//:dlpack"],
+)
+
+# Calls the library, and judges what it gives.
+cc_library(
+    name = "support",
+    srcs = [
+        "compare.cc",
+        "plan.cc",
+        "segment_call.cc",
+    ],
+    hdrs = [
+        "compare.h",
+        "isa.h",
+        "plan.h",
+        "segment_call.h",
+    ],
+    deps = [
+        ":array",
+        "//:skatter",
+        "//runtime:core",
+        "//tests/reference",
+        "@tools//:gtest_main",
+    ],
+)
