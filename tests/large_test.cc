@@ -1,0 +1,145 @@
+// Sizes at which a 32-bit offset or a shallow fold would go wrong. Tensors past 2^32 elements cost
+// little here, since few of their pages are touched.
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tests/reference/fold.h"
+#include "tests/support/compare.h"
+#include "tests/support/isa.h"
+#include "tests/support/segment_call.h"
+#include "tests/support/values.h"
+
+namespace skatter::test {
+namespace {
+
+using Large = IsaTest;
+SKATTER_TEST_ON_EACH_ISA(Large);
+
+constexpr int64_t k2To32 = int64_t{1} << 32;
+
+TEST_P(Large, AnInt32RowReachesPast2To32Elements) {
+  constexpr int64_t kWidth = 32'768;
+  const Array table = Array::Zeros(kUint8, {131'073, kWidth});
+  std::fill_n(table.origin<uint8_t>() + 65'536 * kWidth, kWidth, 7);
+  std::fill_n(table.origin<uint8_t>() + 131'072 * kWidth, kWidth, 9);
+  const Array out =
+      SegmentReduce(
+          {.data = table, .offsets = Indices({0, 1, 2, 3}), .rows = Indices({65'536, 131'072, 0})})
+          .out;
+  EXPECT_TRUE(SameBits(out, Vector(kUint8, {7, 9, 0}).View({3, kWidth}, {1, 0})));
+}
+
+TEST_P(Large, AnAxisLongerThan2To32) {
+  const Array table = Array::Zeros(kUint8, {k2To32 + 2});
+  table.origin<uint8_t>()[k2To32 + 1] = 7;
+  table.origin<uint8_t>()[k2To32 / 2] = 3;
+  const SegmentArgs args = {.data = table,
+                            .offsets = Indices({0, 1, 2, 4}),
+                            .rows = Indices({k2To32 + 1, 1, k2To32 / 2, -1}, kInt64),
+                            .wrap_negative = true};
+  EXPECT_TRUE(SameBits(SegmentReduce(args).out, Vector(kUint8, {7, 0, 10})));
+}
+
+// Halide's strides and offsets are 32-bit unless it is told otherwise.
+TEST_P(Large, LongSegmentsOfFarApartRows) {
+  Random random(1);
+  for (const int64_t stride : {int64_t{1} << 24, -(int64_t{1} << 24)}) {
+    for (const int64_t width : {1, 32}) {
+      SegmentArgs args = {.data = RandomArray(random, kFloat32, {600, width}, Values::kMixed),
+                          .offsets = Indices({0, 600})};
+      const Array expected = reference::SegmentReduce(args).out;
+      const Array spread = Array::Zeros(kFloat32, args.data.shape(), {stride, 1});
+      spread.Write(args.data.origin());
+      args.data = spread;
+      EXPECT_TRUE(SameBits(SegmentReduce(args).out, expected));
+    }
+  }
+}
+
+TEST_P(Large, StridesPast2To32) {
+  const Array dense = Tensor(kInt8, {2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
+  for (int far_axis = 0; far_axis < 3; ++far_axis) {
+    Dims strides = {4, 2, 1};
+    strides[far_axis] = k2To32 + 8;
+    SegmentCall call({.data = Array::Zeros(kInt8, dense.shape(), strides),
+                      .ids = Indices({1, 0}),
+                      .num_segments = 2,
+                      .axis = 1});
+    call.args.data.Write(dense.origin());
+    call.out = Array::Zeros(kInt8, dense.shape(), strides);
+    ASSERT_TRUE(IsOk(call.Run()));
+    EXPECT_TRUE(SameBits(call.out, Tensor(kInt8, {2, 2, 2}, {3, 4, 1, 2, 7, 8, 5, 6})));
+  }
+}
+
+// The last entries that an index may have, where a sum of two 32-bit positions overflows.
+TEST_P(Large, ASegmentThatEndsAtTheLastPosition) {
+  constexpr int64_t kLimit = k2To32 / 2 - 1;
+  const Array data = Array::Zeros(kUint8, {kLimit});
+  data.origin<uint8_t>()[kLimit - 1] = 5;
+  const SegmentCall call({.data = data,
+                          .offsets = Indices({kLimit - 70'000, kLimit - 300, kLimit, kLimit}),
+                          .reduce = SKATTER_REDUCE_MAX,
+                          .return_arg = true},
+                         {.num_threads = 2});
+  ASSERT_TRUE(IsOk(call.Run()));
+  EXPECT_TRUE(SameBits(call.out, Vector(kUint8, {0, 5, 0})));
+  EXPECT_TRUE(SameBits(call.arg, Vector(kInt64, {kLimit - 70'000, kLimit - 1, -1})));
+}
+
+TEST_P(Large, PartialsFoldAgainPast256Cubed) {
+  constexpr int64_t kCount = 256 * 256 * 256 + 3 * 256 * 256 + 300;
+  Random random(1);
+  const Array data = RandomArray(random, kFloat32, {kCount}, Values::kMixed);
+  const float sum = reference::Fold<float>({data.origin<float>(), kCount}, reference::Add());
+  for (const int64_t num_threads : {1, 2, 7}) {
+    const SegmentArgs args = {.data = data, .offsets = Indices({0, kCount})};
+    EXPECT_TRUE(
+        SameBits(SegmentReduce(args, {.num_threads = num_threads}).out, Vector(kFloat32, {sum})));
+  }
+}
+
+// With this many entries, threads share a segment in units of 256 blocks instead of single ones.
+TEST_P(Large, SegmentsSharedInLargerUnits) {
+  Random random(1);
+  const std::vector<int64_t> offsets = OffsetsOf({3, 450'000, 70'000, 0, 131'072, 5});
+  for (const skatter_reduce reduce :
+       {SKATTER_REDUCE_MEAN, SKATTER_REDUCE_MAX, SKATTER_REDUCE_LOGSUMEXP}) {
+    EXPECT_TRUE(MatchesReference(
+        {.data = RandomArray(random, kFloat32, {offsets.back(), 2}, ValuesFor(reduce, kFloat32)),
+         .offsets = Indices(offsets),
+         .reduce = reduce,
+         .return_arg = reduce == SKATTER_REDUCE_MAX}));
+  }
+}
+
+TEST_P(Large, LongSegmentsOfSeveralPanels) {
+  Random random(1);
+  const std::vector<int64_t> offsets = OffsetsOf({2, 4500, 300});
+  for (const skatter_reduce reduce : {SKATTER_REDUCE_SUM, SKATTER_REDUCE_MAX}) {
+    EXPECT_TRUE(
+        MatchesReference({.data = RandomArray(random, kFloat64, {500, 1100}, Values::kMixed),
+                          .offsets = Indices(offsets),
+                          .rows = Indices(UniformIndices(random, offsets.back(), 500)),
+                          .reduce = reduce,
+                          .return_arg = reduce == SKATTER_REDUCE_MAX}));
+  }
+}
+
+// The exact sums need more than 32 bits.
+TEST_P(Large, MeansOfManyNarrowIntegers) {
+  constexpr int64_t kCount = 17'000'000;
+  for (const auto& [dtype, value] : {std::pair(kUint8, 255), std::pair(kInt16, -32'768)}) {
+    const SegmentArgs args = {.data = Broadcast(dtype, {kCount}, value),
+                              .offsets = Indices({0, kCount}),
+                              .reduce = SKATTER_REDUCE_MEAN};
+    EXPECT_TRUE(
+        SameBits(SegmentReduce(args, {.num_threads = 2}).out, Broadcast(dtype, {1}, value)));
+  }
+}
+
+}  // namespace
+}  // namespace skatter::test

@@ -1,0 +1,80 @@
+// Holds the dispatch table to the documented matrix, which is spelt out again here on purpose: the
+// generated tests cannot notice a row that is missing from their own list.
+#include <cstddef>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "skatter.h"
+#include "tests/support/compare.h"
+#include "tests/support/dtype.h"
+#include "tests/support/isa.h"
+
+namespace skatter::test {
+namespace {
+
+std::vector<skatter_kernel_info> Rows() {
+  std::vector<skatter_kernel_info> rows(skatter_num_kernels());
+  for (size_t i = 0; i < rows.size(); ++i) EXPECT_TRUE(IsOk(skatter_kernel(i, &rows[i])));
+  return rows;
+}
+
+std::set<std::string_view> SegmentOps(DType dtype) {
+  std::set<std::string_view> ops = {"sum", "prod"};
+  if (dtype != kBool) ops.insert("mean");
+  if (!dtype.is_complex()) ops.insert({"min", "max", "argmin", "argmax"});
+  if (dtype.is_float()) ops.insert("logsumexp");
+  return ops;
+}
+
+std::set<std::string_view> OpsInTable(std::string_view family, DType dtype, std::string_view isa) {
+  std::set<std::string_view> ops;
+  for (const skatter_kernel_info& row : Rows()) {
+    if (row.family == family && row.dtype == dtype.name && row.isa == isa &&
+        row.device == std::string_view("cpu")) {
+      ops.insert(row.op);
+    }
+  }
+  return ops;
+}
+
+TEST(Table, HasEachSegmentReductionOnEachInstructionSet) {
+  for (const std::string_view isa : {"baseline", "avx2", "avx512"}) {
+    for (const DType dtype : kAllDTypes) {
+      EXPECT_EQ(OpsInTable("fold", dtype, isa), SegmentOps(dtype)) << dtype.name << " on " << isa;
+    }
+    for (const DType dtype : {kFloat32, kFloat64}) {
+      EXPECT_TRUE(OpsInTable("fold_blocks", dtype, isa).contains("sum"))
+          << dtype.name << " on " << isa;
+    }
+  }
+}
+
+TEST(Table, HasNoNameTwice) {
+  std::set<std::string_view> names;
+  for (const skatter_kernel_info& row : Rows()) {
+    EXPECT_TRUE(names.insert(row.name).second) << row.name;
+  }
+}
+
+TEST(Table, RefusesARowPastItsEnd) {
+  skatter_kernel_info info = {};
+  const size_t end = skatter_num_kernels();
+  EXPECT_TRUE(IsError(skatter_kernel(end, &info), SKATTER_INDEX_OUT_OF_RANGE,
+                      {"row", std::to_string(end)}));
+}
+
+using SelectedIsa = IsaTest;
+SKATTER_TEST_ON_EACH_ISA(SelectedIsa);
+
+// Otherwise every per-variant test could be running the same kernel.
+TEST_P(SelectedIsa, IsTheOneInUse) {
+  const char* name = nullptr;
+  ASSERT_TRUE(IsOk(skatter_isa(&name)));
+  EXPECT_EQ(IsaNamed(name), static_cast<Isa>(GetParam()));
+}
+
+}  // namespace
+}  // namespace skatter::test

@@ -1,0 +1,24 @@
+// The check behind each row of the dispatch table: one function per kernel family. Each calls the
+// C ABI with arguments that reach the row's kernel, and skips if the machine cannot run it.
+#ifndef SKATTER_TESTS_VARIANTS_CHECKS_H_
+#define SKATTER_TESTS_VARIANTS_CHECKS_H_
+
+#include <string_view>
+
+namespace skatter::test {
+
+struct Variant {
+  std::string_view op;
+  std::string_view dtype;
+  std::string_view device;
+  std::string_view isa;
+};
+
+void CheckFold(const Variant& variant);
+void CheckFoldBlocks(const Variant& variant);
+void CheckPack(const Variant& variant);
+void CheckScan(const Variant& variant);
+
+}  // namespace skatter::test
+
+#endif  // SKATTER_TESTS_VARIANTS_CHECKS_H_

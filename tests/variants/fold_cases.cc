@@ -1,0 +1,68 @@
+#include "tests/variants/fold_cases.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <string>
+
+#include "tests/support/segment_call.h"
+#include "tests/support/values.h"
+
+namespace skatter::test {
+namespace {
+
+skatter_reduce ReduceNamed(std::string_view op) {
+  if (op == "sum") return SKATTER_REDUCE_SUM;
+  if (op == "prod") return SKATTER_REDUCE_PROD;
+  if (op == "min" || op == "argmin") return SKATTER_REDUCE_MIN;
+  if (op == "max" || op == "argmax") return SKATTER_REDUCE_MAX;
+  if (op == "mean") return SKATTER_REDUCE_MEAN;
+  if (op == "logsumexp") return SKATTER_REDUCE_LOGSUMEXP;
+  throw std::invalid_argument("the tests know no reduction " + std::string(op));
+}
+
+}  // namespace
+
+FoldCases::FoldCases(const Variant& variant)
+    : dtype_(DTypeNamed(variant.dtype)),
+      reduce_(ReduceNamed(variant.op)),
+      return_arg_(variant.op.starts_with("arg")) {}
+
+SegmentArgs FoldCases::Make(const FoldCase& spec) {
+  SegmentArgs args = Options();
+  const std::vector<int64_t> offsets = OffsetsOf(spec.lengths);
+  const int64_t n = offsets.back();
+
+  if (spec.route.shuffled_ids) {
+    std::vector<int64_t> ids = SortedIdsOf(spec.lengths);
+    random_.Shuffle(ids);
+    args.ids = Indices(ids, random_.Pick(kIndexDTypes));
+    args.num_segments = std::ssize(spec.lengths);
+  } else {
+    args.offsets = Indices(offsets, random_.Pick(kIndexDTypes));
+  }
+
+  const int64_t num_rows = spec.route.rows ? n / 4 + 2 : n;
+  if (spec.route.rows) {
+    // The first and last rows are the ones beside the guard pages.
+    std::vector<int64_t> rows = UniformIndices(random_, n, num_rows);
+    rows.front() = num_rows - 1;
+    rows.back() = 0;
+    args.rows = Indices(rows, random_.Pick(kIndexDTypes));
+  }
+
+  if (spec.route.weights) {
+    args.weights =
+        RandomArray(random_, *spec.route.weights, {n}, Values::kFactors, 4 * spec.special_one_in);
+  }
+
+  // About one bool in the longest segment differs from the rest: more would make every result the
+  // same.
+  const int64_t special_one_in = dtype_ == kBool && spec.special_one_in == 0
+                                     ? *std::max_element(spec.lengths.begin(), spec.lengths.end())
+                                     : spec.special_one_in;
+  args.data = RandomArray(random_, dtype_, {num_rows, spec.width},
+                          spec.values.value_or(ValuesFor(reduce_, dtype_)), special_one_in);
+  return args;
+}
+
+}  // namespace skatter::test

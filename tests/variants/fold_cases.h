@@ -1,0 +1,53 @@
+// Random calls of one reduction on one dtype.
+#ifndef SKATTER_TESTS_VARIANTS_FOLD_CASES_H_
+#define SKATTER_TESTS_VARIANTS_FOLD_CASES_H_
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "skatter.h"
+#include "tests/reference/segment_reduce.h"
+#include "tests/support/dtype.h"
+#include "tests/support/random.h"
+#include "tests/variants/checks.h"
+
+namespace skatter::test {
+
+// How a kernel finds its entries. The default is consecutive rows of data.
+struct Route {
+  bool rows = false;
+  bool shuffled_ids = false;
+  std::optional<DType> weights = {};
+};
+
+struct FoldCase {
+  std::vector<int64_t> lengths = {};  // Of the segments.
+  int64_t width = 1;
+  Route route = {};
+  std::optional<Values> values = {};  // Default: those that suit the reduction.
+  int64_t special_one_in = 0;
+};
+
+class FoldCases {
+ public:
+  explicit FoldCases(const Variant& variant);
+
+  DType dtype() const { return dtype_; }
+  skatter_reduce reduce() const { return reduce_; }
+  Random& random() { return random_; }
+
+  // Everything but the tensors.
+  SegmentArgs Options() const { return {.reduce = reduce_, .return_arg = return_arg_}; }
+  SegmentArgs Make(const FoldCase& spec);
+
+ private:
+  DType dtype_;
+  skatter_reduce reduce_;
+  bool return_arg_;
+  Random random_{1};
+};
+
+}  // namespace skatter::test
+
+#endif  // SKATTER_TESTS_VARIANTS_FOLD_CASES_H_
