@@ -15,6 +15,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -67,6 +68,7 @@ class Parser {
   bool ParseBanner() {
     if (!NextLine()) return Fail("the file is empty");
     if (line_.starts_with("\x1f\x8b")) return Fail("this is gzip data; unpack it first");
+    if (absl::StrContains(line_, '\r')) return Fail("lines end in a bare CR; convert them to LF");
 
     const std::string banner = absl::AsciiStrToLower(line_);
     const std::vector<absl::string_view> words = Split(banner);

@@ -77,6 +77,7 @@ TEST(MatrixMarket, ExplainsABadBanner) {
   const std::pair<std::string, std::string> cases[] = {
       {"", "g.mtx:1: the file is empty"},
       {"\x1f\x8b\x08", "g.mtx:1: this is gzip data"},
+      {"%%MatrixMarket matrix coordinate real general\r1 1 0\r", "g.mtx:1: lines end in a bare CR"},
       {std::string(2 << 20, '\0'), "g.mtx:1: the line is too long"},
       {"35\t1033\n", "g.mtx:1: expected '%%MatrixMarket matrix coordinate FIELD SYMMETRY'"},
       {"%%MatrixMarket matrix coordinate real\n", "g.mtx:1: expected '%%MatrixMarket"},
