@@ -16,6 +16,8 @@ from benchmarks.workloads import Inputs, K, M, aggregate_zipf
 NODES = 200 * K
 EDGES = (2 * M, 20 * M)
 
+PR_SET_THP_DISABLE = 41
+
 
 def peak_resident_bytes() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+) kB", Path("/proc/self/status").read_text())[0])
@@ -23,7 +25,9 @@ def peak_resident_bytes() -> int:
 
 def peak_growth(call: Callable[[], object]) -> int:
     """Returns how far the resident set rose during `call`, by the kernel's high-water mark."""
-    ctypes.CDLL(None).malloc_trim(0)  # The call could hide in freed pages that are still resident.
+    libc = ctypes.CDLL(None)
+    libc.prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)  # A huge page would round the figure up to 2 MB.
+    libc.malloc_trim(0)  # The call could hide in freed pages that are still resident.
     Path("/proc/self/clear_refs").write_text("5")  # Lowers the mark to the present size.
     before = peak_resident_bytes()
     call()
