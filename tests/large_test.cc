@@ -43,10 +43,10 @@ TEST_P(Large, AnAxisLongerThan2To32) {
   EXPECT_TRUE(SameBits(SegmentReduce(args).out, Vector(kUint8, {7, 0, 10})));
 }
 
-// Halide's strides and offsets are 32-bit unless it is told otherwise.
+// Halide's offsets are 32-bit unless it is told otherwise, and its strides always are.
 TEST_P(Large, LongSegmentsOfFarApartRows) {
   Random random(1);
-  for (const int64_t stride : {int64_t{1} << 24, -(int64_t{1} << 24)}) {
+  for (const int64_t stride : {k2To32 / 256, -k2To32 / 256, k2To32 / 2}) {
     for (const int64_t width : {1, 32}) {
       SegmentArgs args = {.data = RandomArray(random, kFloat32, {600, width}, Values::kMixed),
                           .offsets = Indices({0, 600})};

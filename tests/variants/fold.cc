@@ -6,6 +6,7 @@
 #include <limits>
 #include <numeric>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -152,28 +153,34 @@ SegmentArgs EqualSegments(const FoldCases& cases, const Array& data, int64_t len
   return args;
 }
 
-// Whatever a kernel starts from or pads with, it must neither show nor win a tie.
-void CheckConstantSegments(FoldCases& cases) {
-  const DType dtype = cases.dtype();
-  std::vector<Number> constants = {0, 1};
-  if (dtype.is_integer()) {
-    const Number range = std::ldexp(Number{1}, static_cast<int>(8 * dtype.bytes));
-    const Number lowest = dtype.code == kDLInt ? -range / 2 : 0;
-    constants = {lowest, lowest + range - 1};
-  } else if (dtype != kBool) {
-    constants = {-0.0, 0.0, -kInf, kInf, kNaN};
-  }
+// Values that a kernel might start from or pad with, each beside one that is easily taken for it.
+std::vector<std::pair<Number, Number>> ExtremePairs(DType dtype) {
+  if (dtype == kBool) return {{0, 1}, {1, 0}};
+  if (!dtype.is_integer()) return {{-0.0, 0.0}, {0.0, -0.0}, {-kInf, 1}, {kInf, kNaN}, {kNaN, 1}};
+  const Number range = std::ldexp(Number{1}, static_cast<int>(8 * dtype.bytes));
+  const Number lowest = dtype.code == kDLInt ? -range / 2 : 0;
+  const Number highest = lowest + range - 1;
+  return {{lowest, lowest + 1}, {highest, highest - 1}};
+}
+
+// In a constant segment, padding must neither show nor win a tie. One odd value at its end has a
+// position that strains 8-bit lanes, and puts an integer mean as near a whole number as it can be.
+void CheckAlmostConstantSegments(FoldCases& cases) {
+  const int64_t parts = cases.dtype().is_complex() ? 2 : 1;
   std::vector<int64_t> lengths;
   std::vector<Number> column;
-  for (const Number constant : constants) {
-    for (const int64_t length : {1, 3, 600}) {
-      lengths.push_back(length);
-      column.insert(column.end(), length * (dtype.is_complex() ? 2 : 1), constant);
+  for (const auto& [common, odd] : ExtremePairs(cases.dtype())) {
+    for (const int64_t length : {1, 3, 129, 255, 256, 257, 600}) {
+      for (const Number last : {common, odd}) {
+        lengths.push_back(length);
+        column.insert(column.end(), (length - 1) * parts, common);
+        column.insert(column.end(), parts, last);
+      }
     }
   }
   SegmentArgs args = cases.Options();
   args.offsets = Indices(OffsetsOf(lengths));
-  const Array values = Vector(dtype, column);
+  const Array values = Vector(cases.dtype(), column);
   for (const int64_t width : {1, 3}) {
     args.data = values.View({values.size(), width}, {1, 0}).WithStrides({});
     ASSERT_TRUE(MatchesReference(args));
@@ -241,7 +248,7 @@ void CheckFold(const Variant& variant) {
   CheckRowsWiderThanAPanel(cases);
   CheckLongSegments(cases, lanes);
   CheckSpecialValues(cases, lanes);
-  CheckConstantSegments(cases);
+  CheckAlmostConstantSegments(cases);
   if (!cases.dtype().is_half()) return;
 
   CheckEveryHalf(cases);
