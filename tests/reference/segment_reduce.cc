@@ -125,21 +125,22 @@ SegmentResult FoldSegments(const SegmentArgs& args) {
   T* out = result.out.origin<T>();
   int64_t* arg = args.return_arg ? result.arg.origin<int64_t>() : nullptr;
 
-  ForEachOutput<T>(args, [&](int64_t index, const std::vector<Entry>& entries, auto terms) {
-    if (terms.empty()) {
-      out[index] = empty;
-      if (arg != nullptr) arg[index] = -1;
-      return;
-    }
-    const Accumulator<T> value = Reduce(reduce, terms);
-    out[index] = static_cast<T>(value);
-    if constexpr (!kIsComplex<T>) {
-      if (arg == nullptr) return;
-      size_t first = 0;
-      while (!Ties(terms[first], value)) ++first;
-      arg[index] = entries[first].position;
-    }
-  });
+  ForEachOutput<T>(
+      args, [&](int64_t index, [[maybe_unused]] const std::vector<Entry>& entries, auto terms) {
+        if (terms.empty()) {
+          out[index] = empty;
+          if (arg != nullptr) arg[index] = -1;
+          return;
+        }
+        const Accumulator<T> value = Reduce(reduce, terms);
+        out[index] = static_cast<T>(value);
+        if constexpr (!kIsComplex<T>) {
+          if (arg == nullptr) return;
+          size_t first = 0;
+          while (!Ties(terms[first], value)) ++first;
+          arg[index] = entries[first].position;
+        }
+      });
   return result;
 }
 
