@@ -23,6 +23,7 @@ dependencies:
   - scipy=1.18
   # Linters
   - buildifier=8.5.1
+  - clang-21=21.1 # Has the compiler headers that clang-tidy needs.
   - clang-tools=21.1
   - mypy=1.20
   - ruff=0.16
