@@ -48,7 +48,7 @@ def _kernel_library(family, isa):
         srcs = [name + ".cc"] + [_pipeline(body) for body in bodies if halide],
         copts = KERNEL_COPTS + target.copts,
         local_defines = ["SKATTER_HIGHWAY_TARGET=" + target.highway] if target.highway else [],
-        deps = ["//templates:" + target.device],
+        deps = ["//templates:{}_{}".format(target.device, family)],
     )
     return name
 

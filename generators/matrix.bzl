@@ -72,7 +72,7 @@ def _fold_body(op, dtype):
     return op, dtype
 
 def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
-    """Kernels that share one argument struct, and one source: templates/<device>/<family>.h.
+    """Kernels that share one argument struct, and one folder: templates/<device>/<family>.
 
     Args:
       ops: maps each op to its dtypes.

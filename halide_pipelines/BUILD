@@ -7,7 +7,7 @@ cc_binary(
     copts = ["-O0"],
     visibility = ["//:__subpackages__"],
     deps = [
-        "//templates:cpu_families",
+        "//templates:cpu_fold_interface",
         "@tools//:halide_generator_main",
     ],
 )

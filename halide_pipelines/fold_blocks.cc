@@ -1,8 +1,9 @@
-// Folds each block of 256 rows into one row, in order. templates/cpu/fold_blocks.h calls it.
+// Folds each block of 256 rows into one row, in order. templates/cpu/fold_blocks/kernels.h calls
+// it.
 #include <cstdint>
 
 #include "Halide.h"
-#include "templates/cpu/families.h"
+#include "templates/cpu/fold/interface.h"
 
 namespace skatter::internal {
 namespace {

@@ -13,7 +13,7 @@ cc_library(
 
 cc_library(
     name = "cpp_header",
-    hdrs = ["include/skatter.hpp"],
+    hdrs = glob(["include/**/*.hpp"]),
     includes = ["include"],
     deps = [
         ":c_header",
@@ -63,6 +63,6 @@ cc_library(
         ":c_header",
         ":core",
         ":table",
-        "//templates:cpu_families",
+        "//templates:cpu_interfaces",
     ],
 )

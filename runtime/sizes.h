@@ -17,6 +17,13 @@ constexpr int64_t SaturatingMul(int64_t a, int64_t b) {
 
 constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+struct Range {
+  int64_t size() const { return end - begin; }
+
+  int64_t begin;
+  int64_t end;
+};
+
 // Where part `i` starts, when [0, total) is cut into `parts` that differ by at most one.
 constexpr int64_t PartStart(int64_t total, int64_t parts, int64_t i) {
   const int64_t longer = total % parts;

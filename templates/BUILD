@@ -1,25 +1,36 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//generators:matrix.bzl", "FAMILIES")
 
 package(default_visibility = ["//:__subpackages__"])
 
 exports_files(glob(["**/*.j2"]))
 
-# What the runtime sees of the CPU kernels.
+# What the runtime sees of the CPU kernels. A kernel computes whatever slice of the work it is
+# given, on the calling thread. It checks nothing and allocates nothing.
 cc_library(
-    name = "cpu_families",
-    hdrs = ["cpu/families.h"],
+    name = "cpu_interfaces",
+    hdrs = glob(["cpu/*/interface.h"]),
 )
 
-# Their algorithms, which only the generated files include.
+# The length of a block defines results, so other families and the pipelines need it too.
 cc_library(
-    name = "cpu",
-    textual_hdrs = glob(
-        ["cpu/*.h"],
-        exclude = ["cpu/families.h"],
-    ),
-    deps = [
-        ":cpu_families",
-        "@tools//:halide_runtime_header",
-        "@tools//:highway",
-    ],
+    name = "cpu_fold_interface",
+    hdrs = ["cpu/fold/interface.h"],
 )
+
+# The algorithms, which only generated files include. A change to one family recompiles no other.
+[
+    cc_library(
+        name = "cpu_" + family,
+        textual_hdrs = glob([
+            "cpu/*.h",
+            "cpu/{}/*.h".format(family),
+        ]),
+        deps = [
+            ":cpu_fold_interface",
+            "@tools//:halide_runtime_header",
+            "@tools//:highway",
+        ],
+    )
+    for family in FAMILIES
+]

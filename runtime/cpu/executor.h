@@ -15,7 +15,7 @@
 #include "runtime/steps.h"
 #include "runtime/table.h"
 #include "runtime/tensor.h"
-#include "templates/cpu/families.h"
+#include "templates/cpu/scan/interface.h"
 
 namespace skatter::internal::cpu {
 

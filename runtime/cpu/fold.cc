@@ -1,17 +1,16 @@
 // Shares a fold between threads.
 //
-// Work is measured along a path that visits each segment and then its entries, so that neither
-// many empty segments nor one giant one unbalances it. A chunk is a stretch of that path, for a
-// range of strips. Where a stretch ends inside a segment, it ends between two units of the fold,
-// and a second round merges the units' partials. No result depends on where the cuts fall.
+// A chunk is a stretch of the Path, for a range of strips. Where a stretch ends inside a segment,
+// it ends between two units of the fold, and a second round merges the units' partials. No result
+// depends on where the cuts fall.
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <ranges>
 
 #include "runtime/cpu/executor.h"
-#include "runtime/cpu/fold_layout.h"
 #include "runtime/cpu/fold_worker.h"
+#include "runtime/cpu/path.h"
+#include "runtime/cpu/strips.h"
 #include "runtime/sizes.h"
 
 namespace skatter::internal::cpu {
@@ -27,47 +26,11 @@ constexpr int64_t kOverheadBytes = 16;
 // this leaves each worker at least four.
 constexpr int64_t kUnitsPerWorker = 4 * kFoldBlock;
 
-class Path {
- public:
-  // A place on the path: before a segment, or `inside` it by a whole number of units.
-  struct Cut {
-    int64_t segment;
-    int64_t inside;
-  };
-
-  Path(const Groups& groups, int64_t stretches, int64_t unit)
-      : groups_(groups), unit_(unit), stretch_(CeilDiv(DistanceTo(groups.segments), stretches)) {}
-
-  Cut CutBefore(int64_t stretch) const {
-    const int64_t distance = stretch * stretch_;
-    if (distance >= DistanceTo(groups_.segments)) return {groups_.segments, 0};
-    const int64_t segment =
-        *std::ranges::partition_point(std::views::iota(int64_t{0}, groups_.segments),
-                                      [&](int64_t s) { return DistanceTo(s + 1) <= distance; });
-    return {segment, std::max<int64_t>(distance - DistanceTo(segment) - 1, 0) / unit_ * unit_};
-  }
-
-  // The row of the partial for a segment's first unit. Each cut segment starts in a stretch of its
-  // own, and adding that stretch's number makes room for the last, short unit of the one before.
-  int64_t FirstRow(int64_t segment) const {
-    return groups_.offsets[segment] / unit_ + DistanceTo(segment) / stretch_;
-  }
-
- private:
-  int64_t DistanceTo(int64_t segment) const {
-    return groups_.offsets[segment] - groups_.offsets[0] + segment;
-  }
-
-  const Groups& groups_;
-  int64_t unit_;
-  int64_t stretch_;
-};
-
 // How many threads and chunks, from shapes alone.
 struct Budget {
   Budget(const Threads& threads, const FoldStep& step, int64_t max_panel) {
     const int64_t entries = step.groups.entries;
-    const int64_t slice = SliceSize(step);
+    const int64_t slice = SliceSize(step.data, step.axis);
     const int64_t bytes = slice * SizeOf(step.data.dtype) + kOverheadBytes;
     workers = threads.WorkersFor(SaturatingMul(entries + step.groups.segments, bytes));
     chunks = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
@@ -164,7 +127,7 @@ void Executor::Fold(const FoldStep& step) {
   Arena one_worker;
   FoldScratch{one_worker, step, kernel, max_panel};
   std::byte* scratch = arena_.Take(budget.workers * one_worker.peak());
-  const int64_t slice = SliceSize(step);
+  const int64_t slice = SliceSize(step.data, step.axis);
   const Partials shared(arena_, budget.shared_elements, slice, kernel.partial_bytes,
                         HasArg(step.op));
   if (arena_.dry()) return;
@@ -177,8 +140,9 @@ void Executor::Fold(const FoldStep& step) {
       .pack_weights = *Find<PackKernel>(Op::kPack, MoveType(step.weights.dtype)),
       .unpack_args = *Find<PackKernel>(Op::kUnpack, MoveType(DType::kInt64)),
   };
-  const FoldLayout layout(step, max_panel);
-  const FoldJob job(step, budget, layout.strips(), shared);
+  const Strips layout({{step.data}, {step.out}, {step.arg}, {step.weights, /*per_row=*/true}},
+                      step.axis, step.groups.entries, max_panel);
+  const FoldJob job(step, budget, layout.size(), shared);
   const auto round = [&](auto do_chunk) {
     ChunkQueue queue(job.chunks());
     threads_.Run(budget.workers, [&](int index) {

@@ -25,12 +25,6 @@ int LevelOf(int64_t unit) { return std::countr_zero(static_cast<uint64_t>(unit))
 
 }  // namespace
 
-int64_t SliceSize(const FoldStep& step) {
-  int64_t size = 1;
-  for (int i = 0; i < step.data.rank; ++i) size *= i == step.axis ? 1 : step.data.extents[i];
-  return size;
-}
-
 Partials::Partials(Arena& arena, int64_t elements, int64_t width, int64_t partial_bytes,
                    bool with_args)
     : partial_bytes_(partial_bytes) {
@@ -52,7 +46,7 @@ FoldScratch::FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& k
                          int64_t max_panel) {
   const int64_t terms = std::min(step.groups.entries, kBatchTerms);
   const int64_t runs = std::clamp(step.groups.segments, kBatchTerms / kFoldBlock, kBatchRuns);
-  const int64_t panel = std::min(SliceSize(step), max_panel);
+  const int64_t panel = std::min(SliceSize(step.data, step.axis), max_panel);
   const int64_t element = SizeOf(step.data.dtype);
   const bool with_args = HasArg(step.op);
 
@@ -63,7 +57,7 @@ FoldScratch::FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& k
   rows = arena.Take<int64_t>(terms + kFoldLookahead);
   weights = arena.Take(step.weights.given() ? terms * SizeOf(step.weights.dtype) : 0);
   kernel_scratch = arena.Take(FoldScratchBytes(terms));
-  column_offsets = arena.Take<int64_t>(FoldLayout::kPackedPanel);
+  column_offsets = arena.Take<int64_t>(Strips::kPackedPanel);
   packed[kData] = arena.Take(std::min(terms * panel, kPackedElements) * element);
   packed[kOut] = arena.Take(std::min(runs * panel, kPackedElements) * element);
   packed[kArg] = arena.Take(with_args ? std::min(runs * panel, kPackedElements) * 8 : 0);
@@ -76,7 +70,7 @@ FoldScratch::FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& k
   }
 }
 
-FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const FoldLayout& layout,
+FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const Strips& layout,
                        const FoldScratch& scratch)
     : step_(step),
       kernels_(kernels),
@@ -102,7 +96,7 @@ void FoldWorker::FoldSegments(Range segments, Range strips) {
     if (!is_long) FindTerms(batch);
 
     for (int64_t index = strips.begin; index < strips.end; ++index) {
-      const Strip strip = layout_.StripAt(index);
+      const Strip strip = layout_[index];
       WriteResults({first, segments.begin}, strip, [&](const FoldRows& out) {
         if (is_long)
           return FoldLong({batch.positions.begin, step_.groups.offsets[first + 1]}, strip, out);
@@ -116,7 +110,7 @@ void FoldWorker::FoldSegments(Range segments, Range strips) {
 void FoldWorker::FoldShare(Range positions, int64_t unit, Range strips, const Partials& partials,
                            int64_t first_row) {
   for (int64_t index = strips.begin; index < strips.end; ++index) {
-    const Strip strip = layout_.StripAt(index);
+    const Strip strip = layout_[index];
     FoldUnits(positions, unit, strip, partials.At(first_row, strip.first_element));
   }
 }
@@ -125,7 +119,7 @@ void FoldWorker::FinishShared(int64_t segment, int64_t unit, Range strips, const
                               int64_t first_row) {
   const int64_t terms = step_.groups.offsets[segment + 1] - step_.groups.offsets[segment];
   for (int64_t index = strips.begin; index < strips.end; ++index) {
-    const Strip strip = layout_.StripAt(index);
+    const Strip strip = layout_[index];
     WriteResults({segment, segment + 1}, strip, [&](const FoldRows& out) {
       MergeUnits(partials.At(first_row, strip.first_element), terms, unit, strip.width, out);
     });
@@ -196,7 +190,7 @@ void FoldWorker::FindTerms(Batch& batch) {
 void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRows& out) {
   const int64_t begin = batch.positions.begin;
   const int64_t terms = batch.positions.size();
-  const int64_t stride = layout_.axis_stride(kData);
+  const int64_t stride = layout_.row_stride(kData);
   const bool dense = batch.rows == nullptr;
   std::byte* data = strip.origin[kData] + (dense ? begin * stride : 0);
   FoldArgs args = {
@@ -227,7 +221,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
 
 const void* FoldWorker::WeightsOf(const Batch& batch, const Strip& strip) {
   if (!step_.weights.given()) return nullptr;
-  const int64_t stride = layout_.axis_stride(kWeights);
+  const int64_t stride = layout_.row_stride(kWeights);
   std::byte* weights = strip.origin[kWeights];
   if (batch.entries == nullptr) {
     weights += batch.positions.begin * stride;
@@ -261,7 +255,7 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
   const bool dense = step_.groups.order == nullptr && step_.rows.data == nullptr &&
                      !step_.weights.given() && !layout_.packed(kData);
   if (dense && kernels_.blocks != nullptr) {
-    const int64_t stride = layout_.axis_stride(kData);
+    const int64_t stride = layout_.row_stride(kData);
     const int64_t blocks = positions.size() / kFoldBlock;
     if (kernels_.blocks->run({strip.origin[kData] + positions.begin * stride, stride, strip.width,
                               blocks, out.values, out.stride})) {
@@ -302,30 +296,30 @@ void FoldWorker::MergeUnits(FoldRows partials, int64_t terms, int64_t unit, int6
 // Calls fold_into(rows for the segments' results), and sees that those reach the outputs.
 template <typename F>
 void FoldWorker::WriteResults(Range segments, const Strip& strip, F fold_into) {
-  const auto first_row = [&](Operand operand) {
-    return strip.origin[operand] + segments.begin * layout_.axis_stride(operand);
+  const auto first_row = [&](FoldOperand operand) {
+    return strip.origin[operand] + segments.begin * layout_.row_stride(operand);
   };
-  const auto rows = [&](Operand operand) {
+  const auto rows = [&](FoldOperand operand) {
     return layout_.packed(operand) ? scratch_.packed[operand] : first_row(operand);
   };
-  const auto stride = [&](Operand operand, int64_t element_bytes) {
-    return layout_.packed(operand) ? strip.width * element_bytes : layout_.axis_stride(operand);
+  const auto stride = [&](FoldOperand operand, int64_t element_bytes) {
+    return layout_.packed(operand) ? strip.width * element_bytes : layout_.row_stride(operand);
   };
   fold_into({rows(kOut), stride(kOut, element_bytes_), rows(kArg), stride(kArg, 8), false});
 
-  for (const Operand operand : {kOut, kArg}) {
+  for (const FoldOperand operand : {kOut, kArg}) {
     if (!layout_.packed(operand)) continue;
     (operand == kOut ? kernels_.unpack : kernels_.unpack_args)
         .run({first_row(operand),
-              {segments.size(), layout_.axis_stride(operand)},
+              {segments.size(), layout_.row_stride(operand)},
               Columns(strip, operand),
               scratch_.packed[operand]});
   }
 }
 
 void FoldWorker::FillEmpty(const Batch& batch, int64_t first_segment, const Strip& strip) {
-  const auto fill = [&](const PackKernel& unpack, Operand operand, auto value) {
-    const int64_t stride = layout_.axis_stride(operand);
+  const auto fill = [&](const PackKernel& unpack, FoldOperand operand, auto value) {
+    const int64_t stride = layout_.row_stride(operand);
     unpack.run({.strided = strip.origin[operand] + first_segment * stride,
                 .rows = {batch.empties, stride, scratch_.empties},
                 .columns = Columns(strip, operand),
@@ -337,10 +331,8 @@ void FoldWorker::FillEmpty(const Batch& batch, int64_t first_segment, const Stri
 }
 
 // Valid until the next call.
-PackAxis FoldWorker::Columns(const Strip& strip, Operand operand) {
-  if (!layout_.packed(operand)) return {strip.width, operand == kArg ? 8 : element_bytes_};
-  layout_.ColumnOffsets(strip, operand, scratch_.column_offsets);
-  return {strip.width, 1, scratch_.column_offsets};
+PackAxis FoldWorker::Columns(const Strip& strip, FoldOperand operand) {
+  return layout_.Columns(strip, operand, scratch_.column_offsets);
 }
 
 }  // namespace skatter::internal::cpu

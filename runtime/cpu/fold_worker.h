@@ -10,18 +10,16 @@
 #include <cstdint>
 
 #include "runtime/arena.h"
-#include "runtime/cpu/fold_layout.h"
+#include "runtime/cpu/strips.h"
+#include "runtime/sizes.h"
 #include "runtime/steps.h"
-#include "templates/cpu/families.h"
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/fold_blocks/interface.h"
+#include "templates/cpu/pack/interface.h"
 
 namespace skatter::internal::cpu {
 
-struct Range {
-  int64_t size() const { return end - begin; }
-
-  int64_t begin;
-  int64_t end;
-};
+enum FoldOperand : uint8_t { kData, kOut, kArg, kWeights };
 
 // A matrix of partials.
 class Partials {
@@ -51,7 +49,7 @@ struct FoldScratch {
   // A batch's tables stay in L1 or L2, and it has a block for each lane of the widest vector.
   static constexpr int64_t kBatchTerms = 16 * kFoldBlock;
   static constexpr int64_t kBatchRuns = 1024;
-  static constexpr int64_t kPackedElements = FoldLayout::kPackedPanel * kFoldBlock;
+  static constexpr int64_t kPackedElements = Strips::kPackedPanel * kFoldBlock;
   // Partials of 256^1 to 256^7 terms, which covers any tensor.
   static constexpr int kLevels = 7;
 
@@ -69,12 +67,9 @@ struct FoldScratch {
   Partials levels[kLevels];
 };
 
-// How many elements a slice of the step's data has.
-int64_t SliceSize(const FoldStep& step);
-
 class FoldWorker {
  public:
-  FoldWorker(const FoldStep& step, const FoldKernels& kernels, const FoldLayout& layout,
+  FoldWorker(const FoldStep& step, const FoldKernels& kernels, const Strips& layout,
              const FoldScratch& scratch);
 
   // Writes the results of whole segments.
@@ -112,11 +107,11 @@ class FoldWorker {
   template <typename F>
   void WriteResults(Range segments, const Strip& strip, F fold_into);
   void FillEmpty(const Batch& batch, int64_t first_segment, const Strip& strip);
-  PackAxis Columns(const Strip& strip, Operand operand);
+  PackAxis Columns(const Strip& strip, FoldOperand operand);
 
   const FoldStep& step_;
   const FoldKernels& kernels_;
-  const FoldLayout& layout_;
+  const Strips& layout_;
   const FoldScratch scratch_;
   const int64_t element_bytes_;
   const int64_t last_position_;

@@ -59,11 +59,10 @@ class Pool {
  private:
   // A thread reads the job only while it holds a claim, and the job cannot end before that claim.
   void RunTasks() {
-    for (int32_t left = unclaimed_.value; left > 0;) {
+    for (int32_t left = 0; (left = unclaimed_.value) > 0;) {
       if (!unclaimed_.value.compare_exchange_weak(left, left - 1)) continue;
       task_(closure_, left - 1);
       if (--unfinished_.value == 0) unfinished_.Wake(1);
-      left = unclaimed_.value;
     }
   }
 

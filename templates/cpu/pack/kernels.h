@@ -1,12 +1,12 @@
 // The pack family. It moves one element at a time, wherever each lies, so only element size counts.
-#ifndef SKATTER_TEMPLATES_CPU_PACK_H_
-#define SKATTER_TEMPLATES_CPU_PACK_H_
+#ifndef SKATTER_TEMPLATES_CPU_PACK_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_PACK_KERNELS_H_
 
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
-#include "templates/cpu/families.h"
+#include "templates/cpu/pack/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -78,4 +78,4 @@ constexpr PackKernel MakePack() {
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_PACK_H_
+#endif  // SKATTER_TEMPLATES_CPU_PACK_KERNELS_H_

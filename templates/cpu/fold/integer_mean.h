@@ -1,12 +1,12 @@
 // The parts of an integer mean whose exact sums outgrow a vector lane.
-#ifndef SKATTER_TEMPLATES_CPU_INTEGER_MEAN_H_
-#define SKATTER_TEMPLATES_CPU_INTEGER_MEAN_H_
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_INTEGER_MEAN_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_INTEGER_MEAN_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "templates/cpu/families.h"
-#include "templates/cpu/fold_output.h"
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/fold/output.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -64,4 +64,4 @@ void MergeMean(const MergeArgs& args) {
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_INTEGER_MEAN_H_
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_INTEGER_MEAN_H_

@@ -1,17 +1,11 @@
-// What the runtime sees of the CPU kernels: for each family, its arguments and its entry points.
-//
-// A kernel computes whatever slice of the work it is given, on the calling thread. It checks
-// nothing and allocates nothing. Strides are in bytes.
-#ifndef SKATTER_TEMPLATES_CPU_FAMILIES_H_
-#define SKATTER_TEMPLATES_CPU_FAMILIES_H_
+// The fold family reduces runs of rows. Strides are in bytes.
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_INTERFACE_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_INTERFACE_H_
 
 #include <cstddef>
 #include <cstdint>
 
 namespace skatter::internal {
-
-// ---- fold: reduces runs of rows
-// ------------------------------------------------------------------
 
 // The most terms that are combined in sequence. It is part of the definition of every result.
 inline constexpr int64_t kFoldBlock = 256;
@@ -74,58 +68,6 @@ struct FoldKernel {
   int64_t partial_bytes;  // Of one element.
 };
 
-// ---- fold_blocks: reduces whole blocks of evenly spaced rows to partials
-// -------------------------
-
-struct FoldBlocksArgs {
-  const std::byte* data;
-  int64_t stride;
-  int64_t width;
-  int64_t blocks;
-  std::byte* partials;
-  int64_t partial_stride;
-};
-
-struct FoldBlocksKernel {
-  // Returns false, and does nothing, for a shape that it is not made for.
-  bool (*run)(const FoldBlocksArgs&);
-};
-
-// ---- pack: moves a panel between any layout and a row-major one
-// ----------------------------------
-
-// Position i is at byte indices[i] * stride, or with no indices at i * stride.
-struct PackAxis {
-  int64_t extent;
-  int64_t stride;
-  const int64_t* indices = nullptr;
-};
-
-struct PackArgs {
-  std::byte* strided;
-  PackAxis rows;
-  PackAxis columns;
-  std::byte* packed;
-  bool broadcast = false;  // For unpack: `packed` is one element, which goes everywhere.
-};
-
-struct PackKernel {
-  void (*run)(const PackArgs&);
-};
-
-// ---- scan: all that validation needs to know of an index
-// -----------------------------------------
-
-struct ScanResult {
-  int64_t min = INT64_MAX;
-  int64_t max = INT64_MIN;
-  bool sorted = true;
-};
-
-struct ScanKernel {
-  ScanResult (*run)(const std::byte* values, int64_t stride, int64_t count);
-};
-
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_FAMILIES_H_
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_INTERFACE_H_

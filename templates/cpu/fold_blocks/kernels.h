@@ -1,12 +1,13 @@
 // The fold_blocks family: describes its arguments to halide_pipelines/fold_blocks.cc.
-#ifndef SKATTER_TEMPLATES_CPU_FOLD_BLOCKS_H_
-#define SKATTER_TEMPLATES_CPU_FOLD_BLOCKS_H_
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_BLOCKS_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_BLOCKS_KERNELS_H_
 
 #include <cstddef>
 #include <cstdint>
 
 #include "HalideRuntime.h"
-#include "templates/cpu/families.h"
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/fold_blocks/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -55,4 +56,4 @@ constexpr FoldBlocksKernel MakeFoldBlocks() {
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_FOLD_BLOCKS_H_
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_BLOCKS_KERNELS_H_

@@ -9,8 +9,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "templates/cpu/families.h"
-#include "templates/cpu/fold_output.h"
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/fold/output.h"
 #include "templates/cpu/reductions.h"
 #include "templates/cpu/vector.h"
 

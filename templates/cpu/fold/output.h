@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "templates/cpu/families.h"
+#include "templates/cpu/fold/interface.h"
 #include "templates/cpu/reductions.h"
 #include "templates/cpu/vector.h"
 

@@ -1,15 +1,15 @@
 // The fold family: picks the lane type and the traversal for each reduction and dtype.
-#ifndef SKATTER_TEMPLATES_CPU_FOLD_H_
-#define SKATTER_TEMPLATES_CPU_FOLD_H_
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_KERNELS_H_
 
 #include <cstdint>
 #include <type_traits>
 
-#include "templates/cpu/families.h"
-#include "templates/cpu/fold_column.h"
-#include "templates/cpu/fold_output.h"
-#include "templates/cpu/fold_tiles.h"
-#include "templates/cpu/integer_mean.h"
+#include "templates/cpu/fold/column.h"
+#include "templates/cpu/fold/integer_mean.h"
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/fold/output.h"
+#include "templates/cpu/fold/tiles.h"
 #include "templates/cpu/reductions.h"
 #include "templates/cpu/vector.h"
 
@@ -99,4 +99,4 @@ constexpr FoldKernel MakeFold() {
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_FOLD_H_
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_KERNELS_H_

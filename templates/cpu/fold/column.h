@@ -11,8 +11,8 @@
 #include <cstring>
 #include <type_traits>
 
-#include "templates/cpu/families.h"
-#include "templates/cpu/fold_output.h"
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/fold/output.h"
 #include "templates/cpu/reductions.h"
 #include "templates/cpu/vector.h"
 
@@ -24,34 +24,6 @@ template <typename Lane>
 using ColumnLane =
     std::conditional_t<(sizeof(Lane) >= 4), Lane,
                        std::conditional_t<std::is_signed_v<Lane>, int32_t, uint32_t>>;
-
-template <class D>
-constexpr int kLanesPerBlock = 16 / sizeof(hn::TFromD<D>);
-
-// The 16-byte block that starts at lane i is loaded from terms + starts[i].
-template <class D>
-HWY_INLINE hn::Vec<D> LoadBlocks(D d, const hn::TFromD<D>* terms, const int32_t* starts) {
-  if constexpr (kLanes<D> == kLanesPerBlock<D>) {
-    return hn::LoadU(d, terms + starts[0]);
-  } else {
-    const hn::Half<D> half;
-    return hn::Combine(d, LoadBlocks(half, terms, starts + kLanes<D> / 2),
-                       LoadBlocks(half, terms, starts));
-  }
-}
-
-// Transposes the N x N matrix that each 16-byte block of the N vectors forms.
-template <class D, int N>
-HWY_INLINE void TransposeBlocks(D d, hn::Vec<D> (&rows)[N]) {
-  Unroll<hwy::CeilLog2(N)>([&](auto /*round*/) {
-    hn::Vec<D> zipped[N];
-    Unroll<N / 2>([&](auto i) {
-      zipped[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + N / 2]);
-      zipped[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[i + N / 2]);
-    });
-    Unroll<N>([&](auto i) { rows[i] = zipped[i]; });
-  });
-}
 
 template <typename T>
 HWY_INLINE void Scatter(const std::byte* from, int64_t count, std::byte* to, int64_t stride) {

@@ -1,11 +1,11 @@
 // The scan family: the minimum and maximum of an index, and whether it is sorted, in one pass.
-#ifndef SKATTER_TEMPLATES_CPU_SCAN_H_
-#define SKATTER_TEMPLATES_CPU_SCAN_H_
+#ifndef SKATTER_TEMPLATES_CPU_SCAN_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_SCAN_KERNELS_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "templates/cpu/families.h"
+#include "templates/cpu/scan/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -68,4 +68,4 @@ constexpr ScanKernel MakeScan() {
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_SCAN_H_
+#endif  // SKATTER_TEMPLATES_CPU_SCAN_KERNELS_H_
