@@ -67,7 +67,7 @@ def _own_body(op, dtype):
 def _fold_body(op, dtype):
     if dtype == "bool":
         return {"sum": "max", "prod": "min"}.get(op, op), "uint8"
-    if DTYPES[dtype].kind == "Int" and op in ["sum", "prod"]:
+    if DTYPES[dtype].kind == "Int" and op in ["sum", "sub", "prod"]:
         return op, "u" + dtype  # Two's complement wraps to the same bits.
     return op, dtype
 
@@ -84,7 +84,7 @@ def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
 
 FAMILIES = {
     "fold": _family(
-        REDUCTIONS | {"argmin": _ORDERED, "argmax": _ORDERED},
+        REDUCTIONS | {"argmin": _ORDERED, "argmax": _ORDERED, "sub": _INTEGERS + _FLOATS + _COMPLEX},
         body = _fold_body,
     ),
     "fold_blocks": _family(

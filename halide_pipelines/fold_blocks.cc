@@ -35,19 +35,12 @@ class FoldBlocks : public Halide::Generator<FoldBlocks> {
   Output<Buffer<void, 2>> output{"output"};  // (column, block)
 
   void generate() {
-    // The maximum is the negated minimum of the negated terms.
-    const auto flip = [&](const Expr& value) { return op == Op::kMax ? FlipSign(value) : value; };
     const Expr first_row = block_ * static_cast<int>(kFoldBlock);
-
-    fold_(column_, block_) = flip(input(column_, first_row));
-    const Expr state = fold_(column_, block_);
-    const Expr term = flip(input(column_, first_row + step_));
-    fold_(column_, block_) = op == Op::kSum    ? state + term
-                             : op == Op::kProd ? state * term
-                                               : Minimum(state, term);
-    output(column_, block_) = flip(fold_(column_, block_));
+    output(column_, block_) = input(column_, first_row);
+    output(column_, block_) = Combine(output(column_, block_), input(column_, first_row + step_));
   }
 
+  // Whole rows are read in address order, whatever their width, and the running values stay in L1.
   void schedule() {
     for (Halide::OutputImageParam matrix :
          {Halide::OutputImageParam(ImageParam(input)), Func(output).output_buffer()}) {
@@ -55,37 +48,45 @@ class FoldBlocks : public Halide::Generator<FoldBlocks> {
       matrix.dim(1).set_min(0);
     }
 
-    // A tile of columns stays in registers for a whole block. It is the widest of 8, 4, 2 or 1
-    // vectors that fits the row, and the last one shifts inwards.
     const int lanes = natural_vector_size(input.type());
-    const Var tile("tile");
-    const auto split = [&](Halide::Stage stage, int vectors) {
-      stage.split(column_, tile, column_, vectors * lanes, Halide::TailStrategy::ShiftInwards)
-          .vectorize(column_, lanes)
-          .unroll(column_);
-    };
-    for (const int vectors : {8, 4, 2}) {
-      split(output.specialize(output.dim(0).extent() >= vectors * lanes), vectors);
-    }
-    split(Func(output), 1);
-
-    fold_.compute_at(output, tile).store_in(Halide::MemoryType::Register);
-    fold_.vectorize(column_, lanes, Halide::TailStrategy::RoundUp).unroll(column_);
-    fold_.update()
-        .reorder(column_, step_)
-        .vectorize(column_, lanes, Halide::TailStrategy::RoundUp)
-        .unroll(column_)
-        .prefetch(input, step_, step_, kRowsAhead, Halide::PrefetchBoundStrategy::NonFaulting);
+    const Var group("group");
+    const Var lane("lane");
+    const RVar visit("visit");
+    const RVar row("row");
+    output.vectorize(column_, lanes, Halide::TailStrategy::ShiftInwards);
+    output.update()
+        .split(block_, group, block_, kStreams, Halide::TailStrategy::GuardWithIf)
+        .split(step_, visit, row, kRowsPerVisit)
+        .split(column_, column_, lane, lanes, Halide::TailStrategy::ShiftInwardsAndBlend)
+        .reorder(lane, row, column_, block_, visit, group)
+        .vectorize(lane)
+        .unroll(row);
   }
 
  private:
-  // A tile walks down the rows, a pattern that hardware prefetchers lose on wide ones.
-  static constexpr int kRowsAhead = 16;
+  // One core reads several streams side by side faster than one, since the hardware prefetcher
+  // keeps more lines in flight. Blocks are such streams.
+  static constexpr int kStreams = 4;
+  // A running value is loaded and stored once for this many terms. It divides the 255 steps.
+  static constexpr int kRowsPerVisit = 3;
+
+  Expr Combine(const Expr& a, const Expr& b) const {
+    switch (op) {
+      case Op::kSum:
+        return a + b;
+      case Op::kProd:
+        return a * b;
+      case Op::kMin:
+        return Minimum(a, b);
+      case Op::kMax:
+        return FlipSign(Minimum(FlipSign(a), FlipSign(b)));
+    }
+    return {};
+  }
 
   Var column_{"column"};
   Var block_{"block"};
   RDom step_{1, static_cast<int>(kFoldBlock) - 1, "step"};
-  Func fold_{"fold"};
 };
 
 }  // namespace

@@ -63,9 +63,11 @@ size_t AggregationBytes(int64_t edges, int64_t num_threads) {
       .WorkspaceBytes();
 }
 
-TEST(Workspace, ForAggregationDoesNotGrowWithTheEdges) {
+// What does grow is a level of partials for each factor of 256, up to the bound below.
+TEST(Workspace, ForAggregationHardlyGrowsWithTenTimesTheEdges) {
   for (const int64_t num_threads : {1, 2, 7}) {
-    EXPECT_EQ(AggregationBytes(20'000'000, num_threads), AggregationBytes(2'000'000, num_threads));
+    EXPECT_LE(AggregationBytes(20'000'000, num_threads),
+              AggregationBytes(2'000'000, num_threads) * 5 / 4);
   }
 }
 

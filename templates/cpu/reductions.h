@@ -36,6 +36,22 @@ class Sum {
   V sum_ = Neutral();
 };
 
+// The first term minus the rest.
+template <class D>
+class Sub {
+ public:
+  using V = hn::Vec<D>;
+  static constexpr int kVectors = 8;
+  static constexpr bool kNeverWeighted = true;
+
+  static V Neutral() { return hn::Zero(D()); }
+  void Add(V term, int step) { difference_ = step == 0 ? term : hn::Sub(difference_, term); }
+  V Partial() const { return difference_; }
+
+ private:
+  V difference_ = Neutral();
+};
+
 template <class D>
 class Mean : public Sum<D> {
  public:
@@ -64,6 +80,7 @@ class ComplexProd {
   using V = hn::Vec<D>;
   static constexpr int kVectors = 4;
   static constexpr int kLanesPerTerm = 2;
+  static constexpr bool kNeverWeighted = true;
 
   void Add(V term, int step) {
     const V ac_ad = hn::Mul(hn::DupEven(product_), term);
@@ -189,6 +206,9 @@ concept HasResult = requires(State state, typename State::V count) { state.Resul
 template <class State>
 concept HasWinner = requires(State state) { state.Winner(); };
 
+template <class State>
+concept TakesWeights = !requires { State::kNeverWeighted; };
+
 // How many adjacent lanes a vector must never part.
 template <class State>
 constexpr int kLanesPerTerm = 1;
@@ -197,9 +217,9 @@ template <class State>
 constexpr int kLanesPerTerm<State> = State::kLanesPerTerm;
 
 // Feeds `states` the terms that for_each(f) yields by calling f(index of the state, term, step).
-template <class State, size_t N, typename ForEach>
-HWY_INLINE void Accumulate(State (&states)[N], ForEach for_each) {
-  if constexpr (HasPreview<State>) {
+template <typename States, typename ForEach>
+HWY_INLINE void Accumulate(States& states, ForEach for_each) {
+  if constexpr (HasPreview<std::remove_reference_t<decltype(states[0])>>) {
     for_each([&](auto i, auto term, int /*step*/) { states[i].Preview(term); });
   }
   for_each([&](auto i, auto term, int step) { states[i].Add(term, step); });

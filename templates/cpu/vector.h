@@ -6,6 +6,7 @@
 #ifndef SKATTER_TEMPLATES_CPU_VECTOR_H_
 #define SKATTER_TEMPLATES_CPU_VECTOR_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -48,6 +49,15 @@ template <int N, typename F>
 HWY_INLINE void Unroll(F f) {
   [&]<int... I>(std::integer_sequence<int, I...>) {
     (f(std::integral_constant<int, I>()), ...);
+  }(std::make_integer_sequence<int, N>());
+}
+
+// N copies of a value. An array of objects that is initialised any other way gets a loop, which
+// keeps it out of registers.
+template <int N, typename T>
+HWY_INLINE std::array<T, N> Repeat(const T& value) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    return std::array<T, N>{(static_cast<void>(I), value)...};
   }(std::make_integer_sequence<int, N>());
 }
 

@@ -26,8 +26,10 @@ using ColumnLane =
                        std::conditional_t<std::is_signed_v<Lane>, int32_t, uint32_t>>;
 
 template <typename T>
-HWY_INLINE void Scatter(const std::byte* from, int64_t count, std::byte* to, int64_t stride) {
-  for (int64_t i = 0; i < count; ++i) std::memcpy(to + i * stride, from + i * sizeof(T), sizeof(T));
+HWY_INLINE void CopyToRows(const std::byte* from, const FoldRows& to, int64_t first,
+                           int64_t count) {
+  for (int64_t i = 0; i < count; ++i)
+    std::memcpy(to.Row(first + i), from + i * sizeof(T), sizeof(T));
 }
 
 // `terms` are adjacent, already weighted, and readable for kFoldOverread more.
@@ -40,6 +42,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
   const hn::RebindToSigned<D> di;
   const int64_t out_bytes =
       args.out.partial ? sizeof(typename R::Partial) : sizeof(typename R::Value);
+  const bool adjacent = args.out.indices == nullptr && args.out.stride == out_bytes;
 
   for (int64_t run = 0; run < args.runs; run += kLanes<D>) {
     const int32_t* starts = args.bounds + run;
@@ -66,14 +69,13 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
       divisors = hn::ConvertTo(d, hn::Max(counts, hn::Set(di, 1)));
     }
     const int64_t runs = HWY_MIN(kLanes<D>, args.runs - run);
-    std::byte* out = args.out.values + run * args.out.stride;
-    const bool in_place = runs == kLanes<D> && args.out.stride == out_bytes;
+    const bool in_place = runs == kLanes<D> && adjacent;
     alignas(16) std::byte staged[kLanes<D> * sizeof(typename R::Partial)];
-    StoreState<R>(state[0], divisors, args.out.partial, in_place ? out : staged, 0);
+    StoreState<R>(state[0], divisors, args.out.partial, in_place ? args.out.Row(run) : staged, 0);
     if (!in_place && args.out.partial) {
-      Scatter<typename R::Partial>(staged, runs, out, args.out.stride);
+      CopyToRows<typename R::Partial>(staged, args.out, run, runs);
     } else if (!in_place) {
-      Scatter<typename R::Value>(staged, runs, out, args.out.stride);
+      CopyToRows<typename R::Value>(staged, args.out, run, runs);
     }
     ForEachWinner(state[0], runs, [&](int64_t lane, int64_t step) {
       *RowOf<int64_t>(args.out.args, run + lane, args.out.arg_stride) =

@@ -16,11 +16,11 @@ template <typename T>
 HWY_INLINE void StoreMean(__int128 sum, int64_t count, const FoldRows& out, int64_t row,
                           int64_t column) {
   if (out.partial) {
-    RowOf<__int128>(out.values, row, out.stride)[column] = sum;
+    reinterpret_cast<__int128*>(out.Row(row))[column] = sum;
   } else {
     // A 128-bit division is a call into the compiler's library, and few sums need it.
     const auto low = static_cast<int64_t>(sum);
-    RowOf<T>(out.values, row, out.stride)[column] =
+    reinterpret_cast<T*>(out.Row(row))[column] =
         static_cast<T>(low == sum ? low / count : sum / count);
   }
 }

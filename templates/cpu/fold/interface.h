@@ -21,16 +21,24 @@ constexpr int64_t FoldScratchBytes(int64_t terms) { return 3 * (terms + kFoldOve
 
 // Rows of results in the data's dtype, or of partials: unfinished results, in the accumulator type.
 struct FoldRows {
+  // Where run r's values start.
+  std::byte* Row(int64_t r) const {
+    return values + (indices != nullptr ? indices[r] : r) * stride;
+  }
+
   std::byte* values;
   int64_t stride;
   std::byte* args;  // For argmin and argmax: the int64 entry that each value came from.
   int64_t arg_stride;
   bool partial;
+  // If not null, run r's values go to row indices[r], which may be one of its own terms.
+  const int64_t* indices = nullptr;
 };
 
 struct FoldArgs {
   // Run r is the terms from bounds[r] to bounds[r + 1], at most kFoldBlock of them. bounds[0] is 0,
   // and the lookahead repeats the last bound. The output row of an empty run is left unspecified.
+  // For sub a run may have one term more, so that a block can be subtracted from a row of -0.
   const int32_t* bounds;
   int64_t runs;
 

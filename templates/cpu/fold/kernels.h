@@ -35,7 +35,7 @@ void Fold(const FoldArgs& given) {
   if constexpr (kLanesPerTerm<typename R::FullState> == 1) {
     if (args.width == 1) return FoldColumn<R>(args);
   }
-  if constexpr (IsReal<Value> && kLanesPerTerm<typename R::FullState> == 1) {
+  if constexpr (IsReal<Value> && TakesWeights<typename R::FullState>) {
     if (args.weights != nullptr) return FoldWide<R, true>(args);
   }
   FoldWide<R, false>(args);
@@ -54,7 +54,7 @@ HWY_FLATTEN void Merge(const MergeArgs& args) {
       }
     });
     const auto terms = hn::Set(d, static_cast<Lane>(args.terms));
-    StoreState<R>(state[0], terms, args.out.partial, args.out.values, column);
+    StoreState<R>(state[0], terms, args.out.partial, args.out.Row(0), column);
     ForEachWinner(state[0], kLanes<D>, [&](int64_t lane, int64_t step) {
       RowOf<int64_t>(args.out.args, 0, 0)[column + lane] =
           RowOf<int64_t>(in.args, step, in.arg_stride)[column + lane];
@@ -74,13 +74,26 @@ void OnParts(const Args& given) {
 template <template <class> class Reduction, template <class> class Other>
 constexpr bool kIs = std::is_same_v<Reduction<hn::Full32<float>>, Other<hn::Full32<float>>>;
 
+template <template <class> class Reduction, typename T, typename Lane>
+constexpr FoldKernel MakeRealFold() {
+  using R = Recipe<Reduction, T, Lane>;
+  // The partials of a difference carry their signs already.
+  using OfPartials = std::conditional_t<kIs<Reduction, Sub>, Recipe<Sum, T, Lane>, R>;
+  return {Fold<R>, Merge<OfPartials>, sizeof(Lane)};
+}
+
 template <template <class> class Reduction, typename T>
 constexpr FoldKernel MakeFold() {
   if constexpr (IsComplex<T>) {
     using Part = typename T::Part;
-    using R = std::conditional_t<kIs<Reduction, Prod>, Recipe<ComplexProd, Part, Part>,
-                                 Recipe<Reduction, Part, Part>>;
-    return {OnParts<Fold<R>, FoldArgs>, OnParts<Merge<R>, MergeArgs>, 2 * sizeof(Part)};
+    constexpr FoldKernel kParts = [] {
+      if constexpr (kIs<Reduction, Prod>) {
+        return MakeRealFold<ComplexProd, Part, Part>();
+      } else {
+        return MakeRealFold<Reduction, Part, Part>();
+      }
+    }();
+    return {OnParts<kParts.run, FoldArgs>, OnParts<kParts.merge, MergeArgs>, sizeof(T)};
   } else if constexpr (std::is_integral_v<T> && kIs<Reduction, Mean>) {
     if constexpr (sizeof(T) == 8) {
       return {FoldMean64<T>, MergeMean<T>, sizeof(__int128)};
@@ -91,8 +104,7 @@ constexpr FoldKernel MakeFold() {
       return {Fold<Recipe<Mean, T, Lane, __int128>>, MergeMean<T>, sizeof(__int128)};
     }
   } else {
-    using R = Recipe<Reduction, T, std::conditional_t<IsHalf<T>, float, T>>;
-    return {Fold<R>, Merge<R>, sizeof(typename R::Partial)};
+    return MakeRealFold<Reduction, T, std::conditional_t<IsHalf<T>, float, T>>();
   }
 }
 

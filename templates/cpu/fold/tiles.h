@@ -37,6 +37,9 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   constexpr int kHalfBytes = kHalf * sizeof(Value);
   // About 4 KiB in flight hides the latency of memory, and stays well inside L1.
   constexpr int64_t kAhead = HWY_MIN(kFoldLookahead, 2048 / kHalfBytes);
+  // The hardware prefetches a plain stream best when left alone.
+  const bool is_one_stream =
+      args.dense_rows != 0 && args.stride >= 0 && args.stride <= HWY_MAX(2 * kHalfBytes, 64);
   const D d;
 
   for (int64_t run = 0; run < args.runs; ++run) {
@@ -55,11 +58,13 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
         return (i < kHalfVectors ? 0 : gap) + i % kHalfVectors * kLanes<D>;
       };
 
-      typename R::template State<D> states[2 * kHalfVectors];
+      auto states = Repeat<2 * kHalfVectors>(typename R::template State<D>());
       Accumulate(states, [&](auto add) {
         for (int step = 0; step < count; ++step) {
-          const std::byte* ahead = tile + rows[step + kAhead] * args.stride;
-          PrefetchTile<kHalfBytes>(ahead, ahead + gap * sizeof(Value));
+          if (!is_one_stream) {
+            const std::byte* ahead = tile + rows[step + kAhead] * args.stride;
+            PrefetchTile<kHalfBytes>(ahead, ahead + gap * sizeof(Value));
+          }
           const auto* row = reinterpret_cast<const Value*>(tile + rows[step] * args.stride);
           Unroll<2 * kHalfVectors>([&](auto i) {
             auto term = LoadWidened(d, row + column(i));
@@ -72,7 +77,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
         }
       });
 
-      std::byte* out = args.out.values + run * args.out.stride;
+      std::byte* out = args.out.Row(run);
       const auto counts = hn::Set(d, static_cast<Lane>(count));
       Unroll<2 * kHalfVectors>([&](auto i) {
         const int64_t first = low + column(i);
