@@ -1,0 +1,68 @@
+// Sorts unsigned keys, and finds the runs of equal ones. As with a step, what these take from a dry
+// arena never shrinks as `count` grows, and nothing is read or written. They give it all back.
+#ifndef SKATTER_RUNTIME_CPU_RADIX_SORT_H_
+#define SKATTER_RUNTIME_CPU_RADIX_SORT_H_
+
+#include <cstdint>
+#include <numeric>
+
+#include "runtime/arena.h"
+#include "runtime/cpu/threads.h"
+#include "runtime/sizes.h"
+
+namespace skatter::internal::cpu {
+
+// Sorts fewer than 2^31 keys stably, so that sorted[i] is keys[positions[i]]. Key is uint32_t or
+// uint64_t. Bits that do not tell keys apart cost nothing, and keys in order are only copied.
+//
+// Equal keys stay as they are in `order`, a permutation, or in input order if that is null. So keys
+// of several words are sorted by a call for each, from the least significant up. `positions` may be
+// `order`, and if there is no order `sorted` may be `keys`.
+template <typename Key>
+void RadixSort(const Threads& threads, Arena& arena, const Key* keys, const int32_t* order,
+               int64_t count, Key* sorted, int32_t* positions);
+
+// Cuts [0, count) into runs, and returns how many there are (0 if dry). differs(i), for i >= 1,
+// tells whether item i starts a new one. Run r is [offsets[r], offsets[r + 1]), so `offsets` needs
+// room for one more than the runs.
+template <typename Differs>
+int64_t FindRunsIf(const Threads& threads, Arena& arena, int64_t count, Differs differs,
+                   int32_t* offsets) {
+  const Arena::Scope scope(arena);
+  const int parts = threads.WorkersFor(count * 8);
+  auto* runs_before = arena.Take<int32_t>(parts + 1);
+  if (arena.dry()) return 0;
+  offsets[0] = 0;
+  if (count == 0) return 0;
+
+  const auto start = [&](int64_t part) { return 1 + PartStart(count - 1, parts, part); };
+  runs_before[0] = 1;
+  threads.ForChunks(parts, parts, [&](int64_t part) {
+    int32_t runs = 0;
+    for (int64_t i = start(part), end = start(part + 1); i < end; ++i) runs += differs(i) ? 1 : 0;
+    runs_before[part + 1] = runs;
+  });
+  std::partial_sum(runs_before, runs_before + parts + 1, runs_before);
+  threads.ForChunks(parts, parts, [&](int64_t part) {
+    // With no branch to mispredict: every item is written, and stays only if it starts a run.
+    for (int64_t i = start(part), run = runs_before[part], end = runs_before[part + 1]; run < end;
+         ++i) {
+      offsets[run] = static_cast<int32_t>(i);
+      run += differs(i) ? 1 : 0;
+    }
+  });
+  offsets[runs_before[parts]] = static_cast<int32_t>(count);
+  return runs_before[parts];
+}
+
+// The runs of sorted keys that are equal but for their `low_bits`, which are fewer than a key's.
+template <typename Key>
+int64_t FindRuns(const Threads& threads, Arena& arena, const Key* sorted, int64_t count,
+                 int32_t* offsets, int low_bits = 0) {
+  const auto differs = [=](int64_t i) { return (sorted[i] ^ sorted[i - 1]) >> low_bits != 0; };
+  return FindRunsIf(threads, arena, count, differs, offsets);
+}
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_RADIX_SORT_H_
