@@ -2,6 +2,11 @@
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
+exports_files(
+    ["README.md"],
+    visibility = ["//docs:__pkg__"],
+)
+
 # The library, behind its C ABI: #include "skatter.h".
 cc_library(
     name = "skatter",

@@ -47,6 +47,7 @@ def _kernel_library(family, isa):
         name = name,
         srcs = [name + ".cc"] + [_pipeline(body) for body in bodies if halide],
         copts = KERNEL_COPTS + target.copts,
+        linkstatic = True,
         local_defines = ["SKATTER_HIGHWAY_TARGET=" + target.highway] if target.highway else [],
         deps = ["//templates:{}_{}".format(target.device, family)],
     )
@@ -56,7 +57,7 @@ def dispatch_table(name, deps):
     """Makes the library `name`: every kernel of the matrix, and the one table that names them.
 
     Args:
-      name: the library's name.
+      name: the library's name. <name>_archives is its files.
       deps: what provides runtime/table.h.
     """
     kernels = [_kernel_library(family, isa) for family in FAMILIES for isa in FAMILIES[family].isas]
@@ -65,5 +66,7 @@ def dispatch_table(name, deps):
         name = name,
         srcs = [name + ".cc"],
         copts = LIBRARY_COPTS,
+        linkstatic = True,
         deps = deps + kernels,
     )
+    native.filegroup(name = name + "_archives", srcs = [name] + kernels)

@@ -95,6 +95,12 @@ FAMILIES = {
     "scan": _family({"scan": ["int32", "int64"]}),
 }
 
+def _operation(names, dtypes, reduce = ""):
+    return struct(names = names, dtypes = dtypes, reduce = reduce)
+
+# What users can call.
+OPERATIONS = [_operation(["segment_reduce"], dtypes, op) for op, dtypes in REDUCTIONS.items()]
+
 OPS = {op: None for family in FAMILIES.values() for op in family.ops}.keys()
 
 def _name(family, op, dtype, isa):

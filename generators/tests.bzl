@@ -8,7 +8,7 @@ def variant_tests(name, deps):
     """Makes a test <device>_<dtype> for each device and dtype, with a case for each variant.
 
     Args:
-      name: a suite of them all.
+      name: a suite of them all. <name>_programs is their files.
       deps: what provides tests/variants/checks.h.
     """
     tests = []
@@ -23,3 +23,4 @@ def variant_tests(name, deps):
             cc_test(name = test, srcs = [test + "_test.cc"], deps = deps + ["@tools//:gtest_main"])
             tests.append(test)
     native.test_suite(name = name, tests = tests)
+    native.filegroup(name = name + "_programs", testonly = True, srcs = tests)

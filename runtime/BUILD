@@ -40,6 +40,7 @@ cc_library(
     srcs = CORE_SRCS,
     hdrs = CORE_HDRS + [":matrix.h"],
     copts = LIBRARY_COPTS,
+    linkstatic = True,
     deps = [":c_header"],
 )
 
@@ -59,6 +60,7 @@ cc_library(
     ),
     copts = LIBRARY_COPTS,
     linkopts = ["-pthread"],
+    linkstatic = True,
     deps = [
         ":c_header",
         ":core",

@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 load("//generators:tests.bzl", "variant_tests")
+load("//python/tests:pytest.bzl", "pytest_test")
 
 # The time of these files goes into compiling GoogleTest's macros, not into running them.
 QUICK_TO_COMPILE = ["-O0"]
@@ -75,4 +76,14 @@ cc_test(
         "-pedantic",
     ],
     deps = ["//:skatter"],
+)
+
+pytest_test(
+    name = "build_test",
+    data = [
+        ":variants_programs",
+        "//runtime",
+        "//runtime:core",
+        "//runtime:table_archives",
+    ],
 )

@@ -21,9 +21,9 @@ std::vector<skatter_kernel_info> Rows() {
   return rows;
 }
 
-std::set<std::string_view> SegmentOps(DType dtype) {
+std::set<std::string_view> FoldOps(DType dtype) {
   std::set<std::string_view> ops = {"sum", "prod"};
-  if (dtype != kBool) ops.insert("mean");
+  if (dtype != kBool) ops.insert({"mean", "sub"});
   if (!dtype.is_complex()) ops.insert({"min", "max", "argmin", "argmax"});
   if (dtype.is_float()) ops.insert("logsumexp");
   return ops;
@@ -43,7 +43,7 @@ std::set<std::string_view> OpsInTable(std::string_view family, DType dtype, std:
 TEST(Table, HasEachSegmentReductionOnEachInstructionSet) {
   for (const std::string_view isa : {"baseline", "avx2", "avx512"}) {
     for (const DType dtype : kAllDTypes) {
-      EXPECT_EQ(OpsInTable("fold", dtype, isa), SegmentOps(dtype)) << dtype.name << " on " << isa;
+      EXPECT_EQ(OpsInTable("fold", dtype, isa), FoldOps(dtype)) << dtype.name << " on " << isa;
     }
     for (const DType dtype : {kFloat32, kFloat64}) {
       EXPECT_TRUE(OpsInTable("fold_blocks", dtype, isa).contains("sum"))

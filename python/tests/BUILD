@@ -1,17 +1,11 @@
-load("@rules_python//python:defs.bzl", "py_test")
+load(":pytest.bzl", "pytest_test")
+
+exports_files(["run_pytest.py"])
 
 [
-    py_test(
+    pytest_test(
         name = source.removesuffix(".py"),
-        size = "small",
-        srcs = [
-            "run_pytest.py",
-            "support.py",
-            source,
-        ],
-        args = ["$(location %s)" % source],
-        main = "run_pytest.py",
-        deps = ["//python:skatter"],
+        srcs = ["support.py"],
     )
     for source in glob(["*_test.py"])
 ]
