@@ -1,0 +1,199 @@
+#include "runtime/cpu/linearizer.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/cpu/executor.h"
+#include "runtime/sizes.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+bool HasWideValues(const LinearIndex& linear) {
+  return linear.index != nullptr && linear.index->dtype == DType::kInt64;
+}
+
+template <typename Kernel>
+const Kernel& FindForIntegers(Op op, bool wide, Isa isa) {
+  return *FindKernel<Kernel>(op, wide ? DType::kInt64 : DType::kInt32, Device::kCpu, isa);
+}
+
+const LinearizeKernel::ForSlots& KernelFor(const LinearIndex& linear, Isa isa) {
+  const auto& kernel = FindForIntegers<LinearizeKernel>(Op::kLinearize, HasWideValues(linear), isa);
+  return linear.wide() ? kernel.wide : kernel.narrow;
+}
+
+bool MayRefuse(const LinearIndex& linear) {
+  for (int c = 0; c < linear.coordinates; ++c) {
+    if (linear.refuses(c)) return true;
+  }
+  return false;
+}
+
+// The values of an index with one coordinate, whose positions have rank 1.
+Tensor Flatten(const LinearIndex& linear) {
+  Tensor flat;
+  flat.data = linear.index->data;
+  flat.dtype = linear.index->dtype;
+  flat.rank = 1;
+  flat.size = flat.extents[0] = linear.size;
+  flat.strides[0] = linear.positions.strides[0];
+  return flat;
+}
+
+}  // namespace
+
+Linearizer::Linearizer(const LinearIndex& linear, Isa isa)
+    : linear_(linear),
+      wide_(linear.wide()),
+      kernel_(KernelFor(linear, isa)),
+      scan_(FindForIntegers<ScanKernel>(Op::kScan, wide_, isa)) {}
+
+template <typename Number>
+void Linearizer::FillBases(int64_t first, int64_t count, Number* numbers) const {
+  constexpr int64_t kWorthACall = 16;
+  const int64_t origin = linear_.origin;
+  const int64_t step = linear_.bases.inner_stride();
+  linear_.bases.ForEachRun(first, count, [&](int64_t done, int64_t offset, int64_t length) {
+    if (length >= kWorthACall) return kernel_.count(numbers + done, length, origin + offset, step);
+    for (int64_t i = 0; i < length; ++i) {
+      numbers[done + i] = static_cast<Number>(origin + offset + i * step);
+    }
+  });
+}
+
+const std::byte* Linearizer::Origin(int c) const {
+  const Tensor& index = *linear_.index;
+  return index.data + (c == 0 ? 0 : c * index.strides[index.rank - 1]);
+}
+
+// Coordinate c of the entries, side by side: where they lie, or else in `buffer`.
+template <typename T>
+const T* Linearizer::Coordinates(int c, int64_t first, int64_t count, T* buffer) const {
+  const std::byte* origin = Origin(c);
+  const int64_t step = linear_.positions.inner_stride() / int64_t{sizeof(T)};
+  const T* values = buffer;
+  linear_.positions.ForEachRun(first, count, [&](int64_t done, int64_t offset, int64_t length) {
+    const auto* from = reinterpret_cast<const T*>(origin + offset);
+    if (length == count && step == 1) {
+      values = from;
+    } else if (step == 1) {
+      std::copy_n(from, length, buffer + done);
+    } else {
+      for (int64_t i = 0; i < length; ++i) buffer[done + i] = from[i * step];
+    }
+  });
+  return values;
+}
+
+bool Linearizer::Fill(int64_t first, int64_t count, void* numbers) const {
+  wide_ ? FillBases(first, count, static_cast<int64_t*>(numbers))
+        : FillBases(first, count, static_cast<int32_t*>(numbers));
+  union {
+    int32_t narrow[kBlock];
+    int64_t wide[kBlock];
+  } buffer;
+  bool faulty = false;
+  for (int c = 0; c < linear_.coordinates; ++c) {
+    const void* values = HasWideValues(linear_)
+                             ? static_cast<const void*>(Coordinates(c, first, count, buffer.wide))
+                             : Coordinates(c, first, count, buffer.narrow);
+    faulty |= kernel_.add({.values = values,
+                           .slots = numbers,
+                           .count = count,
+                           .extent = linear_.extents[c],
+                           .weight = linear_.weights[c],
+                           .dropped = linear_.bound,
+                           .wrap = linear_.policy.wrap_negative,
+                           .clamp = linear_.policy.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP,
+                           .drop = linear_.policy.may_drop()});
+  }
+  return faulty;
+}
+
+// The first fault from entry `first` on.
+Status Linearizer::FindFault(int64_t first) const {
+  for (int64_t entry = first; entry < linear_.size; ++entry) {
+    const int64_t offset = linear_.positions.OffsetOf(entry);
+    for (int c = 0; c < linear_.coordinates; ++c) {
+      const int64_t value = Integers{Origin(c) + offset, HasWideValues(linear_)}[0];
+      const int64_t extent = linear_.extents[c];
+      const bool in_range = value >= (linear_.policy.wrap_negative ? -extent : 0) && value < extent;
+      if (!in_range && linear_.refuses(c)) return linear_.OutOfRange(entry, c, value);
+    }
+  }
+  return Error(SKATTER_INVALID_ARGUMENT, "%s changed during the call", linear_.index->name);
+}
+
+Status Linearizer::Run(const Threads& threads, void* numbers, Indices* found) const {
+  const int64_t width = wide_ ? sizeof(int64_t) : sizeof(int32_t);
+  const bool may_refuse = MayRefuse(linear_);
+  std::atomic<int64_t> first_faulty = linear_.size;
+  std::atomic<bool> sorted = numbers != nullptr;
+  threads.ForRanges(linear_.size, 8 * (1 + linear_.coordinates), [&](int64_t begin, int64_t end) {
+    alignas(64) std::byte scratch[kBlock * sizeof(int64_t)];
+    int64_t previous = 0;
+    if (begin > 0) {
+      Fill(begin - 1, 1, scratch);
+      previous = Integers{scratch, wide_}[0];
+    }
+    for (int64_t first = begin; first < end; first += kBlock) {
+      const int64_t count = std::min(kBlock, end - first);
+      std::byte* to = numbers ? static_cast<std::byte*>(numbers) + first * width : scratch;
+      if (Fill(first, count, to)) {
+        int64_t seen = first_faulty;
+        while (first < seen && !first_faulty.compare_exchange_weak(seen, first)) {
+        }
+        if (may_refuse) return;
+      }
+      if (!sorted.load(std::memory_order_relaxed)) continue;
+      const ScanResult scan = scan_.run(to, width, count);
+      if (!scan.sorted || scan.min < previous) sorted.store(false, std::memory_order_relaxed);
+      previous = scan.max;
+    }
+  });
+  const bool faulty = first_faulty < linear_.size;
+  if (faulty && may_refuse) return FindFault(first_faulty);
+  *found = {
+      {numbers, wide_}, linear_.size, linear_.bound, faulty && linear_.policy.may_drop(), sorted};
+  return {};
+}
+
+Status Executor::Check(const LinearIndex& linear) const {
+  if (arena_.dry() || !MayRefuse(linear)) return {};
+  if (linear.coordinates == 1 && linear.positions.rank == 1) {
+    const ScanResult scan = Scan(Flatten(linear));
+    const int64_t extent = linear.extents[0];
+    if (scan.min >= (linear.policy.wrap_negative ? -extent : 0) && scan.max < extent) return {};
+  }
+  Indices unused;
+  return Linearizer(linear, isa_).Run(threads_, nullptr, &unused);
+}
+
+Status Executor::Linearize(const LinearIndex& linear, Indices* numbers) {
+  const bool plain = linear.is_plain();
+  if (arena_.dry()) {
+    const int64_t bound = linear.direct ? linear.bound : kTooLarge;
+    if (!plain || linear.policy.may_rewrite()) arena_.Take(linear.size * ResolvedSize(bound));
+    *numbers = {{nullptr, bound > INT32_MAX}, linear.size, bound, linear.policy.may_drop()};
+    return {};
+  }
+  if (plain) {
+    if (const ScanResult scan = Scan(Flatten(linear)); scan.min >= 0 && scan.max < linear.bound) {
+      *numbers = {
+          {linear.index->data, HasWideValues(linear)}, linear.size, linear.bound, false, scan.sorted};
+      return {};
+    }
+  }
+  // A plain index that may not be rewritten has no room here, and is only searched for its fault.
+  const Linearizer linearizer(linear, isa_);
+  void* storage = plain && !linear.policy.may_rewrite()
+                      ? nullptr
+                      : arena_.Take(linear.size * (linearizer.wide() ? 8 : 4));
+  SKATTER_TRY(linearizer.Run(threads_, storage, numbers));
+  if (storage != nullptr) return {};
+  return Error(SKATTER_INVALID_ARGUMENT, "%s changed during the call", linear.index->name);
+}
+
+}  // namespace skatter::internal::cpu

@@ -1,0 +1,47 @@
+// Works out the numbers of a LinearIndex a block at a time, so that its passes stay in L1.
+#ifndef SKATTER_RUNTIME_CPU_LINEARIZER_H_
+#define SKATTER_RUNTIME_CPU_LINEARIZER_H_
+
+#include <cstdint>
+
+#include "runtime/cpu/threads.h"
+#include "runtime/linear_index.h"
+#include "runtime/status.h"
+#include "runtime/table.h"
+#include "templates/cpu/linearize/interface.h"
+#include "templates/cpu/scan/interface.h"
+
+namespace skatter::internal::cpu {
+
+class Linearizer {
+ public:
+  static constexpr int64_t kBlock = 1024;
+
+  Linearizer(const LinearIndex& linear, Isa isa);
+
+  bool wide() const { return wide_; }
+
+  // Writes the numbers of up to kBlock entries, which are garbage if the policy refuses one of
+  // them. Returns whether any coordinate was out of range once wrapped.
+  bool Fill(int64_t first, int64_t count, void* numbers) const;
+
+  // Finds the first fault among the entries, and writes all their numbers unless `numbers` is null.
+  Status Run(const Threads& threads, void* numbers, Indices* found) const;
+
+ private:
+  template <typename Number>
+  void FillBases(int64_t first, int64_t count, Number* numbers) const;
+  template <typename T>
+  const T* Coordinates(int c, int64_t first, int64_t count, T* buffer) const;
+  const std::byte* Origin(int c) const;
+  Status FindFault(int64_t first) const;
+
+  const LinearIndex& linear_;
+  bool wide_;
+  const LinearizeKernel::ForSlots& kernel_;
+  const ScanKernel& scan_;
+};
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_LINEARIZER_H_
