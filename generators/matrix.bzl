@@ -91,6 +91,7 @@ FAMILIES = {
         {op: ["float32", "float64"] for op in ["sum", "prod", "min", "max"]},
         halide = True,
     ),
+    "linearize": _family({"linearize": ["int32", "int64"]}),
     "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
     "scan": _family({"scan": ["int32", "int64"]}),
 }

@@ -11,6 +11,7 @@
 #include "runtime/arena.h"
 #include "runtime/cpu/threads.h"
 #include "runtime/index.h"
+#include "runtime/linear_index.h"
 #include "runtime/status.h"
 #include "runtime/steps.h"
 #include "runtime/table.h"
@@ -26,8 +27,7 @@ class Executor {
 
   const Arena& arena() const { return arena_; }
 
-  // ---- resolve.cc: the only steps that fail, so an operation runs them before it writes
-  // ----------
+  // ---- resolve.cc: the only steps that fail, so an operation runs them before it writes ---------
 
   // Reads the index, even when dry.
   ScanResult Scan(const Tensor& index) const;
@@ -41,8 +41,15 @@ class Executor {
 
   Status ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups);
 
-  // ---- group.cc
-  // ----------------------------------------------------------------------------------
+  // ---- linearizer.cc ----------------------------------------------------------------------------
+
+  // Checks the coordinates, and works out each entry's number. A plain index is used in place.
+  Status Linearize(const LinearIndex& linear, Indices* numbers);
+
+  // Only checks them.
+  Status Check(const LinearIndex& linear) const;
+
+  // ---- group.cc ---------------------------------------------------------------------------------
 
   // Sorts the entries by id, stably. Sorted ids need no order, and `order` is then left unwritten.
   Groups Group(const Indices& ids);
@@ -53,8 +60,7 @@ class Executor {
 
   void Iota(int32_t* values, int64_t count);
 
-  // ---- fold.cc
-  // -----------------------------------------------------------------------------------
+  // ---- fold.cc ----------------------------------------------------------------------------------
 
   void Fold(const FoldStep& step);
 

@@ -84,8 +84,7 @@ FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const S
   }
 }
 
-// ---- Whole and shared segments
-// -------------------------------------------------------------------
+// ---- Whole and shared segments ------------------------------------------------------------------
 
 void FoldWorker::FoldSegments(Range segments, Range strips) {
   while (segments.size() > 0) {
@@ -126,8 +125,7 @@ void FoldWorker::FinishShared(int64_t segment, int64_t unit, Range strips, const
   }
 }
 
-// ---- Batches
-// -------------------------------------------------------------------------------------
+// ---- Batches ------------------------------------------------------------------------------------
 
 // Takes segments from the front until the batch is full, or one is longer than a block.
 FoldWorker::Batch FoldWorker::TakeShortSegments(Range segments) {
@@ -232,8 +230,7 @@ const void* FoldWorker::WeightsOf(const Batch& batch, const Strip& strip) {
   return scratch_.weights;
 }
 
-// ---- Segments longer than a block
-// ----------------------------------------------------------------
+// ---- Segments longer than a block ---------------------------------------------------------------
 
 // The definition of the fold: at most 256 units, each folded likewise, and then their partials.
 void FoldWorker::FoldLong(Range positions, const Strip& strip, const FoldRows& out) {
@@ -290,8 +287,7 @@ void FoldWorker::MergeUnits(FoldRows partials, int64_t terms, int64_t unit, int6
   kernels_.fold.merge({partials, CeilDiv(terms, top), terms, width, out});
 }
 
-// ---- Results
-// -------------------------------------------------------------------------------------
+// ---- Results ------------------------------------------------------------------------------------
 
 // Calls fold_into(rows for the segments' results), and sees that those reach the outputs.
 template <typename F>

@@ -12,8 +12,7 @@
 namespace skatter::internal::cpu {
 namespace {
 
-// ---- Sorted ids
-// ----------------------------------------------------------------------------------
+// ---- Sorted ids ---------------------------------------------------------------------------------
 
 // Sets the offsets of the bins in [first, last), whose entries are those in [begin, end).
 template <typename Id>
@@ -49,8 +48,7 @@ void FindOffsets(const Threads& threads, const Id* ids, int64_t count, int64_t b
   });
 }
 
-// ---- Unsorted ids
-// --------------------------------------------------------------------------------
+// ---- Unsorted ids -------------------------------------------------------------------------------
 
 struct Keyed {
   uint32_t bin;  // Counted from the first of its bucket.

@@ -5,6 +5,7 @@ cc_library(
     testonly = True,
     srcs = ["segment_reduce.cc"],
     hdrs = [
+        "addressing.h",
         "fold.h",
         "index.h",
         "segment_reduce.h",
