@@ -71,6 +71,9 @@ def _fold_body(op, dtype):
         return op, "u" + dtype  # Two's complement wraps to the same bits.
     return op, dtype
 
+def _fold_blocks_body(op, dtype):
+    return "sum" if op == "mean" else op, dtype  # A partial is not yet divided.
+
 def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
     """Kernels that share one argument struct, and one folder: templates/<device>/<family>.
 
@@ -88,7 +91,8 @@ FAMILIES = {
         body = _fold_body,
     ),
     "fold_blocks": _family(
-        {op: ["float32", "float64"] for op in ["sum", "prod", "min", "max"]},
+        {op: ["float32", "float64"] for op in ["sum", "prod", "min", "max", "mean"]},
+        body = _fold_blocks_body,
         halide = True,
     ),
     "linearize": _family({"linearize": ["int32", "int64"]}),

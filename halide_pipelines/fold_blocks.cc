@@ -1,7 +1,5 @@
 // Folds each block of 256 rows into one row, in order. templates/cpu/fold_blocks/kernels.h calls
 // it.
-#include <cstdint>
-
 #include "Halide.h"
 #include "templates/cpu/fold/interface.h"
 
@@ -17,11 +15,8 @@ Expr Minimum(const Expr& a, const Expr& b) {
       a.type(), reinterpret(bits, select(a < b, a, b)) | reinterpret(bits, select(b < a, b, a)));
 }
 
-Expr FlipSign(const Expr& value) {
-  const Halide::Type bits = Halide::UInt(value.type().bits());
-  const Expr sign = Halide::Internal::make_const(bits, uint64_t{1} << (bits.bits() - 1));
-  return reinterpret(value.type(), reinterpret(bits, value) ^ sign);
-}
+// Halide's unary minus subtracts from 0, which gets the sign of a zero wrong.
+Expr FlipSign(const Expr& value) { return value * cast(value.type(), -1); }
 
 class FoldBlocks : public Halide::Generator<FoldBlocks> {
  public:
@@ -49,26 +44,21 @@ class FoldBlocks : public Halide::Generator<FoldBlocks> {
     }
 
     const int lanes = natural_vector_size(input.type());
-    const Var group("group");
+    const Expr blocks_per_stream = (output.dim(1).extent() + kStreams - 1) / kStreams;
+    const Var stream("stream");
     const Var lane("lane");
-    const RVar visit("visit");
-    const RVar row("row");
     output.vectorize(column_, lanes, Halide::TailStrategy::ShiftInwards);
     output.update()
-        .split(block_, group, block_, kStreams, Halide::TailStrategy::GuardWithIf)
-        .split(step_, visit, row, kRowsPerVisit)
+        .split(block_, stream, block_, blocks_per_stream, Halide::TailStrategy::GuardWithIf)
         .split(column_, column_, lane, lanes, Halide::TailStrategy::ShiftInwardsAndBlend)
-        .reorder(lane, row, column_, block_, visit, group)
-        .vectorize(lane)
-        .unroll(row);
+        .reorder(lane, column_, stream, step_, block_)
+        .vectorize(lane);
   }
 
  private:
   // One core reads several streams side by side faster than one, since the hardware prefetcher
-  // keeps more lines in flight. Blocks are such streams.
+  // keeps more lines in flight. Each stream is a range of the blocks.
   static constexpr int kStreams = 4;
-  // A running value is loaded and stored once for this many terms. It divides the 255 steps.
-  static constexpr int kRowsPerVisit = 3;
 
   Expr Combine(const Expr& a, const Expr& b) const {
     switch (op) {

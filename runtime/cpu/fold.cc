@@ -22,6 +22,9 @@ constexpr int64_t kPanelBytes = 4096;
 // What an entry or a segment costs beside its bytes, in bytes that could be moved meanwhile.
 constexpr int64_t kOverheadBytes = 16;
 
+// Enough work to dwarf the searches that find a chunk's ends.
+constexpr int64_t kChunkBytes = 2 << 20;
+
 // The most units whose partials are kept, for each worker. Units grow 256-fold to stay under it, so
 // this leaves each worker at least four.
 constexpr int64_t kUnitsPerWorker = 4 * kFoldBlock;
@@ -31,9 +34,12 @@ struct Budget {
   Budget(const Threads& threads, const FoldStep& step, int64_t max_panel) {
     const int64_t entries = step.groups.entries;
     const int64_t slice = SliceSize(step.data, step.axis);
-    const int64_t bytes = slice * SizeOf(step.data.dtype) + kOverheadBytes;
-    workers = threads.WorkersFor(SaturatingMul(entries + step.groups.segments, bytes));
-    chunks = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
+    const int64_t bytes = SaturatingMul(entries + step.groups.segments,
+                                        slice * SizeOf(step.data.dtype) + kOverheadBytes);
+    workers = threads.WorkersFor(bytes);
+    // The last chunk keeps the other workers idle, so a long job is cut finer.
+    const int64_t fewest = int64_t{workers} * Threads::kChunksPerWorker;
+    chunks = workers == 1 ? 1 : std::clamp(bytes / kChunkBytes, fewest, 8 * fewest);
 
     // Wide slices are shared by their panels first, so their wide partials can be fewer.
     panel_chunks = std::clamp<int64_t>(slice / max_panel, 1, chunks);
