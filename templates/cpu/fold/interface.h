@@ -33,6 +33,8 @@ struct FoldRows {
   bool partial;
   // If not null, run r's values go to row indices[r], which may be one of its own terms.
   const int64_t* indices = nullptr;
+  // Whether results may bypass the cache. Each row must then be a whole number of cache lines.
+  bool streaming = false;
 };
 
 struct FoldArgs {

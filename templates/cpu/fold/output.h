@@ -38,22 +38,27 @@ HWY_INLINE void StoreExact(V sums, __int128* to) {
   for (size_t i = 0; i < hn::MaxLanes(d); ++i) to[i] = static_cast<int64_t>(lanes[i]);
 }
 
+template <class State, class V>
+HWY_INLINE V ResultOf(const State& state, V count) {
+  if constexpr (HasResult<State>) {
+    return state.Result(count);
+  } else {
+    return state.Partial();
+  }
+}
+
 // Writes a vector of partials or results to element `column` onwards of `row`.
 template <class R, class State, class V>
 HWY_INLINE void StoreState(const State& state, V count, bool partial, std::byte* row,
                            int64_t column) {
   auto* partials = reinterpret_cast<typename R::Partial*>(row) + column;
   auto* results = reinterpret_cast<typename R::Value*>(row) + column;
-  V value = state.Partial();
-  if (partial) {
-    if constexpr (std::is_same_v<typename R::Partial, __int128>) {
-      StoreExact(value, partials);
-    } else {
-      StoreNarrowed(value, partials);
-    }
+  if (!partial) {
+    StoreNarrowed(ResultOf(state, count), results);
+  } else if constexpr (std::is_same_v<typename R::Partial, __int128>) {
+    StoreExact(state.Partial(), partials);
   } else {
-    if constexpr (HasResult<State>) value = state.Result(count);
-    StoreNarrowed(value, results);
+    StoreNarrowed(state.Partial(), partials);
   }
 }
 

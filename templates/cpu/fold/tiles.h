@@ -8,7 +8,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <type_traits>
 
+#include "hwy/cache_control.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/fold/output.h"
 #include "templates/cpu/reductions.h"
@@ -37,6 +39,8 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   constexpr int kHalfBytes = kHalf * sizeof(Value);
   // About 4 KiB in flight hides the latency of memory, and stays well inside L1.
   constexpr int64_t kAhead = HWY_MIN(kFoldLookahead, 2048 / kHalfBytes);
+  constexpr bool kCanStream =
+      std::is_same_v<Value, Lane> && kHalfBytes >= 64 && !HasWinner<typename R::FullState>;
   // The hardware prefetches a plain stream best when left alone.
   const bool is_one_stream =
       args.dense_rows != 0 && args.stride >= 0 && args.stride <= HWY_MAX(2 * kHalfBytes, 64);
@@ -79,6 +83,15 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
 
       std::byte* out = args.out.Row(run);
       const auto counts = hn::Set(d, static_cast<Lane>(count));
+      if constexpr (kCanStream) {
+        if (args.out.streaming) {
+          Unroll<2 * kHalfVectors>([&](auto i) {
+            hn::Stream(ResultOf(states[i], counts), d,
+                       reinterpret_cast<Value*>(out) + low + column(i));
+          });
+          continue;
+        }
+      }
       Unroll<2 * kHalfVectors>([&](auto i) {
         const int64_t first = low + column(i);
         StoreState<R>(states[i], counts, args.out.partial, out, first);
@@ -89,6 +102,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
       });
     }
   }
+  if (kCanStream && args.out.streaming) hwy::FlushStream();
 }
 
 // Picks the smallest tile that covers a row, or else the largest. Weights are in the lane type.
