@@ -1,27 +1,43 @@
 #include "runtime/tensor.h"
 
 #include <algorithm>
+#include <bit>
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
 #include <iterator>
+#include <optional>
 
 #include "runtime/sizes.h"
 
 namespace skatter::internal {
 namespace {
 
-Status ReadDType(const char* name, DLDataType given, DType* dtype) {
-  const auto* known = std::ranges::find_if(kDLPackTypes, [&](DLDataType type) {
-    return type.code == given.code && type.bits == given.bits && type.lanes == given.lanes;
-  });
-  if (known == std::end(kDLPackTypes)) {
-    return Error(SKATTER_INVALID_DTYPE,
-                 "%s has a dtype that skatter does not support (DLPack code %d, %d bits, %d lanes)",
-                 name, given.code, given.bits, given.lanes);
+std::optional<DType> FindDType(DLDataType given) {
+  const auto* known =
+      std::ranges::find_if(kDLPackTypes, [&](DLDataType type) { return SameDType(type, given); });
+  if (known == std::end(kDLPackTypes)) return std::nullopt;
+  return static_cast<DType>(known - kDLPackTypes);
+}
+
+Status ReadDType(DLDataType given, bool may_be_opaque, Tensor& tensor) {
+  tensor.element = given;
+  const unsigned bits = unsigned{given.bits} * given.lanes;
+  if (const std::optional<DType> known = FindDType(given)) {
+    tensor.dtype = *known;
+  } else if (may_be_opaque && bits >= 8 && bits <= 128 && std::has_single_bit(bits)) {
+    tensor.dtype = kMoveTypes[std::countr_zero(bits / 8)];
+  } else {
+    return Error(SKATTER_INVALID_DTYPE, "%s has an unsupported dtype, %s%s", tensor.name,
+                 DTypeText(given).c_str(),
+                 may_be_opaque ? "; it must be 1, 2, 4, 8 or 16 bytes wide" : "");
   }
-  *dtype = static_cast<DType>(known - kDLPackTypes);
   return {};
+}
+
+// That of a lane, or of a part of a complex one.
+int AlignmentOf(DLDataType element) {
+  return std::clamp(element.bits / (element.code == kDLComplex ? 16 : 8), 1, 8);
 }
 
 // Extents of 0 are passed over, so that no part of an empty shape can overflow either.
@@ -103,14 +119,8 @@ Status CheckApart(const Footprint& a, const Footprint& b) {
   return Error(SKATTER_INVALID_ARGUMENT, "%s overlaps %s in memory", a.name, b.name);
 }
 
-}  // namespace
-
-Footprint FootprintOf(const char* name, const void* data, size_t bytes) {
-  const auto begin = reinterpret_cast<uintptr_t>(data);
-  return {name, begin, data == nullptr ? begin : begin + bytes};
-}
-
-Status ReadTensor(const char* name, const DLTensor* given, Purpose purpose, Tensor* tensor) {
+Status Read(const char* name, const DLTensor* given, Purpose purpose, bool may_be_opaque,
+            Tensor* tensor) {
   if (given == nullptr) return Error(SKATTER_INVALID_ARGUMENT, "%s is null", name);
   tensor->name = name;
   // Pinned memory is ordinary memory to the CPU.
@@ -120,7 +130,7 @@ Status ReadTensor(const char* name, const DLTensor* given, Purpose purpose, Tens
                  "it to the CPU",
                  name, static_cast<int>(given->device.device_type));
   }
-  SKATTER_TRY(ReadDType(name, given->dtype, &tensor->dtype));
+  SKATTER_TRY(ReadDType(given->dtype, may_be_opaque, *tensor));
   SKATTER_TRY(ReadShape(*given, *tensor));
   int64_t below = 0;
   int64_t above = 0;
@@ -132,21 +142,24 @@ Status ReadTensor(const char* name, const DLTensor* given, Purpose purpose, Tens
   }
   tensor->data = static_cast<std::byte*>(given->data) + given->byte_offset;
   const auto address = reinterpret_cast<uintptr_t>(tensor->data);
-  if (address % AlignOf(tensor->dtype) != 0) {
+  if (const int alignment = AlignmentOf(given->dtype); (address & (alignment - 1)) != 0) {
     return Error(SKATTER_INVALID_ARGUMENT, "%s is not aligned to the %d bytes that %s needs", name,
-                 static_cast<int>(AlignOf(tensor->dtype)), Name(tensor->dtype));
+                 alignment, DTypeText(given->dtype).c_str());
   }
   tensor->footprint = {name, address - below, address + above};
   return {};
 }
 
-Status ReadOutput(const char* name, const DLTensor* given, DType dtype,
-                  std::span<const int64_t> shape, Tensor* tensor) {
-  SKATTER_TRY(ReadTensor(name, given, Purpose::kCall, tensor));
-  if (tensor->dtype != dtype) {
-    return Error(SKATTER_INVALID_DTYPE, "%s is %s, but must be %s", name, Name(tensor->dtype),
-                 Name(dtype));
-  }
+Status CheckDType(const Tensor& tensor, DLDataType dtype) {
+  if (SameDType(tensor.element, dtype)) return {};
+  return Error(SKATTER_INVALID_DTYPE, "%s is %s, but must be %s", tensor.name,
+               DTypeText(tensor.element).c_str(), DTypeText(dtype).c_str());
+}
+
+Status ReadWritten(const char* name, const DLTensor* given, DLDataType dtype,
+                   std::span<const int64_t> shape, Tensor* tensor) {
+  SKATTER_TRY(ReadMoved(name, given, Purpose::kCall, tensor));
+  SKATTER_TRY(CheckDType(*tensor, dtype));
   if (!std::ranges::equal(tensor->shape(), shape)) {
     return Error(SKATTER_INVALID_ARGUMENT, "%s has shape %s, but the result has shape %s", name,
                  ShapeText(tensor->shape()).c_str(), ShapeText(shape).c_str());
@@ -155,6 +168,35 @@ Status ReadOutput(const char* name, const DLTensor* given, DType dtype,
     return Error(SKATTER_INVALID_ARGUMENT, "%s overlaps itself, as a broadcast view does", name);
   }
   return {};
+}
+
+}  // namespace
+
+Footprint FootprintOf(const char* name, const void* data, size_t bytes) {
+  const auto begin = reinterpret_cast<uintptr_t>(data);
+  return {name, begin, data == nullptr ? begin : begin + bytes};
+}
+
+Status ReadTensor(const char* name, const DLTensor* given, Purpose purpose, Tensor* tensor) {
+  return Read(name, given, purpose, /*may_be_opaque=*/false, tensor);
+}
+
+Status ReadMoved(const char* name, const DLTensor* given, Purpose purpose, Tensor* tensor) {
+  return Read(name, given, purpose, /*may_be_opaque=*/true, tensor);
+}
+
+Status CheckSameDType(const Tensor& tensor, const Tensor& like) {
+  return CheckDType(tensor, like.element);
+}
+
+Status ReadOutput(const char* name, const DLTensor* given, DType dtype,
+                  std::span<const int64_t> shape, Tensor* tensor) {
+  return ReadWritten(name, given, ToDLPack(dtype), shape, tensor);
+}
+
+Status ReadOutput(const char* name, const DLTensor* given, const Tensor& like,
+                  std::span<const int64_t> shape, Tensor* tensor) {
+  return ReadWritten(name, given, like.element, shape, tensor);
 }
 
 Status CheckResultSize(DType dtype, std::span<const int64_t> shape) {
@@ -194,6 +236,15 @@ ShapeText::ShapeText(std::span<const int64_t> shape) {
                 shown < shape.size() ? ", ..."
                 : shown == 1         ? ","
                                      : "");
+}
+
+DTypeText::DTypeText(DLDataType dtype) {
+  if (const std::optional<DType> known = FindDType(dtype)) {
+    std::snprintf(text_, sizeof(text_), "%s", Name(*known));
+  } else {
+    std::snprintf(text_, sizeof(text_), "DLPack type (code %d, %d bits, %d lanes)", dtype.code,
+                  dtype.bits, dtype.lanes);
+  }
 }
 
 }  // namespace skatter::internal

@@ -60,6 +60,23 @@ Array ViewOrCopy(nb::object array, DLDataType dtype) {
   return {std::move(array), dtype};
 }
 
+DLPackView ViewKnownDtype(nb::handle object, const char* name) {
+  DLPackView view = ViewForReading(object, name);
+  if (const DLDataType dtype = view.tensor.dtype; DtypeName(dtype) == nullptr) {
+    Raise(PyExc_TypeError, "%s has an unsupported dtype (DLPack code %d, %d bits, %d lanes)", name,
+          dtype.code, dtype.bits, dtype.lanes);
+  }
+  return view;
+}
+
+// The runtime compares DLPack's dtypes, in which seconds and days are both eight opaque bytes.
+void CheckOpaqueDtype(nb::handle array, DLDataType dtype, const char* name, const Array& like) {
+  if (dtype.code != kDLOpaqueHandle && like.dtype().code != kDLOpaqueHandle) return;
+  if (!PyArray_Check(like.owner().ptr()) || DtypeOf(array).equal(DtypeOf(like.owner()))) return;
+  Raise(PyExc_TypeError, "%s is %S, but must be %S", name, DtypeOf(array).ptr(),
+        DtypeOf(like.owner()).ptr());
+}
+
 bool IsIndexDtype(DLDataType dtype) { return dtype.code == kDLInt && dtype.bits >= 32; }
 
 // The index type that holds every value of `dtype`. uint64 has none.
@@ -80,7 +97,7 @@ Array Cast(nb::handle numpy_array, DLDataType dtype) {
 Array::Array(nb::object numpy_array, DLDataType dtype) : owner_(std::move(numpy_array)) {
   PyArrayObject* array = AsNumPy(owner_);
   const int rank = PyArray_NDIM(array);
-  const int log2_bytes = std::countr_zero(dtype.bits / 8U);
+  const int log2_bytes = std::countr_zero(static_cast<unsigned>(BytesOf(dtype)));
   for (int axis = 0; axis < rank; ++axis) {
     extents_[axis] = PyArray_DIM(array, axis);
     strides_[axis] = PyArray_STRIDE(array, axis) >> log2_bytes;
@@ -94,7 +111,7 @@ bool IsForeignArray(nb::handle object) {
 
 Array ImportValues(nb::handle object, const char* name) {
   if (IsForeignArray(object)) {
-    DLPackView view = ViewForReading(object, name);
+    DLPackView view = ViewKnownDtype(object, name);
     return {std::move(view.capsule), view.tensor};
   }
   nb::object array = ToNumPy(object, name);
@@ -119,9 +136,35 @@ Array ImportValuesAs(nb::handle object, const char* name, DLDataType dtype) {
   return {std::move(array), dtype};
 }
 
-Array ImportIndex(nb::handle object, const char* name) {
+Array ImportMoved(nb::handle object, const char* name) {
   if (IsForeignArray(object)) {
     DLPackView view = ViewForReading(object, name);
+    return {std::move(view.capsule), view.tensor};
+  }
+  nb::object array = ToNumPy(object, name);
+  const DLDataType dtype = MovedFromNumPyDtype(array, name);
+  return ViewOrCopy(std::move(array), dtype);
+}
+
+Array ImportMovedLike(nb::handle object, const char* name, const Array& like) {
+  if (DtypeName(like.dtype()) != nullptr) return ImportValuesAs(object, name, like.dtype());
+  if (IsForeignArray(object)) return ImportMoved(object, name);
+
+  nb::object typed = nb::borrow(object);
+  if (!PyArray_Check(object.ptr()) && !PyArray_IsScalar(object.ptr(), Generic)) {
+    const nb::object descr = PyArray_Check(like.owner().ptr()) ? nb::borrow(DtypeOf(like.owner()))
+                                                               : ToNumPyDtype(like.dtype());
+    typed = nb::module_::import_("numpy").attr("asarray")(object, descr);
+  }
+  nb::object array = ToNumPy(typed, name);
+  const DLDataType dtype = MovedFromNumPyDtype(array, name);
+  CheckOpaqueDtype(array, dtype, name, like);
+  return ViewOrCopy(std::move(array), dtype);
+}
+
+Array ImportIndex(nb::handle object, const char* name) {
+  if (IsForeignArray(object)) {
+    DLPackView view = ViewKnownDtype(object, name);
     if (IsIndexDtype(view.tensor.dtype)) return {std::move(view.capsule), view.tensor};
     const DLDataType wide = WidenedDtype(view.tensor.dtype, name);
     const nb::object from_dlpack = nb::module_::import_("numpy").attr("from_dlpack");
@@ -135,7 +178,7 @@ Array ImportIndex(nb::handle object, const char* name) {
   return Cast(array, is_empty_list ? kInt64 : WidenedDtype(dtype, name));
 }
 
-Array ImportOutput(nb::handle object, const char* name) {
+Array ImportOutput(nb::handle object, const char* name, const Array& input) {
   if (IsForeignArray(object)) {
     DLPackView view = ViewForWriting(object, name);
     return {std::move(view.capsule), view.tensor};
@@ -144,7 +187,9 @@ Array ImportOutput(nb::handle object, const char* name) {
     Raise(PyExc_TypeError, "%s must be an array, not %S", name, nb::inst_name(object).ptr());
   }
   nb::object array = ToNumPy(object, name);
-  const DLDataType dtype = FromNumPyDtype(array, name);
+  const bool opaque = DtypeName(input.dtype()) == nullptr;
+  const DLDataType dtype = opaque ? MovedFromNumPyDtype(array, name) : FromNumPyDtype(array, name);
+  CheckOpaqueDtype(array, dtype, name, input);
   if (!PyArray_ISWRITEABLE(AsNumPy(array))) Raise(PyExc_ValueError, "%s is read-only", name);
   if (!IsElementAligned(AsNumPy(array))) {
     Raise(PyExc_ValueError,

@@ -47,11 +47,17 @@ Array ImportValues(nb::handle object, const char* name);
 // As ImportValues, but Python's lists and numbers, which have no dtype of their own, take `dtype`.
 Array ImportValuesAs(nb::handle object, const char* name, DLDataType dtype);
 
+// As ImportValues, for elements that are only moved: of any dtype 1, 2, 4, 8 or 16 bytes wide.
+Array ImportMoved(nb::handle object, const char* name);
+
+// As ImportMoved, for an array that must have the dtype of `like`, which lists and scalars take.
+Array ImportMovedLike(nb::handle object, const char* name, const Array& like);
+
 // As ImportValues, but the result is int32 or int64: smaller integers are widened.
 Array ImportIndex(nb::handle object, const char* name);
 
-// An array to write to, which is never converted.
-Array ImportOutput(nb::handle object, const char* name);
+// An array to write to, which is never converted. `input` is what its elements may be moved from.
+Array ImportOutput(nb::handle object, const char* name, const Array& input);
 
 }  // namespace skatter::python
 

@@ -1,5 +1,8 @@
 #include "python/native/dtypes.h"
 
+#include <bit>
+#include <optional>
+
 #include "python/native/numpy_api.h"
 
 namespace skatter::python {
@@ -35,6 +38,18 @@ constexpr Dtype kDtypes[] = {
     {NPY_ULONGLONG, {kDLUInt, 64, 1}, "uint64"},
 };
 
+// ml_dtypes gives them DLPack's names.
+constexpr Dtype kFloat8s[] = {
+    {NPY_NOTYPE, {kDLFloat8_e3m4, 8, 1}, "float8_e3m4"},
+    {NPY_NOTYPE, {kDLFloat8_e4m3, 8, 1}, "float8_e4m3"},
+    {NPY_NOTYPE, {kDLFloat8_e4m3b11fnuz, 8, 1}, "float8_e4m3b11fnuz"},
+    {NPY_NOTYPE, {kDLFloat8_e4m3fn, 8, 1}, "float8_e4m3fn"},
+    {NPY_NOTYPE, {kDLFloat8_e4m3fnuz, 8, 1}, "float8_e4m3fnuz"},
+    {NPY_NOTYPE, {kDLFloat8_e5m2, 8, 1}, "float8_e5m2"},
+    {NPY_NOTYPE, {kDLFloat8_e5m2fnuz, 8, 1}, "float8_e5m2fnuz"},
+    {NPY_NOTYPE, {kDLFloat8_e8m0fnu, 8, 1}, "float8_e8m0fnu"},
+};
+
 const Dtype* Find(DLDataType dtype) {
   for (const Dtype& entry : kDtypes) {
     if (SameDtype(entry.dlpack, dtype)) return &entry;
@@ -52,14 +67,7 @@ bool IsBfloat16(nb::handle array) {
   return type == known_type;
 }
 
-}  // namespace
-
-const char* DtypeName(DLDataType dtype) {
-  const Dtype* entry = Find(dtype);
-  return entry != nullptr ? entry->name : nullptr;
-}
-
-DLDataType FromNumPyDtype(nb::handle array, const char* name) {
+std::optional<DLDataType> KnownDtype(nb::handle array, const char* name) {
   if (PyArray_ISBYTESWAPPED(AsNumPy(array))) {
     Raise(PyExc_TypeError,
           "%s has the byte-swapped dtype %S; convert it with x.astype(x.dtype.newbyteorder('='))",
@@ -69,22 +77,60 @@ DLDataType FromNumPyDtype(nb::handle array, const char* name) {
   for (const Dtype& entry : kDtypes) {
     if (entry.numpy == type) return entry.dlpack;
   }
-  if (IsBfloat16(array)) return kBfloat16;
+  return IsBfloat16(array) ? std::optional(kBfloat16) : std::nullopt;
+}
+
+nb::object NamedDtype(const char* name) {
+  try {
+    return nb::module_::import_("numpy").attr("dtype")(name);
+  } catch (nb::python_error& error) {
+    nb::raise_from(error, PyExc_TypeError,
+                   "NumPy has no %s for the result; import ml_dtypes first, or pass out=", name);
+  }
+}
+
+}  // namespace
+
+const char* DtypeName(DLDataType dtype) {
+  const Dtype* entry = Find(dtype);
+  return entry != nullptr ? entry->name : nullptr;
+}
+
+DLDataType FromNumPyDtype(nb::handle array, const char* name) {
+  if (const std::optional<DLDataType> known = KnownDtype(array, name)) return *known;
   Raise(PyExc_TypeError,
         "%s has the unsupported dtype %S; convert it to a numeric one with np.asarray(x, dtype)",
         name, DtypeOf(array).ptr());
 }
 
+DLDataType MovedFromNumPyDtype(nb::handle array, const char* name) {
+  if (const std::optional<DLDataType> known = KnownDtype(array, name)) return *known;
+  const nb::handle dtype = DtypeOf(array);
+  const auto bytes = static_cast<size_t>(PyArray_ITEMSIZE(AsNumPy(array)));
+  // A record may have an object or a byte-swapped field, and a StringDType points into its array.
+  if (nb::bool_(dtype.attr("hasobject")) || !nb::bool_(dtype.attr("isnative")) || bytes > 16 ||
+      !std::has_single_bit(bytes)) {
+    Raise(PyExc_TypeError,
+          "%s has the unsupported dtype %S; convert it to one of 1, 2, 4, 8 or 16 bytes, in native "
+          "order and with no objects",
+          name, dtype.ptr());
+  }
+  for (const Dtype& entry : kFloat8s) {
+    if (bytes == 1 && dtype.attr("name").equal(nb::str(entry.name))) return entry.dlpack;
+  }
+  return {kDLOpaqueHandle, 8, static_cast<uint16_t>(bytes)};
+}
+
 nb::object ToNumPyDtype(DLDataType dtype) {
-  if (!SameDtype(dtype, kBfloat16)) {
-    return Own(reinterpret_cast<PyObject*>(PyArray_DescrFromType(Find(dtype)->numpy)));
+  if (const Dtype* entry = Find(dtype)) {
+    if (entry->numpy == NPY_NOTYPE) return NamedDtype(entry->name);
+    return Own(reinterpret_cast<PyObject*>(PyArray_DescrFromType(entry->numpy)));
   }
-  try {
-    return nb::module_::import_("numpy").attr("dtype")("bfloat16");
-  } catch (nb::python_error& error) {
-    nb::raise_from(error, PyExc_TypeError,
-                   "NumPy has no bfloat16 for the result; import ml_dtypes first, or pass out=");
+  for (const Dtype& entry : kFloat8s) {
+    if (SameDtype(entry.dlpack, dtype)) return NamedDtype(entry.name);
   }
+  Raise(PyExc_TypeError, "NumPy has no dtype for DLPack code %d, %d bits, %d lanes", dtype.code,
+        dtype.bits, dtype.lanes);
 }
 
 }  // namespace skatter::python

@@ -17,13 +17,19 @@ constexpr bool IsRealFloat(DLDataType dtype) {
   return dtype.code == kDLFloat || dtype.code == kDLBfloat;
 }
 
+constexpr int BytesOf(DLDataType dtype) { return dtype.bits * dtype.lanes / 8; }
+
 // NumPy's name for `dtype`, or null if skatter does not know it.
 const char* DtypeName(DLDataType dtype);
 
 // The element type of the NumPy array that was given for argument `name`, or a TypeError.
 DLDataType FromNumPyDtype(nb::handle array, const char* name);
 
-// The numpy.dtype for a type that has a DtypeName.
+// The same, where elements are only moved. A type that DLPack has no code for is some opaque bytes,
+// so only NumPy can tell two of those apart.
+DLDataType MovedFromNumPyDtype(nb::handle array, const char* name);
+
+// The numpy.dtype for a type that has a DtypeName, or one of ml_dtypes' 8-bit floats.
 nb::object ToNumPyDtype(DLDataType dtype);
 
 }  // namespace skatter::python

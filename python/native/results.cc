@@ -24,7 +24,7 @@ double MachineBytes() {
 
 // In floating point, so that it cannot overflow. It is exact for every size that fits in memory.
 double SizeInBytes(const skatter_shape& shape, DLDataType dtype) {
-  double bytes = dtype.bits / 8.0;
+  double bytes = BytesOf(dtype);
   for (int axis = 0; axis < shape.ndim; ++axis) bytes *= static_cast<double>(shape.extents[axis]);
   return bytes;
 }
@@ -113,7 +113,8 @@ nb::object Results::Finish() const {
 Array Results::Provide(const skatter_shape& shape, DLDataType dtype) const {
   if (!out_.is_none()) {
     constexpr const char* kNames[kMaxResults] = {"out[0]", "out[1]"};
-    return count_ == 1 ? ImportOutput(out_, "out") : ImportOutput(out_[added_], kNames[added_]);
+    return count_ == 1 ? ImportOutput(out_, "out", input_)
+                       : ImportOutput(out_[added_], kNames[added_], input_);
   }
   CheckFitsInMemory(SizeInBytes(shape, dtype), "the result");
   return from_dlpack_.is_valid() ? NewBuffer(shape, dtype) : NewNumPyArray(shape, dtype, input_);
