@@ -1,0 +1,137 @@
+// Copies a tensor tile by tile.
+//
+// A tile is transposed into a buffer in L1, and goes from there to its place in whole cache lines.
+// So each line of either tensor is visited once, whatever the strides, and stores can stream.
+#include <xmmintrin.h>
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "runtime/cpu/executor.h"
+#include "runtime/cpu/tiling.h"
+#include "templates/cpu/copy/interface.h"
+#include "templates/cpu/transpose/interface.h"
+#include "templates/cpu/transpose_tiles/interface.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+struct CopyKernels {
+  const CopyKernel* write = nullptr;  // The last step of every byte: it may fill or conjugate.
+  const CopyKernel* copy = nullptr;
+  const TransposeKernel* transpose = nullptr;
+  const TransposeTilesKernel* tiles = nullptr;  // Only for some widths.
+};
+
+bool Steps(Spacing spacing, int64_t bytes) {
+  return spacing.offsets == nullptr && spacing.stride == bytes;
+}
+
+// Makes one cell of an inner axis that is unbroken on both sides.
+CopyArgs Joined(CopyArgs args) {
+  if (Steps(args.inner.from, args.bytes) && Steps(args.inner.to, args.bytes)) {
+    args.bytes *= std::exchange(args.inner, {}).extent;
+  }
+  return args;
+}
+
+// Makes the outer axis inner, if that spares a short loop.
+CopyArgs Lengthened(CopyArgs args) {
+  if (args.inner.extent < CopyTuning::kShortLoop && args.inner.extent < args.outer.extent &&
+      args.bytes < CopyTuning::kLine) {
+    std::swap(args.inner, args.outer);
+  }
+  return args;
+}
+
+class TileCopier {
+ public:
+  TileCopier(const Tiling& tiling, const CopyKernels& kernels)
+      : tiling_(tiling), kernels_(kernels) {}
+
+  void Run(int64_t begin, int64_t end) {
+    Tile tiles[2];
+    tiling_.Locate(begin, tiles[begin % 2]);
+    for (int64_t i = begin; i < end; ++i) {
+      Tile& next = tiles[(i + 1) % 2];
+      if (i + 1 < end) tiling_.Locate(i + 1, next);
+      CopyTile(tiles[i % 2], i + 1 < end ? RowsOf(next) : Upcoming());
+    }
+    if (tiling_.streams()) _mm_sfence();
+  }
+
+ private:
+  // From this length on, few of a cell's cache lines are shared with its neighbours.
+  static constexpr int64_t kLongRun = 8 * CopyTuning::kLine;
+
+  Upcoming RowsOf(const Tile& tile) const {
+    if (tiling_.fills() || !Steps(tile.columns.from, tile.bytes)) return {};
+    return {tile.from, tile.rows.from, tile.rows.extent, tile.columns.extent * tile.bytes};
+  }
+
+  void CopyTile(const Tile& tile, const Upcoming& upcoming) {
+    const CopyAxis& rows = tile.rows;
+    const CopyAxis& columns = tile.columns;
+    const int64_t run = rows.extent * tile.bytes;
+    const bool joins = Steps(rows.to, tile.bytes) && (run >= kLongRun || Steps(columns.to, run));
+    if (tiling_.transposes()) {
+      Transpose(tile);
+    } else if (tiling_.streams() && !tiling_.fills() && joins &&
+               4 * tile.bytes <= CopyTuning::kTileBytes) {
+      kernels_.copy->run(Lengthened({tile.from,
+                                     turned_,
+                                     tile.bytes,
+                                     {rows.extent, rows.from, {tile.bytes}},
+                                     {columns.extent, columns.from, {run}}}));
+    } else {
+      const bool stream = tiling_.streams() && tile.bytes >= kLongRun;
+      return kernels_.write->run(
+          Lengthened({tile.from, tile.to, tile.bytes, rows, columns, stream, upcoming}));
+    }
+    const CopyAxis runs = {columns.extent, {run}, columns.to};
+    kernels_.write->run(Joined({turned_, tile.to, run, runs, {}, tiling_.streams(), upcoming}));
+  }
+
+  void Transpose(const Tile& tile) {
+    const CopyAxis& rows = tile.rows;
+    const int64_t row_bytes = tile.columns.extent * tile.bytes;
+    TransposeArgs args = {tile.from, rows.from.stride, rows.extent, tile.columns.extent, turned_};
+    if (rows.from.offsets != nullptr || row_bytes < kTransposeBlock) {
+      kernels_.copy->run(
+          Joined({tile.from, packed_, row_bytes, {rows.extent, rows.from, {row_bytes}}}));
+      args.from = packed_;
+      args.stride = row_bytes;
+    }
+    if (kernels_.tiles == nullptr || !kernels_.tiles->run(args)) kernels_.transpose->run(args);
+  }
+
+  const Tiling& tiling_;
+  const CopyKernels& kernels_;
+  alignas(CopyTuning::kLine) std::byte packed_[CopyTuning::kTileBytes + kTransposeBlock];
+  alignas(CopyTuning::kLine) std::byte turned_[CopyTuning::kTileBytes + kTransposeBlock];
+};
+
+}  // namespace
+
+void Executor::Copy(const Tensor& from, const Tensor& to, bool conjugate) const {
+  if (arena_.dry() || to.size == 0) return;
+  const Tiling tiling(from, to, /*may_fill=*/!conjugate);
+  CopyKernels kernels;
+  kernels.copy = Find<CopyKernel>(Op::kCopy, DType::kUint8);
+  kernels.write = conjugate        ? Find<CopyKernel>(Op::kConjugate, to.dtype)
+                  : tiling.fills() ? Find<CopyKernel>(Op::kFill, MoveType(to.dtype))
+                                   : kernels.copy;
+  if (tiling.transposes()) {
+    const DType width = kMoveTypes[std::countr_zero(static_cast<uint64_t>(tiling.cell()))];
+    kernels.transpose = Find<TransposeKernel>(Op::kTranspose, width);
+    kernels.tiles = Find<TransposeTilesKernel>(Op::kTranspose, width);
+  }
+  const int64_t bytes_per_tile = 2 * to.size * SizeOf(to.dtype) / tiling.size();
+  threads_.ForRanges(tiling.size(), bytes_per_tile, [&](int64_t begin, int64_t end) {
+    TileCopier(tiling, kernels).Run(begin, end);
+  });
+}
+
+}  // namespace skatter::internal::cpu

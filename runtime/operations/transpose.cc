@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "runtime/context.h"
+#include "runtime/sized_struct.h"
+#include "runtime/tensor.h"
+#include "skatter.h"
+
+namespace skatter::internal {
+namespace {
+
+// A transpose is a copy from a view of the data with its axes permuted.
+class TransposeCall {
+ public:
+  Status Read(const DLTensor* data, const skatter_transpose_options* given, Purpose purpose) {
+    constexpr size_t kFirstSize = 24;
+    skatter_transpose_options options;
+    SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, &options));
+    SKATTER_TRY(ReadMoved("data", data, purpose, &view_));
+    if (options.conjugate != 0) SKATTER_TRY(ReadConjugate());
+    if (options.perm != nullptr) return Permute(options.perm, options.perm_length);
+    if (options.perm_length != 0) {
+      return Error(SKATTER_INVALID_ARGUMENT, "perm is null, but perm_length is %d",
+                   options.perm_length);
+    }
+    std::reverse(view_.extents, view_.extents + view_.rank);
+    std::reverse(view_.strides, view_.strides + view_.rank);
+    return {};
+  }
+
+  Status ReadOutputs(const DLTensor* out, const Context& context) {
+    SKATTER_TRY(ReadOutput("out", out, view_, shape(), &out_));
+    return CheckApart({out_.footprint, context.workspace()}, {view_.footprint});
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    executor.Copy(view_, out_, conjugate_);
+    return {};
+  }
+
+  std::span<const int64_t> shape() const { return view_.shape(); }
+
+ private:
+  Status ReadConjugate() {
+    conjugate_ = view_.element.code == kDLComplex || view_.element.code == kDLOpaqueHandle;
+    if (!conjugate_ || !view_.opaque()) return {};
+    return Error(SKATTER_INVALID_DTYPE, "data is %s, for which there is no conjugate",
+                 DTypeText(view_.element).c_str());
+  }
+
+  Status Permute(const int32_t* perm, int32_t length) {
+    const int rank = view_.rank;
+    if (length != rank) {
+      return Error(SKATTER_INVALID_ARGUMENT, "perm has length %d, but data has rank %d", length,
+                   rank);
+    }
+    const Tensor data = view_;
+    int axes[SKATTER_MAX_RANK];
+    for (int i = 0; i < rank; ++i) {
+      if (perm[i] < -rank || perm[i] >= rank) {
+        return Error(SKATTER_INVALID_ARGUMENT,
+                     "perm[%d] is %d, but data has rank %d, so it must be from %d to %d", i,
+                     perm[i], rank, -rank, rank - 1);
+      }
+      axes[i] = perm[i] < 0 ? perm[i] + rank : perm[i];
+      if (const int* first = std::find(axes, axes + i, axes[i]); first != axes + i) {
+        return Error(SKATTER_INVALID_ARGUMENT,
+                     "perm[%d] is %d, but perm[%td] already names axis %d", i, perm[i],
+                     first - axes, axes[i]);
+      }
+      view_.extents[i] = data.extents[axes[i]];
+      view_.strides[i] = data.strides[axes[i]];
+    }
+    return {};
+  }
+
+  Tensor view_;
+  bool conjugate_ = false;
+  Tensor out_;
+};
+
+}  // namespace
+}  // namespace skatter::internal
+
+using namespace skatter::internal;
+
+skatter_status skatter_transpose_shape(const DLTensor* data,
+                                       const skatter_transpose_options* options,
+                                       skatter_shape* shape) {
+  SKATTER_TRY(CheckNotNull("shape", shape));
+  TransposeCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
+  shape->ndim = static_cast<int32_t>(call.shape().size());
+  std::ranges::copy(call.shape(), shape->extents);
+  return Status();
+}
+
+skatter_status skatter_transpose_workspace(const skatter_context* context, const DLTensor* data,
+                                           const skatter_transpose_options* options,
+                                           size_t* bytes) {
+  SKATTER_TRY(CheckNotNull("bytes", bytes));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  TransposeCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
+  return runner.Measure(call, bytes);
+}
+
+skatter_status skatter_transpose(const skatter_context* context, const DLTensor* data,
+                                 const skatter_transpose_options* options, const DLTensor* out) {
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  TransposeCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kCall));
+  SKATTER_TRY(call.ReadOutputs(out, runner));
+  return runner.Run(call);
+}
