@@ -98,6 +98,9 @@ FAMILIES = {
     "linearize": _family({"linearize": ["int32", "int64"]}),
     "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
     "scan": _family({"scan": ["int32", "int64"]}),
+    "copy": _family({"copy": ["uint8"], "fill": WIDTHS, "conjugate": _COMPLEX}),
+    "transpose": _family({"transpose": WIDTHS}),
+    "transpose_tiles": _family({"transpose": ["uint16", "uint32", "uint64"]}, halide = True),
 }
 
 def _operation(names, dtypes, reduce = ""):

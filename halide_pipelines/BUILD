@@ -8,6 +8,7 @@ cc_binary(
     visibility = ["//:__subpackages__"],
     deps = [
         "//templates:cpu_fold_interface",
+        "//templates:cpu_transpose_interface",
         "@tools//:halide_generator_main",
     ],
 )

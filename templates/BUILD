@@ -18,6 +18,17 @@ cc_library(
     hdrs = ["cpu/fold/interface.h"],
 )
 
+cc_library(
+    name = "cpu_transpose_interface",
+    hdrs = ["cpu/transpose/interface.h"],
+)
+
+cc_library(
+    name = "cpu_halide",
+    textual_hdrs = ["cpu/halide/matrix.h"],
+    deps = [":cpu_transpose_interface"],
+)
+
 # The algorithms, which only generated files include. A change to one family recompiles no other.
 [
     cc_library(
@@ -30,7 +41,7 @@ cc_library(
             ":cpu_fold_interface",
             "@tools//:halide_runtime_header",
             "@tools//:highway",
-        ],
+        ] + ([":cpu_halide"] if FAMILIES[family].halide else []),
     )
     for family in FAMILIES
 ]

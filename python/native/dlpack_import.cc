@@ -4,8 +4,6 @@
 #include <optional>
 #include <utility>
 
-#include "python/native/dtypes.h"
-
 namespace skatter::python {
 namespace {
 
@@ -55,12 +53,6 @@ Export Import(nb::handle array, const char* name) {
     result.view.tensor = legacy->dl_tensor;
   } else {
     Raise(PyExc_ValueError, "%s.__dlpack__() did not return an unused DLPack capsule", name);
-  }
-
-  const DLDataType dtype = result.view.tensor.dtype;
-  if (DtypeName(dtype) == nullptr) {
-    Raise(PyExc_TypeError, "%s has an unsupported dtype (DLPack code %d, %d bits, %d lanes)", name,
-          dtype.code, dtype.bits, dtype.lanes);
   }
   return result;
 }

@@ -69,6 +69,7 @@ void DefineModule(nb::module_& module) {
 
   DefinePlan(module);
   DefineSegmentReduce(module);
+  DefineTranspose(module);
   module.def("set_num_threads", SetNumThreads, "n"_a, kSetNumThreadsDoc);
   module.def("get_num_threads", GetNumThreads, kGetNumThreadsDoc);
   module.def("isa", Isa, kIsaDoc);

@@ -7,6 +7,7 @@
 namespace skatter::python {
 
 void DefineSegmentReduce(nb::module_& module);
+void DefineTranspose(nb::module_& module);
 
 }  // namespace skatter::python
 

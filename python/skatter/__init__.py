@@ -7,7 +7,23 @@ array([5., 0., 2.])
 A result has the same bits on every run, thread count and instruction set.
 """
 
-from skatter._native import Plan, get_num_threads, isa, kernels, segment_reduce, set_num_threads
+from skatter._native import (
+    Plan,
+    get_num_threads,
+    isa,
+    kernels,
+    segment_reduce,
+    set_num_threads,
+    transpose,
+)
 
-__all__ = ["Plan", "get_num_threads", "isa", "kernels", "segment_reduce", "set_num_threads"]
+__all__ = [
+    "Plan",
+    "get_num_threads",
+    "isa",
+    "kernels",
+    "segment_reduce",
+    "set_num_threads",
+    "transpose",
+]
 __version__ = "0.1.0"

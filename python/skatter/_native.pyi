@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import (
     Any,
     Literal,
@@ -111,6 +111,13 @@ def segment_reduce(
     ids_sorted: bool = False,
     out: _SupportsDLPack | tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
 ) -> _Result | tuple[_Result, _Result]: ...
+def transpose(
+    data: _Input,
+    perm: Sequence[SupportsIndex] | NDArray[np.integer[Any]] | None = None,
+    *,
+    conjugate: bool = False,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
 def get_num_threads() -> int: ...
 def isa() -> Literal["baseline", "avx2", "avx512"]: ...

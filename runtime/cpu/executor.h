@@ -64,6 +64,12 @@ class Executor {
 
   void Fold(const FoldStep& step);
 
+  // ---- copy.cc ----------------------------------------------------------------------------------
+
+  // The tensors have one shape and dtype, and any strides: 0 in `from` broadcasts. It takes no
+  // memory. `conjugate` is only for complex dtypes.
+  void Copy(const Tensor& from, const Tensor& to, bool conjugate = false) const;
+
  private:
   template <typename Kernel>
   const Kernel* Find(Op op, DType dtype) const {

@@ -199,6 +199,32 @@ SKATTER_API skatter_status skatter_segment_reduce(const skatter_context* context
 SKATTER_API skatter_status skatter_infer_num_segments(const skatter_context* context,
                                                       const DLTensor* ids, int64_t* num_segments);
 
+/* ---- transpose ------------------------------------------------------------------------------- */
+
+typedef struct skatter_transpose_options {
+  size_t struct_size;
+  /* Axis i of the result is axis perm[i] of `data`; negative counts from the end. It is in host
+   * memory. Null: the axes are reversed. */
+  const int32_t* perm;
+  int32_t perm_length; /* The rank of `data`, or 0 if `perm` is null. */
+  int32_t conjugate;   /* Negates the imaginary parts of complex64 and complex128. */
+} skatter_transpose_options;
+
+SKATTER_API skatter_status skatter_transpose_shape(const DLTensor* data,
+                                                   const skatter_transpose_options* options,
+                                                   skatter_shape* shape);
+
+SKATTER_API skatter_status skatter_transpose_workspace(const skatter_context* context,
+                                                       const DLTensor* data,
+                                                       const skatter_transpose_options* options,
+                                                       size_t* bytes);
+
+/* Copies `data` into `out` with its axes permuted. They share a dtype, which may be any whose bits
+ * times lanes make 1, 2, 4, 8 or 16 bytes. */
+SKATTER_API skatter_status skatter_transpose(const skatter_context* context, const DLTensor* data,
+                                             const skatter_transpose_options* options,
+                                             const DLTensor* out);
+
 #ifdef __cplusplus
 } /* extern "C" */
 #endif
