@@ -25,13 +25,13 @@ struct CopyKernels {
   const TransposeTilesKernel* tiles = nullptr;  // Only for some widths.
 };
 
-bool Steps(Spacing spacing, int64_t bytes) {
+bool HasStride(Spacing spacing, int64_t bytes) {
   return spacing.offsets == nullptr && spacing.stride == bytes;
 }
 
 // Makes one cell of an inner axis that is unbroken on both sides.
 CopyArgs Joined(CopyArgs args) {
-  if (Steps(args.inner.from, args.bytes) && Steps(args.inner.to, args.bytes)) {
+  if (HasStride(args.inner.from, args.bytes) && HasStride(args.inner.to, args.bytes)) {
     args.bytes *= std::exchange(args.inner, {}).extent;
   }
   return args;
@@ -63,11 +63,8 @@ class TileCopier {
   }
 
  private:
-  // From this length on, few of a cell's cache lines are shared with its neighbours.
-  static constexpr int64_t kLongRun = 8 * CopyTuning::kLine;
-
   Upcoming RowsOf(const Tile& tile) const {
-    if (tiling_.fills() || !Steps(tile.columns.from, tile.bytes)) return {};
+    if (tiling_.fills() || !HasStride(tile.columns.from, tile.bytes)) return {};
     return {tile.from, tile.rows.from, tile.rows.extent, tile.columns.extent * tile.bytes};
   }
 
@@ -75,18 +72,20 @@ class TileCopier {
     const CopyAxis& rows = tile.rows;
     const CopyAxis& columns = tile.columns;
     const int64_t run = rows.extent * tile.bytes;
-    const bool joins = Steps(rows.to, tile.bytes) && (run >= kLongRun || Steps(columns.to, run));
+    const bool joins = HasStride(rows.to, tile.bytes) &&
+                       (run >= CopyTuning::kShortRun || HasStride(columns.to, run));
     if (tiling_.transposes()) {
       Transpose(tile);
     } else if (tiling_.streams() && !tiling_.fills() && joins &&
                4 * tile.bytes <= CopyTuning::kTileBytes) {
+      // Short cells cannot stream one by one, so they are gathered into runs.
       kernels_.copy->run(Lengthened({tile.from,
                                      turned_,
                                      tile.bytes,
                                      {rows.extent, rows.from, {tile.bytes}},
                                      {columns.extent, columns.from, {run}}}));
     } else {
-      const bool stream = tiling_.streams() && tile.bytes >= kLongRun;
+      const bool stream = tiling_.streams() && tile.bytes >= CopyTuning::kLongRun;
       return kernels_.write->run(
           Lengthened({tile.from, tile.to, tile.bytes, rows, columns, stream, upcoming}));
     }
@@ -98,6 +97,7 @@ class TileCopier {
     const CopyAxis& rows = tile.rows;
     const int64_t row_bytes = tile.columns.extent * tile.bytes;
     TransposeArgs args = {tile.from, rows.from.stride, rows.extent, tile.columns.extent, turned_};
+    // The kernels need evenly spaced rows, and read past short ones.
     if (rows.from.offsets != nullptr || row_bytes < kTransposeBlock) {
       kernels_.copy->run(
           Joined({tile.from, packed_, row_bytes, {rows.extent, rows.from, {row_bytes}}}));

@@ -99,7 +99,10 @@ Tiling::Tiling(const Tensor& from, const Tensor& to, bool may_fill)
   transposes_ = GroupToTranspose();
   if (!transposes_) GroupToMove();
   ChooseShape();
-  if (streams_ && transposes_) AlignRows();
+  if (streams_ && transposes_) {
+    Align(rows_, columns_, &Axis::to, to_);
+    Align(columns_, rows_, &Axis::from, from_);
+  }
 }
 
 // Sorts the axes by their stride in `to`, and turns round those where it is negative.
@@ -164,7 +167,7 @@ void Tiling::GroupToMove() {
     return true;
   };
   while (outer_.rank > 1 && rows_.length < CopyTuning::kShortLoop &&
-         rows_.length * cell_ < 8 * CopyTuning::kLine &&
+         rows_.length * cell_ < CopyTuning::kLongRun &&
          (take_if_short(0) || take_if_short(ClosestInFrom()))) {
   }
   while (outer_.rank > 0 && columns_.length < CopyTuning::kShortLoop) {
@@ -178,28 +181,33 @@ int Tiling::ClosestInFrom() const {
       std::ranges::min_element(outer_.axes, outer_.axes + outer_.rank, {}, distance) - outer_.axes);
 }
 
-// A square, unless one side is too short for it, or the rows are closest on both sides.
+// About square, unless one side is too short for it, or the rows are closest on both sides.
 void Tiling::ChooseShape() {
   const int64_t area = std::max<int64_t>(CopyTuning::kTileBytes / cell_, 1);
   const int64_t line = std::max<int64_t>(CopyTuning::kLine / cell_, 1);
-  const int64_t side = int64_t{1} << std::bit_width(static_cast<uint64_t>(area)) / 2;
+  const int64_t square = int64_t{1} << std::bit_width(static_cast<uint64_t>(area)) / 2;
+  const int64_t side =
+      rows_.axes[0].from % CopyTuning::kConflictStride == 0
+          ? std::min(square, std::max(CopyTuning::kShortRun / cell_, CopyTuning::kConflictRows))
+          : std::max(square, CopyTuning::kFullRun / cell_);
   const bool crosses =
       columns_.rank > 0 && std::abs(columns_.axes[0].from) < std::abs(rows_.axes[0].from);
   // Whole rows are worth some squareness, since they may join into one run of `to`.
-  const bool whole = !crosses || rows_.length <= 2 * side;
+  const bool whole = !crosses || rows_.length <= 2 * square;
   rows_.Cut(whole ? area : std::max(side, area / columns_.length), line);
   columns_.Cut(area / rows_.stretch, line);
 }
 
-// Moves the cuts between rows onto cache lines of `to`, if they are the same for every column.
-void Tiling::AlignRows() {
+// Moves a group's cuts onto cache lines, if no other axis moves them off again.
+void Tiling::Align(Group& group, const Group& other, int64_t Axis::* side,
+                   const std::byte* origin) {
   int64_t strides = 0;
-  for (const Group* group : {&columns_, &outer_}) {
-    for (int i = 0; i < group->rank; ++i) strides |= group->axes[i].to;
-  }
-  if (rows_.stretches == 1 || strides % CopyTuning::kLine != 0) return;
-  rows_.shift = static_cast<int64_t>(reinterpret_cast<uintptr_t>(to_) % CopyTuning::kLine) / cell_;
-  rows_.stretches = CeilDiv(rows_.length + rows_.shift, rows_.stretch);
+  for (int i = 0; i < other.rank; ++i) strides |= other.axes[i].*side;
+  for (int i = 0; i < outer_.rank; ++i) strides |= outer_.axes[i].*side;
+  if (group.stretches == 1 || (strides | group.stretch * cell_) % CopyTuning::kLine != 0) return;
+  group.shift =
+      static_cast<int64_t>(reinterpret_cast<uintptr_t>(origin) % CopyTuning::kLine) / cell_;
+  group.stretches = CeilDiv(group.length + group.shift, group.stretch);
 }
 
 void Tiling::Locate(int64_t index, Tile& tile) const {

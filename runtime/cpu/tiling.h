@@ -29,6 +29,15 @@ struct CopyTuning {
   // A loop over fewer cells spends its time on starting and stopping.
   static constexpr int64_t kShortLoop = 16;
   static constexpr int64_t kLine = 64;
+  // A run of `to` can stream from the first length on. Memory takes it at full speed from the
+  // second, and from the third few of its lines are shared with its neighbours.
+  static constexpr int64_t kShortRun = 2 * kLine;
+  static constexpr int64_t kFullRun = 4 * kLine;
+  static constexpr int64_t kLongRun = 8 * kLine;
+  // Rows whose stride is a multiple of this fall on so few sets of L2 that they evict each other,
+  // unless a tile has few of them.
+  static constexpr int64_t kConflictStride = 16 << 10;
+  static constexpr int64_t kConflictRows = 64;
 };
 
 // A stretch of the rows or of the columns. Its spacings may point into its tables.
@@ -92,7 +101,7 @@ class Tiling {
   void GroupToMove();
   int ClosestInFrom() const;
   void ChooseShape();
-  void AlignRows();
+  void Align(Group& group, const Group& other, int64_t Axis::* side, const std::byte* origin);
 
   const std::byte* from_;
   std::byte* to_;

@@ -77,10 +77,8 @@ HWY_INLINE void Put(const Source& source, std::byte* to, int64_t at) {
     std::memcpy(to + at, source.from + at, kBytes);
   } else {
     using D = hn::CappedTag<uint8_t, kBytes>;
-    Unroll<kBytes / kLanes<D>>([&](auto i) {
-      const int64_t part = at + i * kLanes<D>;
-      hn::StoreU(source.Load(D(), part), D(), reinterpret_cast<uint8_t*>(to + part));
-    });
+    hn::StoreU(source.Load(D(), at), D(), reinterpret_cast<uint8_t*>(to + at));
+    if constexpr (kBytes > kLanes<D>) Put<kBytes - kLanes<D>>(source, to, at + kLanes<D>);
   }
 }
 
@@ -118,7 +116,7 @@ HWY_INLINE void ForEachCell(const CopyArgs& args, F f) {
         f(Source{from + inner.from.offsets[i]}, to + i * inner.to.stride);
       }
     } else {
-#pragma GCC unroll 2
+#pragma GCC unroll 4
       for (int64_t i = 0; i < inner.extent; ++i) {
         f(Source{from + i * inner.from.stride}, to + i * inner.to.stride);
       }
