@@ -128,7 +128,7 @@ void Executor::Copy(const Tensor& from, const Tensor& to, bool conjugate) const 
     kernels.transpose = Find<TransposeKernel>(Op::kTranspose, width);
     kernels.tiles = Find<TransposeTilesKernel>(Op::kTranspose, width);
   }
-  const int64_t bytes_per_tile = 2 * to.size * SizeOf(to.dtype) / tiling.size();
+  const int64_t bytes_per_tile = to.size * SizeOf(to.dtype) / tiling.size();
   threads_.ForRanges(tiling.size(), bytes_per_tile, [&](int64_t begin, int64_t end) {
     TileCopier(tiling, kernels).Run(begin, end);
   });
