@@ -3,9 +3,8 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from support import DTYPES, assert_same
-
 from skatter import transpose
+from support import DTYPES, assert_same
 
 OPAQUE = [
     np.dtype(dtype)
