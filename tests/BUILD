@@ -53,6 +53,13 @@ variant_tests(
 ]
 
 cc_test(
+    name = "transpose_test",
+    srcs = ["transpose_test.cc"],
+    copts = QUICK_TO_COMPILE,
+    deps = SUPPORT + ["//:skatter_cpp"],
+)
+
+cc_test(
     name = "cpp_api_test",
     srcs = ["cpp_api_test.cc"],
     copts = QUICK_TO_COMPILE + [

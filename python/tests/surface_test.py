@@ -38,7 +38,15 @@ def native_parameters(function):
 
 
 def test_the_public_names():
-    names = {"Plan", "get_num_threads", "isa", "kernels", "segment_reduce", "set_num_threads"}
+    names = {
+        "Plan",
+        "get_num_threads",
+        "isa",
+        "kernels",
+        "segment_reduce",
+        "set_num_threads",
+        "transpose",
+    }
     assert public(dir(skatter)) == set(skatter.__all__) == names
     assert public(node.name for node in definitions(STUB)) == names
 

@@ -9,6 +9,7 @@ cc_library(
         "fold.h",
         "index.h",
         "segment_reduce.h",
+        "transpose.h",
     ],
     # A product is rounded before it is added.
     copts = ["-ffp-contract=off"],

@@ -32,12 +32,14 @@ cc_library(
         "compare.cc",
         "plan.cc",
         "segment_call.cc",
+        "transpose_call.cc",
     ],
     hdrs = [
         "compare.h",
         "isa.h",
         "plan.h",
         "segment_call.h",
+        "transpose_call.h",
     ],
     deps = [
         ":array",

@@ -14,10 +14,13 @@ struct Variant {
   std::string_view isa;
 };
 
+void CheckCopy(const Variant& variant);
 void CheckFold(const Variant& variant);
 void CheckFoldBlocks(const Variant& variant);
 void CheckPack(const Variant& variant);
 void CheckScan(const Variant& variant);
+void CheckTranspose(const Variant& variant);
+void CheckTransposeTiles(const Variant& variant);
 
 }  // namespace skatter::test
 
