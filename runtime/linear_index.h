@@ -77,11 +77,14 @@ struct LinearIndex {
     return is_wide(bound) || std::any_of(extents, extents + coordinates, is_wide);
   }
 
-  // Whether the index, if its values are in range, already holds the numbers side by side.
-  bool is_plain() const {
-    return direct && positions.rank == 1 &&
+  // Whether entries have one coordinate each, and these lie side by side.
+  bool is_adjacent() const {
+    return coordinates == 1 && positions.rank == 1 &&
            (size <= 1 || positions.strides[0] == SizeOf(index->dtype));
   }
+
+  // Whether the index, if its values are in range, already holds the numbers.
+  bool is_plain() const { return direct && is_adjacent(); }
 
   // Whether the policy has no remedy for coordinate c being out of range.
   bool refuses(int c) const {

@@ -51,7 +51,7 @@ Linearizer::Linearizer(const LinearIndex& linear, Isa isa)
       scan_(FindForIntegers<ScanKernel>(Op::kScan, wide_, isa)) {}
 
 template <typename Number>
-void Linearizer::FillBases(int64_t first, int64_t count, Number* numbers) const {
+void Linearizer::CountRuns(int64_t first, int64_t count, Number* numbers) const {
   constexpr int64_t kWorthACall = 16;
   const int64_t origin = linear_.origin;
   const int64_t step = linear_.bases.inner_stride();
@@ -61,6 +61,24 @@ void Linearizer::FillBases(int64_t first, int64_t count, Number* numbers) const 
       numbers[done + i] = static_cast<Number>(origin + offset + i * step);
     }
   });
+}
+
+// Short runs are counted one by one only until they can be repeated a vector at a time.
+template <typename Number>
+void Linearizer::FillBases(int64_t first, int64_t count, Number* numbers) const {
+  // Several vectors, so that none waits for the store of the one before.
+  constexpr int64_t kPeriod = 64;
+  const Lattice& bases = linear_.bases;
+  const int64_t run = bases.extents[bases.rank - 1];
+  const int64_t plane = bases.rank == 1 ? 0 : run * bases.extents[bases.rank - 2];
+  if (run > kPeriod / 2 || plane < 4 * kPeriod) return CountRuns(first, count, numbers);
+
+  const int64_t runs = kPeriod / run;
+  for (int64_t done = 0, length = 0; done < count; done += length) {
+    length = std::min(count - done, plane - (first + done) % plane);
+    CountRuns(first + done, std::min(length, runs * run), numbers + done);
+    kernel_.repeat(numbers + done, length, runs * run, runs * bases.strides[bases.rank - 2]);
+  }
 }
 
 const std::byte* Linearizer::Origin(int c) const {
@@ -148,7 +166,7 @@ Status Linearizer::Run(const Threads& threads, void* numbers, Indices* found) co
         if (may_refuse) return;
       }
       if (!sorted.load(std::memory_order_relaxed)) continue;
-      const ScanResult scan = scan_.run(to, width, count);
+      const ScanResult scan = Scan(to, count);
       if (!scan.sorted || scan.min < previous) sorted.store(false, std::memory_order_relaxed);
       previous = scan.max;
     }
@@ -158,6 +176,19 @@ Status Linearizer::Run(const Threads& threads, void* numbers, Indices* found) co
   *found = {
       {numbers, wide_}, linear_.size, linear_.bound, faulty && linear_.policy.may_drop(), sorted};
   return {};
+}
+
+// Whether the one coordinate is adjacent and in range, and so can be read as it lies.
+bool Executor::UseInPlace(const LinearIndex& linear, Indices* numbers) const {
+  if (!linear.is_adjacent()) return false;
+  const ScanResult scan = Scan(Flatten(linear));
+  if (scan.min < 0 || scan.max >= linear.extents[0]) return false;
+  *numbers = {{linear.index->data, HasWideValues(linear)},
+              linear.size,
+              linear.extents[0],
+              false,
+              scan.sorted};
+  return true;
 }
 
 Status Executor::Check(const LinearIndex& linear) const {
@@ -179,13 +210,7 @@ Status Executor::Linearize(const LinearIndex& linear, Indices* numbers) {
     *numbers = {{nullptr, bound > INT32_MAX}, linear.size, bound, linear.policy.may_drop()};
     return {};
   }
-  if (plain) {
-    if (const ScanResult scan = Scan(Flatten(linear)); scan.min >= 0 && scan.max < linear.bound) {
-      *numbers = {
-          {linear.index->data, HasWideValues(linear)}, linear.size, linear.bound, false, scan.sorted};
-      return {};
-    }
-  }
+  if (plain && UseInPlace(linear, numbers)) return {};
   // A plain index that may not be rewritten has no room here, and is only searched for its fault.
   const Linearizer linearizer(linear, isa_);
   void* storage = plain && !linear.policy.may_rewrite()

@@ -2,6 +2,7 @@
 #ifndef SKATTER_RUNTIME_CPU_LINEARIZER_H_
 #define SKATTER_RUNTIME_CPU_LINEARIZER_H_
 
+#include <cstddef>
 #include <cstdint>
 
 #include "runtime/cpu/threads.h"
@@ -25,10 +26,16 @@ class Linearizer {
   // them. Returns whether any coordinate was out of range once wrapped.
   bool Fill(int64_t first, int64_t count, void* numbers) const;
 
+  ScanResult Scan(const std::byte* numbers, int64_t count) const {
+    return scan_.run(numbers, wide_ ? sizeof(int64_t) : sizeof(int32_t), count);
+  }
+
   // Finds the first fault among the entries, and writes all their numbers unless `numbers` is null.
   Status Run(const Threads& threads, void* numbers, Indices* found) const;
 
  private:
+  template <typename Number>
+  void CountRuns(int64_t first, int64_t count, Number* numbers) const;
   template <typename Number>
   void FillBases(int64_t first, int64_t count, Number* numbers) const;
   template <typename T>

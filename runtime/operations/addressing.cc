@@ -164,7 +164,8 @@ Status Addressing::ReadBatch(int batch_dims, const Tensor& table) {
   for (int i = 0; i < batch_dims; ++i) {
     if (index.extents[i] != table.extents[i] && index.extents[i] != 1) {
       return Error(SKATTER_INVALID_ARGUMENT,
-                   "index has extent %" PRId64 " on batch axis %d, but must have 1 or, as %s "
+                   "index has extent %" PRId64
+                   " on batch axis %d, but must have 1 or, as %s "
                    "does, %" PRId64,
                    index.extents[i], i, table.name, table.extents[i]);
     }

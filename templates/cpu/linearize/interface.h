@@ -24,6 +24,9 @@ struct LinearizeKernel {
     // slots[i] = first + i * step.
     void (*count)(void* slots, int64_t count, int64_t first, int64_t step);
 
+    // slots[i] = slots[i - period] + step, from i = period on. A period is at least 16.
+    void (*repeat)(void* slots, int64_t count, int64_t period, int64_t step);
+
     // slots[i] += weight * values[i], and returns whether any value was out of range once wrapped.
     // Its slot is then `dropped` for good with `drop`, and without `clamp` either it is garbage.
     bool (*add)(const LinearizeArgs&);

@@ -29,6 +29,13 @@ struct Linearize {
     for (; i < count; ++i) to[i] = first + i * step;
   }
 
+  HWY_FLATTEN static void Repeat(void* slots, int64_t count, int64_t period, int64_t step) {
+    auto* from = static_cast<Bits*>(slots);
+    ForEachVector<Bits>(count - period, [=](auto d, int64_t i) {
+      hn::StoreU(hn::Add(hn::LoadU(d, from + i), hn::Set(d, step)), d, from + period + i);
+    });
+  }
+
   template <class V>
   static HWY_INLINE auto ToBits(V value) {
     const hn::RebindToUnsigned<hn::DFromV<V>> du;
@@ -79,8 +86,8 @@ struct Linearize {
 
 template <template <typename, typename> class Op, typename T>
 constexpr LinearizeKernel MakeLinearize() {
-  return {{Op<T, int32_t>::Count, Op<T, int32_t>::Add},
-          {Op<T, int64_t>::Count, Op<T, int64_t>::Add}};
+  return {{Op<T, int32_t>::Count, Op<T, int32_t>::Repeat, Op<T, int32_t>::Add},
+          {Op<T, int64_t>::Count, Op<T, int64_t>::Repeat, Op<T, int64_t>::Add}};
 }
 
 }  // namespace

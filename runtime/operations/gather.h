@@ -1,0 +1,26 @@
+// A gather as a step of other operations, such as the gradients of scatter.
+#ifndef SKATTER_RUNTIME_OPERATIONS_GATHER_H_
+#define SKATTER_RUNTIME_OPERATIONS_GATHER_H_
+
+#include "runtime/operations/addressing.h"
+#include "runtime/status.h"
+#include "runtime/steps.h"
+#include "runtime/tensor.h"
+
+namespace skatter::internal {
+
+// Checks the index, and then copies what it selects from `table` into `out`, which has
+// addressing.shape() and is not given in a workspace query.
+template <typename Executor>
+Status GatherSteps(Executor& executor, const Addressing& addressing, const Tensor& table,
+                   const Tensor& out) {
+  Tensor table_view;
+  Tensor out_view;
+  const LinearIndex slots = addressing.Slots(table, &table_view);
+  const LinearIndex rows = addressing.Rows(out, &out_view);
+  return executor.Gather({table_view, slots, out_view, rows});
+}
+
+}  // namespace skatter::internal
+
+#endif  // SKATTER_RUNTIME_OPERATIONS_GATHER_H_

@@ -1,0 +1,185 @@
+// The gather family: the walk along the entries, and the choice of cell.
+#ifndef SKATTER_TEMPLATES_CPU_GATHER_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_GATHER_KERNELS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+#include "hwy/cache_control.h"
+#include "templates/cpu/gather/cells.h"
+#include "templates/cpu/gather/interface.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+struct GatherTuning {
+  // How far reads run ahead: enough cache lines to cover the latency of memory.
+  static constexpr int64_t kLinesAhead = 64;
+  // Further into a row than this, the processor's own prefetcher has caught on.
+  static constexpr int64_t kPrefetchedBytes = 1024;
+  // Cells that are staged for streaming, at a time. It leaves most of L1 to the prefetched ones.
+  static constexpr int64_t kStageBytes = 2048;
+  // For narrower elements, staging costs more than streaming saves.
+  static constexpr size_t kStagedElement = 8;
+};
+
+// Copies the entries of all repeats. Prefetch may look at `known` slots, which is at least theirs.
+using Walk = void (*)(const GatherArgs& args, int64_t known);
+
+// Calls f(slots, table, out) for each repeat.
+template <typename F>
+HWY_INLINE void ForEachRepeat(const GatherArgs& args, F f) {
+  const auto repeat = [&](const auto* slots) {
+    const GatherArgs own = args;  // No store can change it.
+    for (int64_t r = 0; r < own.repeats.extent; ++r) {
+      f(slots + r * own.slots_per_repeat, own.table + r * own.repeats.table_stride,
+        own.out + r * own.repeats.out_stride);
+    }
+  };
+  args.wide ? repeat(static_cast<const int64_t*>(args.slots))
+            : repeat(static_cast<const int32_t*>(args.slots));
+}
+
+// For cells so short that the processor overlaps their reads by itself.
+template <bool kMayDrop, class Cell>
+HWY_INLINE void WalkPlainly(const GatherArgs& args, const Cell cell) {
+  const GatherAxis entries = args.entries;
+  const int64_t dropped = args.dropped;
+  const GatherArgs::Window window = args.window;
+  ForEachRepeat(args, [=](const auto* slots, const std::byte* table, std::byte* out) {
+    for (int64_t at = window.begin; at < window.end; at += kLine) __builtin_prefetch(table + at);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < entries.extent; ++i) {
+      cell(table + slots[i] * entries.table_stride, kMayDrop && slots[i] == dropped,
+           out + i * entries.out_stride);
+    }
+  });
+}
+
+// Prefetches the first `span` bytes of each cell.
+template <class Cell>
+HWY_INLINE void WalkAhead(const GatherArgs& args, int64_t known, int64_t span, const Cell cell) {
+  const GatherAxis entries = args.entries;
+  const int64_t dropped = args.dropped;
+  const int64_t last = HWY_MIN(span, GatherTuning::kPrefetchedBytes) - 1;
+  const int64_t ahead = GatherTuning::kLinesAhead / (last / kLine + 2);
+  const int64_t fetching = args.prefetch ? known - ahead : 0;
+  ForEachRepeat(args, [=](const auto* slots, const std::byte* table, std::byte* out) {
+    for (int64_t i = 0; i < entries.extent; ++i) {
+      if (i < fetching) {
+        const std::byte* later = table + slots[i + ahead] * entries.table_stride;
+        for (int64_t at = 0; at < last; at += kLine) __builtin_prefetch(later + at);
+        __builtin_prefetch(later + last);
+      }
+      cell(table + slots[i] * entries.table_stride, slots[i] == dropped,
+           out + i * entries.out_stride);
+    }
+  });
+}
+
+// Streams adjacent cells of any size and alignment. They are walked into a buffer that is aligned
+// as the output is, from which whole lines leave: memory takes part of a line very slowly.
+HWY_NOINLINE void WalkStaged(const GatherArgs& args, Walk walk) {
+  alignas(kLine) std::byte stage[GatherTuning::kStageBytes + 2 * kLine];
+  const int64_t bytes = args.entries.out_stride;
+  const int64_t batch = GatherTuning::kStageBytes / bytes;
+  GatherArgs part = args;
+  part.repeats = {};
+  ForEachRepeat(args, [&](const auto* slots, const std::byte* table, std::byte* out) {
+    part.table = table;
+    // Bytes [begin, end) of the stage go to `out`.
+    int64_t begin = PastLineStart(out);
+    int64_t end = begin;
+    for (int64_t done = 0; done < args.entries.extent; done += batch) {
+      part.slots = slots + done;
+      part.out = stage + end;
+      part.entries.extent = HWY_MIN(batch, args.entries.extent - done);
+      part.window = done == 0 ? args.window : GatherArgs::Window();
+      walk(part, args.entries.extent - done);
+      end += part.entries.extent * bytes;
+      if (end < kLine) continue;
+      if (begin > 0) {
+        std::memcpy(out, stage + begin, kLine - begin);
+        out += kLine - begin;
+        begin = kLine;
+      }
+      for (; begin + kLine <= end; begin += kLine, out += kLine) {
+        Move<kLine, true>(stage + begin, out);
+      }
+      Move<kLine>(stage + begin, stage);
+      end -= begin;
+      begin = 0;
+    }
+    std::memcpy(out, stage + begin, end - begin);
+  });
+  hwy::FlushStream();
+}
+
+// Whether the cells form one run in the output that is worth streaming.
+HWY_INLINE bool StreamsRun(const GatherArgs& args, int64_t bytes) {
+  return args.stream && args.entries.out_stride == bytes &&
+         args.entries.extent * bytes >= GatherTuning::kStageBytes;
+}
+
+template <typename T>
+struct Gather {
+  HWY_FLATTEN HWY_NOINLINE static void Single(const GatherArgs& args, int64_t /*known*/) {
+    const ExactCell<sizeof(T)> cell;
+    args.dropped == GatherArgs::kNoneDropped ? WalkPlainly<false>(args, cell)
+                                             : WalkPlainly<true>(args, cell);
+  }
+
+  HWY_FLATTEN static void Run(const GatherArgs& args) {
+    const GatherAxis cell = args.cell;
+    if (cell.extent > 1) {
+      const bool is_dense = cell.table_stride > 0 && cell.table_stride <= kLine;
+      WalkAhead(args, args.entries.extent, is_dense ? cell.extent * cell.table_stride : 1,
+                StridedCell<sizeof(T)>{cell});
+    } else if (sizeof(T) >= GatherTuning::kStagedElement && StreamsRun(args, sizeof(T))) {
+      WalkStaged(args, Single);
+    } else {
+      Single(args, args.entries.extent);
+    }
+  }
+};
+
+template <typename T>
+struct GatherRows {
+  template <class Cell>
+  HWY_FLATTEN HWY_NOINLINE static void WalkWith(const GatherArgs& args, int64_t known) {
+    WalkAhead(args, known, args.cell.extent, Cell{args.cell.extent});
+  }
+
+  template <int kBytes = 1>
+  static Walk Choose(int64_t bytes) {
+    if constexpr (kBytes > kLine) {
+      return WalkWith<LongCell>;
+    } else {
+      return bytes <= 2 * kBytes ? WalkWith<ShortCell<kBytes>> : Choose<2 * kBytes>(bytes);
+    }
+  }
+
+  static void Run(const GatherArgs& args) {
+    const int64_t bytes = args.cell.extent;
+    if (args.stream && bytes > GatherTuning::kStageBytes) {
+      WalkWith<StreamedCell>(args, args.entries.extent);
+      hwy::FlushStream();
+    } else if (StreamsRun(args, bytes)) {
+      WalkStaged(args, Choose(bytes));
+    } else {
+      Choose(bytes)(args, args.entries.extent);
+    }
+  }
+};
+
+template <template <typename> class Op, typename T>
+constexpr GatherKernel MakeGather() {
+  return {Op<T>::Run};
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_GATHER_KERNELS_H_
