@@ -96,7 +96,7 @@ struct Common {
 
 template <auto kShape, auto kGather, typename Index>
 nb::object RunGather(const Common& given, Index index, skatter_gather_options options) {
-  const Array values = ImportValues(given.data, "data");
+  const Array values = ImportMoved(given.data, "data");
   options.struct_size = sizeof(options);
   ParseIndexOptions(given.wrap_negative, given.out_of_range, given.check, options);
   skatter_shape shape;

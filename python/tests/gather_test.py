@@ -2,6 +2,7 @@
 
 import doctest
 
+import ml_dtypes
 import numpy as np
 import pytest
 import skatter
@@ -10,7 +11,7 @@ from support import DTYPES, assert_same
 DATA = np.arange(1, 25).reshape(2, 3, 4)
 
 
-@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("dtype", [*DTYPES, ml_dtypes.float8_e5m2, "M8[s]", "S2"], ids=str)
 def test_each_form_keeps_the_dtype(dtype):
     data = DATA.astype(dtype)
     index = np.array([[2, 0], [1, 1]])

@@ -225,6 +225,7 @@ void Addressing::SetSliceAxes(const Tensor& tensor, bool is_table, Tensor* view)
   view->name = tensor.name;
   view->data = tensor.data;
   view->dtype = tensor.given() ? tensor.dtype : dtype_;
+  view->element = tensor.element;
   view->footprint = tensor.footprint;
   view->rank = 1;
   for (int i = 0; i < rank_; ++i) {

@@ -23,7 +23,7 @@ class GatherCall {
     constexpr size_t kFirstSize = 24;
     skatter_gather_options options;
     SKATTER_TRY(ReadSizedStruct("options", given.options, kFirstSize, &options));
-    SKATTER_TRY(ReadTensor("data", given.data, purpose, &data_));
+    SKATTER_TRY(ReadMoved("data", given.data, purpose, &data_));
     return addressing_.Read({.form = given.form,
                              .index = given.index,
                              .axis = options.axis,
@@ -34,7 +34,7 @@ class GatherCall {
   }
 
   Status ReadOutputs(const DLTensor* out, const Context& context) {
-    SKATTER_TRY(ReadOutput("out", out, data_.dtype, shape(), &out_));
+    SKATTER_TRY(ReadOutput("out", out, data_, shape(), &out_));
     return CheckApart({out_.footprint, context.workspace()},
                       {data_.footprint, addressing_.footprint()});
   }

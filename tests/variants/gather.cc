@@ -72,6 +72,7 @@ void CheckRows(Random& random, DType dtype) {
           MakeRows(random, dtype, {300, width}, 70, drop, random.Pick(kIndexDTypes))));
     }
   }
+  CheckStreamed(random, dtype, 48, 16);
   CheckStreamed(random, dtype, 77, 5);
   CheckStreamed(random, dtype, 2100, 3);
 }

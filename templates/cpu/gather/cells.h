@@ -85,6 +85,26 @@ struct StreamedCell {
   int64_t bytes;
 };
 
+// Whole, aligned pieces, all of which bypass the cache. Cells follow each other in the output, so
+// its lines fill up in turn.
+struct StreamedPieces {
+  static constexpr int kPiece = 16;
+
+  HWY_INLINE void operator()(const std::byte* from, bool dropped, std::byte* to) const {
+    if (dropped) {
+      for (int64_t at = 0; at < bytes; at += kPiece) Move<kPiece, true>(kZeros, to + at);
+      return;
+    }
+    int64_t at = PastLineStart(to) & kPiece;
+    if (at > 0) Move<kPiece, true>(from, to);
+#pragma GCC unroll 2
+    for (; at + kPiece < bytes; at += 2 * kPiece) Move<2 * kPiece, true>(from + at, to + at);
+    if (at < bytes) Move<kPiece, true>(from + at, to + at);
+  }
+
+  int64_t bytes;
+};
+
 // Elements of kBytes that lie apart on one side or both.
 template <int kBytes>
 struct StridedCell {

@@ -16,7 +16,7 @@ namespace {
 
 struct GatherTuning {
   // How far reads run ahead: enough cache lines to cover the latency of memory.
-  static constexpr int64_t kLinesAhead = 64;
+  static constexpr int64_t kLinesAhead = 56;
   // Further into a row than this, the processor's own prefetcher has caught on.
   static constexpr int64_t kPrefetchedBytes = 1024;
   // Cells that are staged for streaming, at a time. It leaves most of L1 to the prefetched ones.
@@ -163,7 +163,11 @@ struct GatherRows {
 
   static void Run(const GatherArgs& args) {
     const int64_t bytes = args.cell.extent;
-    if (args.stream && bytes > GatherTuning::kStageBytes) {
+    const int64_t alignment = PastLineStart(args.out) | args.repeats.out_stride | bytes;
+    if (StreamsRun(args, bytes) && alignment % StreamedPieces::kPiece == 0) {
+      WalkWith<StreamedPieces>(args, args.entries.extent);
+      hwy::FlushStream();
+    } else if (args.stream && bytes > GatherTuning::kStageBytes) {
       WalkWith<StreamedCell>(args, args.entries.extent);
       hwy::FlushStream();
     } else if (StreamsRun(args, bytes)) {
