@@ -95,6 +95,7 @@ FAMILIES = {
         body = _fold_blocks_body,
         halide = True,
     ),
+    "gather": _family({"gather": WIDTHS, "gather_rows": ["uint8"]}),
     "linearize": _family({"linearize": ["int32", "int64"]}),
     "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
     "scan": _family({"scan": ["int32", "int64"]}),

@@ -6,6 +6,7 @@
 
 #include "runtime/dtype.h"
 #include "runtime/index.h"
+#include "runtime/linear_index.h"
 #include "runtime/tensor.h"
 
 namespace skatter::internal {
@@ -24,6 +25,15 @@ struct FoldStep {
   Scalar empty_value;
   const Tensor& out;
   const Tensor& arg;  // Given for argmin and argmax. A dry run has neither output.
+};
+
+// Copies slice slots[k] of `table` to slice rows[k] of `out`, or zeros if entry k is dropped. The
+// tensors are views as in Addressed.
+struct GatherStep {
+  const Tensor& table;
+  const LinearIndex& slots;
+  const Tensor& out;
+  const LinearIndex& rows;  // It has no coordinates.
 };
 
 }  // namespace skatter::internal

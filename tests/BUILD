@@ -43,6 +43,7 @@ variant_tests(
         "allocation": QUICK_TO_COMPILE,
         "bad_input": QUICK_TO_COMPILE,
         "edge_cases": QUICK_TO_COMPILE,
+        "gather": QUICK_TO_COMPILE,
         "large": [],
         "plan": [],
         "property": [],
@@ -62,6 +63,19 @@ cc_test(
 cc_test(
     name = "cpp_api_test",
     srcs = ["cpp_api_test.cc"],
+    copts = QUICK_TO_COMPILE + [
+        "-std=c++17",
+        "-Wextra",
+    ],
+    deps = [
+        "//:skatter_cpp",
+        "@tools//:gtest_main",
+    ],
+)
+
+cc_test(
+    name = "gather_cpp_test",
+    srcs = ["gather_cpp_test.cc"],
     copts = QUICK_TO_COMPILE + [
         "-std=c++17",
         "-Wextra",

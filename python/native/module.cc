@@ -68,6 +68,7 @@ void DefineModule(nb::module_& module) {
   nb::set_leak_warnings(false);
 
   DefinePlan(module);
+  DefineGather(module);
   DefineSegmentReduce(module);
   DefineTranspose(module);
   module.def("set_num_threads", SetNumThreads, "n"_a, kSetNumThreadsDoc);

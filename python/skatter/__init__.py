@@ -9,6 +9,9 @@ A result has the same bits on every run, thread count and instruction set.
 
 from skatter._native import (
     Plan,
+    gather,
+    gather_elements,
+    gather_nd,
     get_num_threads,
     isa,
     kernels,
@@ -19,6 +22,9 @@ from skatter._native import (
 
 __all__ = [
     "Plan",
+    "gather",
+    "gather_elements",
+    "gather_nd",
     "get_num_threads",
     "isa",
     "kernels",

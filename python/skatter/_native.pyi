@@ -118,6 +118,37 @@ def transpose(
     conjugate: bool = False,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
+def gather(
+    data: _Input,
+    index: _Input | Plan,
+    *,
+    axis: SupportsIndex = 0,
+    batch_dims: SupportsIndex = 0,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+def gather_elements(
+    data: _Input,
+    index: _Input,
+    *,
+    axis: SupportsIndex = 0,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+def gather_nd(
+    data: _Input,
+    index: _Input,
+    *,
+    batch_dims: SupportsIndex = 0,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
 def get_num_threads() -> int: ...
 def isa() -> Literal["baseline", "avx2", "avx512"]: ...

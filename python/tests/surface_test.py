@@ -40,6 +40,9 @@ def native_parameters(function):
 def test_the_public_names():
     names = {
         "Plan",
+        "gather",
+        "gather_elements",
+        "gather_nd",
         "get_num_threads",
         "isa",
         "kernels",

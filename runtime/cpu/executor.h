@@ -49,6 +49,11 @@ class Executor {
   // Only checks them.
   Status Check(const LinearIndex& linear) const;
 
+  // ---- gather.cc --------------------------------------------------------------------------------
+
+  // Fails as Check() does, before it writes.
+  Status Gather(const GatherStep& step) const;
+
   // ---- group.cc ---------------------------------------------------------------------------------
 
   // Sorts the entries by id, stably. Sorted ids need no order, and `order` is then left unwritten.
@@ -77,6 +82,7 @@ class Executor {
   }
 
   Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, ScanResult* scan) const;
+  bool UseInPlace(const LinearIndex& linear, Indices* numbers) const;
   Indices Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage) const;
 
   const Threads& threads_;

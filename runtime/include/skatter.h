@@ -225,6 +225,64 @@ SKATTER_API skatter_status skatter_transpose(const skatter_context* context, con
                                              const skatter_transpose_options* options,
                                              const DLTensor* out);
 
+/* ---- gather ---------------------------------------------------------------------------------- */
+
+/* For all three forms. `data` has any dtype of 1, 2, 4, 8 or 16 bytes, and `out` has the same.
+ * `index` is int32 or int64. A dropped entry reads 0. */
+typedef struct skatter_gather_options {
+  size_t struct_size;
+  int32_t axis; /* Negative counts from the end. Must be 0 for _nd. */
+  /* The first axes of `index` pair with those of `data`; one of extent 1 serves the whole batch.
+   * Must be 0 for _elements. */
+  int32_t batch_dims;
+  int32_t wrap_negative;
+  int32_t out_of_range; /* A skatter_out_of_range. */
+} skatter_gather_options;
+
+/* Whole slices along `axis`, as ONNX Gather. `index` has any rank, or is a plan. `out` has the
+ * shape data[:axis] + index[batch_dims:] + data[axis + 1:]. */
+SKATTER_API skatter_status skatter_gather(const skatter_context* context, const DLTensor* data,
+                                          skatter_index index,
+                                          const skatter_gather_options* options,
+                                          const DLTensor* out);
+SKATTER_API skatter_status skatter_gather_shape(const DLTensor* data, skatter_index index,
+                                                const skatter_gather_options* options,
+                                                skatter_shape* shape);
+SKATTER_API skatter_status skatter_gather_workspace(const skatter_context* context,
+                                                    const DLTensor* data, skatter_index index,
+                                                    const skatter_gather_options* options,
+                                                    size_t* bytes);
+
+/* One element for each value of `index`, as ONNX GatherElements. `index` has `data`'s rank, and
+ * off `axis` at most its extents. `out` has the shape of `index`. */
+SKATTER_API skatter_status skatter_gather_elements(const skatter_context* context,
+                                                   const DLTensor* data, const DLTensor* index,
+                                                   const skatter_gather_options* options,
+                                                   const DLTensor* out);
+SKATTER_API skatter_status skatter_gather_elements_shape(const DLTensor* data,
+                                                         const DLTensor* index,
+                                                         const skatter_gather_options* options,
+                                                         skatter_shape* shape);
+SKATTER_API skatter_status skatter_gather_elements_workspace(const skatter_context* context,
+                                                             const DLTensor* data,
+                                                             const DLTensor* index,
+                                                             const skatter_gather_options* options,
+                                                             size_t* bytes);
+
+/* The last axis of `index` holds k coordinates, as in ONNX GatherND. `out` has the shape
+ * data[:batch_dims] + index[batch_dims:-1] + data[batch_dims + k:]. */
+SKATTER_API skatter_status skatter_gather_nd(const skatter_context* context, const DLTensor* data,
+                                             const DLTensor* index,
+                                             const skatter_gather_options* options,
+                                             const DLTensor* out);
+SKATTER_API skatter_status skatter_gather_nd_shape(const DLTensor* data, const DLTensor* index,
+                                                   const skatter_gather_options* options,
+                                                   skatter_shape* shape);
+SKATTER_API skatter_status skatter_gather_nd_workspace(const skatter_context* context,
+                                                       const DLTensor* data, const DLTensor* index,
+                                                       const skatter_gather_options* options,
+                                                       size_t* bytes);
+
 #ifdef __cplusplus
 } /* extern "C" */
 #endif

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "skatter/core.hpp"
+#include "skatter/gather.hpp"
 #include "skatter/segment_reduce.hpp"
 #include "skatter/transpose.hpp"
 

@@ -7,6 +7,7 @@ cc_library(
     hdrs = [
         "addressing.h",
         "fold.h",
+        "gather.h",
         "index.h",
         "segment_reduce.h",
         "transpose.h",

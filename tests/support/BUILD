@@ -30,12 +30,14 @@ cc_library(
     name = "support",
     srcs = [
         "compare.cc",
+        "gather_call.cc",
         "plan.cc",
         "segment_call.cc",
         "transpose_call.cc",
     ],
     hdrs = [
         "compare.h",
+        "gather_call.h",
         "isa.h",
         "plan.h",
         "segment_call.h",

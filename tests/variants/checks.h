@@ -17,6 +17,8 @@ struct Variant {
 void CheckCopy(const Variant& variant);
 void CheckFold(const Variant& variant);
 void CheckFoldBlocks(const Variant& variant);
+void CheckGather(const Variant& variant);
+void CheckLinearize(const Variant& variant);
 void CheckPack(const Variant& variant);
 void CheckScan(const Variant& variant);
 void CheckTranspose(const Variant& variant);
