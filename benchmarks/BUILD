@@ -1,7 +1,8 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
 load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
 
-# ./bazelw run //benchmarks:race -- [WORKLOAD...] [--graph FILE.mtx] [--rounds N] [--spellings]
+# ./bazelw run //benchmarks:race -- [WORKLOAD...] [--graph FILE.mtx] [--rounds N] [--scale X]
+#                                   [--spellings]
 py_binary(
     name = "race",
     srcs = [

@@ -13,3 +13,5 @@ dependencies:
   - pip
   - pip:
       - jax==0.10.2
+      - onnx==1.21.0
+      - onnxruntime==1.26.0

@@ -1,14 +1,17 @@
 """The rules of a race. Shared machines drift, so contenders take turns and only ratios count."""
 
+import math
 import statistics
 import time
+import timeit
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from benchmarks.problems import Problem
+from benchmarks.arrays import Array
+from benchmarks.problems import MismatchError, Problem
 
 # One way to solve a problem. It returns when the result is complete.
 Call = Callable[[], Any]
@@ -17,15 +20,15 @@ Spellings = Iterator[tuple[str, Call]]
 # A turn warms up and then times calls, each for this long and at least once.
 WARM_UP_SECONDS = 0.02
 TIMED_SECONDS = 0.06
+# A call this long is a turn by itself, since waking threads and filling caches are lost in it.
+LONG_CALL_SECONDS = 0.1
+# Short calls are timed in batches this long, in which reading the clock is lost.
+BATCH_SECONDS = 0.0002
 
 # A peer's spelling retires once its best turn is this many times slower than the fastest peer's
-# median. Noise can triple one turn, so it gets a second.
-RETIRE_FACTOR = 4
-RETIRE_AFTER_ROUNDS = 2
-
-
-class MismatchError(Exception):
-    """Two contenders gave different results."""
+# median: after one round, and after more. Noise can triple one turn, hence the wide first margin.
+FIRST_RETIRE_FACTOR = 10
+RETIRE_FACTOR = 3
 
 
 @dataclass(frozen=True)
@@ -88,19 +91,36 @@ class Outcome:
 
 def check(problem: Problem, ours: Contender, peers: Sequence[Contender]) -> None:
     """Compares each peer's first result with ours. This also keeps compilation out of the turns."""
-    expected = np.array(ours.call())
+
+    def first_result(contender: Contender, convert: Callable[[Any], Array]) -> object:
+        problem.reset()
+        result = contender.call()
+        return tuple(map(convert, result)) if isinstance(result, tuple) else convert(result)
+
+    expected = first_result(ours, lambda x: np.asarray(x).copy())
     for peer in peers:
         try:
-            problem.check(np.asarray(peer.call()), expected)
-        except AssertionError as error:
-            message = f"{peer.library} {peer.spelling} disagrees with {ours.library}:{error}"
+            problem.check(first_result(peer, np.asarray), expected)
+        except MismatchError as error:
+            message = f"{peer.library} {peer.spelling} disagrees with {ours.library}: {error}"
             raise MismatchError(message) from None
 
 
-def take_turn(call: Call) -> float:
+def take_turn(call: Call, clock: Callable[[], float] = time.perf_counter) -> float:
     """Returns the median time of back-to-back calls, which find their own threads awake."""
-    _time_calls(call, WARM_UP_SECONDS)
-    return statistics.median(_time_calls(call, TIMED_SECONDS))
+    timer = timeit.Timer(call, timer=clock)
+
+    def sample(batch: int, duration: float) -> float:
+        end = clock() + duration
+        batches = [timer.timeit(batch)]
+        while clock() < end:
+            batches.append(timer.timeit(batch))
+        return statistics.median(batches) / batch
+
+    estimate = sample(1, WARM_UP_SECONDS)
+    if estimate >= LONG_CALL_SECONDS:
+        return estimate
+    return sample(math.ceil(BATCH_SECONDS / estimate), TIMED_SECONDS)
 
 
 def wait_until_idle() -> None:
@@ -128,22 +148,15 @@ def race(
     running = timings
     copies = []
     for done in range(1, rounds + 1):
+        previous = None
         for contender, timing in ((ours, our_timing), *running.items()):
-            settle()
+            if contender.library != previous:  # A library's spellings share its threads.
+                settle()
+            previous = contender.library
             timing.turns.append(time_call(contender.call))
         settle()
         copies.append(time_copy())
-        if done >= RETIRE_AFTER_ROUNDS:
-            limit = RETIRE_FACTOR * min(timing.seconds for timing in running.values())
-            running = {peer: t for peer, t in running.items() if min(t.turns) <= limit}
+        factor = FIRST_RETIRE_FACTOR if done == 1 else RETIRE_FACTOR
+        limit = factor * min(timing.seconds for timing in running.values())
+        running = {peer: t for peer, t in running.items() if min(t.turns) <= limit}
     return Outcome(our_timing, list(timings.values()), statistics.median(copies))
-
-
-def _time_calls(call: Call, duration: float) -> list[float]:
-    samples: list[float] = []
-    end = time.perf_counter() + duration
-    while not samples or time.perf_counter() < end:
-        start = time.perf_counter()
-        call()
-        samples.append(time.perf_counter() - start)
-    return samples

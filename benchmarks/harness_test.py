@@ -1,23 +1,31 @@
-"""Tests the rules of a race on scripted times, with no peer installed."""
+"""Tests the rules of a race on scripted results and times, with no peer installed."""
 
 import os
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
 
-from benchmarks import harness, report
-from benchmarks.arrays import ALIGNMENT, ready_output
+from benchmarks import harness, problems, report
+from benchmarks.arrays import ALIGNMENT
 from benchmarks.harness import Contender
-from benchmarks.problems import SegmentReduce
-from benchmarks.workloads import Inputs, aggregate_zipf
+from benchmarks.problems import MismatchError
+from benchmarks.workloads import PERIOD, WORKLOADS, Inputs, MissingInputError, aggregate_zipf
 
-SUMS = SegmentReduce("sum", np.float32([1, 2, 4]), np.int64([0, 2, 2, 3]))
+SUMS = problems.SegmentReduce(np.float32([1, 2, 4]), np.int64([0, 2, 2, 3]), "sum")
+
+
+def check(problem, ours, peer):
+    harness.check(problem, Contender("skatter", "", ours), [Contender("Peer", "spelling", peer)])
+
+
+def small(name):
+    return WORKLOADS[name].problem(Inputs(scale=0.002))
 
 
 def check_against_sums(result):
-    ours = Contender("skatter", "", lambda: np.float32([3, 0, 4]))
-    harness.check(SUMS, ours, [Contender("Peer", "spelling", lambda: result)])
+    check(SUMS, lambda: np.float32([3, 0, 4]), lambda: result)
 
 
 def scripted(library, spelling, *milliseconds):
@@ -30,7 +38,7 @@ def race(ours, *peers, rounds=3):
 
 def test_check_forgives_only_rounding_and_empty_segments():
     check_against_sums(np.float32([3.000001, -np.inf, 4]))
-    with pytest.raises(harness.MismatchError):
+    with pytest.raises(MismatchError):
         check_against_sums(np.float32([3.01, -np.inf, 4]))
 
 
@@ -41,13 +49,96 @@ def test_check_forgives_only_rounding_and_empty_segments():
         np.float32([3, 0]),
         np.float32([[3], [0], [4]]),
         np.float64([3, 0, 4]),
-        ready_output((3,), np.float32),
     ],
-    ids=["nan", "short", "rank", "dtype", "unwritten"],
+    ids=["nan", "short", "rank", "dtype"],
 )
 def test_check_names_the_peer_that_disagrees(result):
-    with pytest.raises(harness.MismatchError, match="Peer spelling disagrees with skatter"):
+    with pytest.raises(MismatchError, match="Peer spelling disagrees with skatter"):
         check_against_sums(result)
+
+
+def test_a_peer_that_writes_nothing_does_not_inherit_our_result():
+    p = small("gather")
+
+    def take():
+        return p.data.take(p.index, axis=0, out=p.out)
+
+    check(p, take, take)
+    with pytest.raises(MismatchError):
+        check(p, take, lambda: p.out)
+
+
+@pytest.mark.parametrize(
+    "name", ["scatter_add", "scatter_add_zipf", "scatter_add_bf16", "scatter_add_scalar"]
+)
+def test_scatters_start_from_one_target_and_may_round_but_not_lose_an_update(name):
+    p = small(name)
+
+    def round_once():
+        sums = p.out.astype(np.float64)
+        np.add.at(sums, p.index, p.updates.astype(np.float64))
+        p.out[...] = sums
+        return p.out
+
+    def round_each_step(count):
+        np.add.at(p.out, p.index[:count], p.updates[:count])
+        return p.out
+
+    check(p, round_once, lambda: round_each_step(len(p.index)))
+    with pytest.raises(MismatchError):
+        check(p, round_once, lambda: round_each_step(len(p.index) - 1))
+
+
+def test_any_update_may_win_an_assignment_but_one_must():
+    p = problems.Scatter(
+        "assign", np.float32([7, 8, 9]), np.int64([0, 1, 0]), np.float32([1, 2, 3])
+    )
+    last_wins = np.float32([3, 2, 9])
+    p.check(np.float32([1, 2, 9]), last_wins)
+    for wrong in ([7, 2, 9], [2, 2, 9], [3, 8, 9], [3, 2, 0]):
+        with pytest.raises(MismatchError):
+            p.check(np.float32(wrong), last_wins)
+
+
+def test_small_probabilities_are_compared_relatively():
+    p = problems.SegmentSoftmax(np.float32([0, -20]), np.int64([0, 2]))
+    p.check(np.float32([1, 2.0612e-9]), np.exp(p.data))
+    with pytest.raises(MismatchError):
+        p.check(np.float32([1, 0]), np.exp(p.data))
+
+
+def test_only_peers_may_give_unique_values_in_any_order():
+    p = problems.Unique(np.int64([5, 3, 5]))
+    first_seen, ascending = ([5, 3], [0, 1, 0]), ([3, 5], [1, 0, 1])
+    check(p, lambda: first_seen, lambda: ascending)
+    for ours, peer in [
+        (ascending, ascending),
+        (first_seen, ([3, 5], [0, 1, 0])),
+        (first_seen, ([5, 3, 5], [0, 1, 2])),
+    ]:
+        with pytest.raises(MismatchError):
+            check(p, lambda ours=ours: ours, lambda peer=peer: peer)
+
+
+class SlowClock:
+    """Reading it takes a microsecond."""
+
+    now = 0.0
+
+    def __call__(self):
+        self.now += 1e-6
+        return self.now
+
+
+@pytest.mark.parametrize("seconds", [1.5e-6, 0.03, 0.5])
+def test_a_turn_leaves_out_the_clock_and_calls_a_slow_spelling_once(seconds):
+    clock = SlowClock()
+
+    def call():
+        clock.now += seconds
+
+    assert harness.take_turn(call, clock) == pytest.approx(seconds, rel=0.01)
+    assert clock.now < max(0.2, 1.1 * seconds)
 
 
 def test_ratio_is_of_medians_against_the_fastest_spelling():
@@ -66,33 +157,73 @@ def test_only_spellings_far_behind_another_peer_retire():
         scripted("skatter", "", 1, 1, 1),
         scripted("A", "best", 100, 100, 100),
         scripted("A", "one bad turn", 900, 110, 110),
-        scripted("B", "hopeless", 900, 900),
+        scripted("B", "behind", 400, 400),
+        scripted("B", "hopeless", 1100),
     )
-    assert [outcome.retired(peer) for peer in outcome.peers] == [False, False, True]
+    assert [len(peer.turns) for peer in outcome.peers] == [3, 3, 2, 1]
+    assert [outcome.retired(peer) for peer in outcome.peers] == [False, False, True, True]
+
+
+def test_threads_settle_between_libraries():
+    events = []
+    ours, *peers = (
+        Contender(name[0], name, partial(events.append, name)) for name in ("s", "A1", "A2", "B1")
+    )
+    harness.race(ours, peers, lambda: 1, 1, lambda call: call() or 1, partial(events.append, "|"))
+    assert "".join(events) == "|s|A1A2|B1|"
 
 
 def test_report_has_each_library_and_the_geometric_mean():
     outcomes = {
         "win": race(
-            scripted("skatter", "", 1, 1, 1),
-            scripted("A", "a", 8, 8, 8),
-            scripted("B", "b", 90, 90),
+            scripted("skatter", "", 1, 1, 1), scripted("A", "a", 8, 8, 8), scripted("B", "b", 90)
         ),
         "loss": race(scripted("skatter", "", 4, 4, 4), scripted("B", "b", 2, 2, 2)),
     }
-    lines = report.results(outcomes, {"win": 1.5, "loss": 1}, ["A", "B"]).splitlines()
-    win, loss = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines[2:4])
-    assert win == ["win", "1", "8", "(90)", "1", "A a", "8.00", "1.5"]
-    assert loss == ["loss", "4", "-", "2", "1", "B b", "0.50", "1"]
-    assert "Geometric mean of the ratios: 2.00" in lines
+    results = report.Results({"win": 1.5, "loss": 1}, ["A", "B"])
+    lines = [results.row(*item) for item in outcomes.items()]
+    win, loss = ([cell.strip() for cell in line.split("|")[1:-1]] for line in lines)
+    assert win == ["win", "1", "8", "(90)", "1", "8.00", "1.5", "A a"]
+    assert loss == ["loss", "4", "-", "2", "1", "0.50", "1", "B b"]
+    assert len({len(line) for line in lines + results.header().splitlines()}) == 1
+    assert "ratios: 2.00. Targets met: 1 of 2." in results.summary(outcomes)
 
 
-def test_zipf_graph_is_skewed_and_aligned():
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if name != "aggregate_pubmed"])
+def test_inputs_are_aligned_finite_and_the_same_on_every_run(name):
+    arrays, again = (
+        [x for x in vars(small(name)).values() if isinstance(x, np.ndarray)] for _ in range(2)
+    )
+    assert arrays
+    for x, y in zip(arrays, again, strict=True):
+        assert x.ctypes.data % ALIGNMENT == 0
+        assert x.flags.c_contiguous
+        assert np.isfinite(x).all()
+        assert np.array_equal(x, y)
+
+
+def test_a_graph_is_not_made_up():
+    with pytest.raises(MissingInputError, match="--graph"):
+        small("aggregate_pubmed")
+
+
+def test_values_repeat_past_their_period():
+    values = Inputs().values(PERIOD + 5)
+    assert values.std() == pytest.approx(1, rel=0.01)
+    assert values[PERIOD:].tolist() == values[:5].tolist()
+
+
+def test_coo_workloads_are_the_same_distinct_places_in_two_orders():
+    ordered, shuffled = small("coo_softmax_sorted").indices, small("coo_softmax_shuffled").indices
+    assert np.array_equal(ordered, np.unique(shuffled, axis=0))
+    assert not np.array_equal(ordered, shuffled)
+
+
+def test_zipf_graph_is_skewed():
     problem = aggregate_zipf(Inputs(), nodes=100, edges=100_000)
     assert problem.offsets[[0, -1]].tolist() == [0, 100_000]
     first, second, *_ = sorted(problem.lengths, reverse=True)
     assert first / second == pytest.approx(2, rel=0.1)
-    assert all(x.ctypes.data % ALIGNMENT == 0 for x in (problem.data, problem.rows))
     assert problem.bytes_moved == 2 * 100 * 64 * 4 + 8 * (101 + 100_000)
 
 

@@ -36,6 +36,7 @@ def peak_growth(call: Callable[[], object]) -> int:
 
 def measure(edges: int) -> list[str]:
     problem = aggregate_zipf(Inputs(), NODES, edges)
+    problem.reset()  # Maps the output's pages.
     (contender,) = with_skatter.LIBRARY.contenders(problem)
     sizes = (problem.bytes_moved, peak_growth(contender.call), edges * problem.data[0].nbytes)
     return [f"{edges:,}", *(f"{size / 1e6:,.1f}" for size in sizes)]

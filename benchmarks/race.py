@@ -5,6 +5,8 @@ Every contender gets all the cores of the affinity mask; use taskset to race on 
 
 import argparse
 import ctypes
+import gc
+import math
 import os
 import re
 import sys
@@ -13,12 +15,12 @@ from pathlib import Path
 import skatter
 
 from benchmarks import harness, report
-from benchmarks.libraries import with_jax, with_numpy, with_skatter, with_torch
-from benchmarks.problems import Problem
+from benchmarks.libraries import with_jax, with_numpy, with_onnxruntime, with_skatter, with_torch
+from benchmarks.problems import MismatchError, Problem
 from benchmarks.workloads import WORKLOADS, Inputs, MissingInputError, read_graph
 
 OURS = with_skatter.LIBRARY
-PEERS = (with_torch.LIBRARY, with_jax.LIBRARY, with_numpy.LIBRARY)
+PEERS = (with_torch.LIBRARY, with_jax.LIBRARY, with_onnxruntime.LIBRARY, with_numpy.LIBRARY)
 CORES = len(os.sched_getaffinity(0))
 
 
@@ -29,17 +31,23 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--graph", type=Path, metavar="FILE.mtx", help="for aggregate_pubmed")
     parser.add_argument("--rounds", type=int, default=9, metavar="N", help="default: %(default)s")
+    parser.add_argument(
+        "--scale", type=float, default=1, metavar="X", help="multiplies the generated inputs' size"
+    )
     parser.add_argument("--spellings", action="store_true", help="also list every spelling's time")
     arguments = parser.parse_intermixed_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
+    if not 0 < arguments.scale < math.inf:
+        parser.error("--scale must be a positive number")
     return arguments
 
 
-def describe_setup(rounds: int) -> str:
+def describe_setup(rounds: int, scale: float) -> str:
     cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
     versions = ", ".join(f"{library.name} {library.version}" for library in (OURS, *PEERS))
-    return f"{cpu}, {skatter.isa()}, {CORES} threads, medians of {rounds} rounds.\n{versions}."
+    method = f"medians of {rounds} rounds" + (f", sizes times {scale:g}" if scale != 1 else "")
+    return f"{cpu}, {skatter.isa()}, {CORES} threads, {method}.\n{versions}."
 
 
 def memcpy_seconds(size: int) -> float:
@@ -65,25 +73,34 @@ def main() -> None:
         if library.set_num_threads:
             library.set_num_threads(CORES)
 
-    outcomes, notes = {}, []
-    for name in arguments.workloads or WORKLOADS:
-        print(f"racing {name}", file=sys.stderr)
-        try:
-            outcomes[name] = run(WORKLOADS[name].problem(Inputs(graph)), arguments.rounds)
-        except MissingInputError as error:
-            notes.append(f"Skipped {name}: it {error}.")
-        except harness.MismatchError as error:
-            sys.exit(f"{name}: {error}")
+    targets = {name: workload.target for name, workload in WORKLOADS.items()}
+    results = report.Results(targets, [peer.name for peer in PEERS])
+    print(describe_setup(arguments.rounds, arguments.scale), end="\n\n")
+    print(results.header(), flush=True)
 
-    print(describe_setup(arguments.rounds), end="\n\n")
+    outcomes, skipped, mismatches = {}, [], []
+    for name in arguments.workloads or WORKLOADS:
+        inputs = Inputs(graph, arguments.scale)
+        try:
+            outcomes[name] = run(WORKLOADS[name].problem(inputs), arguments.rounds)
+        except MissingInputError as error:
+            skipped.append(f"Skipped {name}: it {error}.")
+        except MismatchError as error:
+            mismatches.append(name)
+            print(f"{name}: {error}", file=sys.stderr)
+        else:
+            print(results.row(name, outcomes[name]), flush=True)
+        gc.collect()  # So that the next workload reuses this one's pages.
+
     if outcomes:
-        targets = {name: workload.target for name, workload in WORKLOADS.items()}
-        print(report.results(outcomes, targets, [peer.name for peer in PEERS]), end="\n\n")
-    for note in notes:
-        print(note, end="\n\n")
+        print(f"\n{results.summary(outcomes)}")
+    for note in skipped:
+        print(f"\n{note}")
     if arguments.spellings:
         for name, outcome in outcomes.items():
-            print(f"{name}:", report.spellings(outcome), sep="\n\n", end="\n\n")
+            print(f"\n{name}:\n\n{report.spellings(outcome)}")
+    if mismatches:
+        sys.exit(f"Not timed, because the results disagree: {', '.join(mismatches)}.")
 
 
 if __name__ == "__main__":

@@ -13,31 +13,39 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def results(
-    outcomes: Mapping[str, Outcome], targets: Mapping[str, float], libraries: Sequence[str]
-) -> str:
-    """Returns a row per workload with a column per peer library, and the mean of the ratios."""
-    times = [f"{name} ms" for name in ("skatter", *libraries, "Copy")]
-    rows = [["Workload", *times, "Fastest peer", "Ratio", "Target"]]
-    for name, outcome in outcomes.items():
-        rows.append(
-            [
-                name,
-                _milliseconds(outcome.ours.seconds),
-                *(_library_cell(outcome, library) for library in libraries),
-                _milliseconds(outcome.copy_seconds),
-                f"{outcome.fastest_peer.library} {outcome.fastest_peer.spelling}",
-                f"{outcome.ratio:.2f}",
-                f"{targets[name]:g}",
-            ]
+class Results:
+    """A table that can be printed a row at a time: one per workload, with a column per library."""
+
+    def __init__(self, targets: Mapping[str, float], libraries: Sequence[str]) -> None:
+        self._targets = targets
+        self._libraries = libraries
+        times = [f"{name} ms".ljust(len("(0.00123)")) for name in ("skatter", *libraries, "Copy")]
+        workload = "Workload".ljust(max(map(len, targets)))
+        self._header = [workload, *times, "Ratio", "Target", "Fastest peer".ljust(44)]
+
+    def header(self) -> str:
+        return table([self._header])
+
+    def row(self, name: str, outcome: Outcome) -> str:
+        cells = [
+            name,
+            _milliseconds(outcome.ours.seconds),
+            *(_library_cell(outcome, library) for library in self._libraries),
+            _milliseconds(outcome.copy_seconds),
+            f"{outcome.ratio:.2f}",
+            f"{self._targets[name]:g}",
+            f"{outcome.fastest_peer.library} {outcome.fastest_peer.spelling}",
+        ]
+        return table([self._header, cells]).splitlines()[-1]
+
+    def summary(self, outcomes: Mapping[str, Outcome]) -> str:
+        mean = statistics.geometric_mean(outcome.ratio for outcome in outcomes.values())
+        met = sum(outcome.ratio >= self._targets[name] for name, outcome in outcomes.items())
+        return (
+            f"Geometric mean of the ratios: {mean:.2f}. Targets met: {met} of {len(outcomes)}.\n\n"
+            "Ratio is the fastest peer's time over skatter's. "
+            "A time in brackets was too far behind to run in every round."
         )
-    mean = statistics.geometric_mean(outcome.ratio for outcome in outcomes.values())
-    return (
-        f"{table(rows)}\n\n"
-        f"Geometric mean of the ratios: {mean:.2f}\n\n"
-        "Ratio is the fastest peer's time over skatter's. "
-        "A time in brackets was too far behind to run in every round."
-    )
 
 
 def spellings(outcome: Outcome) -> str:

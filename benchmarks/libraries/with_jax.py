@@ -1,49 +1,86 @@
-"""JAX's spellings. All are jitted, with int32 indices that are promised to be in bounds."""
+"""JAX's spellings. All are jitted, with int32 indices that are promised to be in bounds.
+
+XLA sorts on one thread with a general comparator, so what needs a sort has no spelling here.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax.experimental import sparse
 
 from benchmarks.arrays import Array, aligned
 from benchmarks.harness import Call, Library, Spellings
-from benchmarks.problems import SegmentReduce
+from benchmarks.problems import (
+    Gather,
+    Scatter,
+    ScatterElements,
+    SegmentReduce,
+    SegmentSoftmax,
+    SparseSoftmax,
+    Transpose,
+)
 
 jax.config.update("jax_platforms", "cpu")
 # Handing a call to another thread only adds latency when the caller waits for it.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
+TRUSTED = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+SORTED = {"mode": "promise_in_bounds", "indices_are_sorted": True}
+METHODS = {"assign": "set", "sum": "add", "max": "max"}
 
-def _jitted(function: Callable[..., jax.Array], *arrays: Array | None) -> Call:
+
+def _jitted(function: Callable[..., jax.Array], *arrays: Array) -> Call:
     """Binds `arrays` as arguments, in place. XLA would fold them if they were constants."""
     arguments = jax.device_put(arrays, may_alias=True)
     compiled = jax.jit(function)
     return lambda: compiled(*arguments).block_until_ready()
 
 
+def _donating(function: Callable[..., jax.Array], target: Array, *arrays: Array) -> Call:
+    """As `_jitted`, but each call updates the last one's result in place, from `target` on."""
+    state = jnp.array(target)
+    arguments = jax.device_put(arrays, may_alias=True)
+    compiled = jax.jit(function, donate_argnums=0)
+
+    def call() -> jax.Array:
+        nonlocal state
+        state = compiled(state, *arguments).block_until_ready()
+        return state
+
+    return call
+
+
+def _take(data: jax.Array, index: jax.Array) -> jax.Array:
+    return data.at[index].get(**TRUSTED)
+
+
+def _update(method: str, target: jax.Array, index: jax.Array, updates: jax.Array) -> jax.Array:
+    return getattr(target.at[index], method)(updates, **TRUSTED)
+
+
+def scatter(p: Scatter) -> Spellings:
+    method = METHODS[p.reduce]
+    index = aligned(p.index, np.int32)
+    yield f"at[].{method}", _donating(partial(_update, method), p.target, index, p.updates)
+
+
+def scatter_elements(p: ScatterElements) -> Spellings:
+    method, other = METHODS[p.reduce], 1 - p.axis
+    lines = jax.vmap(partial(_update, method), other, other)
+    yield (
+        f"vmap of at[].{method}",
+        _donating(lines, p.target, aligned(p.index, np.int32), p.updates),
+    )
+
+
 def segment_reduce(p: SegmentReduce) -> Spellings:
     reduce = jax.ops.segment_max if p.reduce == "max" else jax.ops.segment_sum
-    ids = aligned(p.ids, np.int32)
-    rows = None if p.rows is None else aligned(p.rows, np.int32)
 
-    def by_ids(
-        data: jax.Array,
-        ids: jax.Array,
-        rows: jax.Array | None,
-        divisors: jax.Array,
-        *,
-        promise_sorted: bool,
-    ) -> jax.Array:
-        entries = data if rows is None else data.at[rows].get(mode="promise_in_bounds")
-        out = reduce(
-            entries,
-            ids,
-            p.num_segments,
-            indices_are_sorted=promise_sorted,
-            mode="promise_in_bounds",
-        )
+    def by_ids(data: jax.Array, ids: jax.Array, divisors: jax.Array) -> jax.Array:
+        out = reduce(data, ids, p.num_segments, **SORTED)
         return out / divisors if p.reduce == "mean" else out
 
     def product(
@@ -51,13 +88,53 @@ def segment_reduce(p: SegmentReduce) -> Spellings:
     ) -> jax.Array:
         return sparse.BCSR((values, rows, offsets), shape=(p.num_segments, len(data))) @ data
 
-    for name, promise in (("sorted", True), ("unsorted", False)):
-        function = partial(by_ids, promise_sorted=promise)
-        yield f"{reduce.__name__}, {name}", _jitted(function, p.data, ids, rows, p.divisors)
-    if rows is not None and p.reduce != "max":
-        offsets = aligned(p.offsets, np.int32)
+    if p.rows is None:
+        yield reduce.__name__, _jitted(by_ids, p.data, aligned(p.ids, np.int32), p.divisors)
+    elif p.reduce != "max":  # Taking the rows first is far behind.
+        rows, offsets = aligned(p.rows, np.int32), aligned(p.offsets, np.int32)
         yield "BCSR product", _jitted(product, p.data, p.matrix_values, rows, offsets)
 
 
+def _softmax(num_segments: int, data: jax.Array, ids: jax.Array) -> jax.Array:
+    terms = jnp.exp(data - _take(jax.ops.segment_max(data, ids, num_segments, **SORTED), ids))
+    return terms / _take(jax.ops.segment_sum(terms, ids, num_segments, **SORTED), ids)
+
+
+def segment_softmax(p: SegmentSoftmax) -> Spellings:
+    softmax = partial(_softmax, p.num_segments)
+    yield "softmax by segment ops", _jitted(softmax, p.data, aligned(p.ids, np.int32))
+
+
+def sparse_softmax(p: SparseSoftmax) -> Spellings:
+    batches, rows, _ = p.shape
+
+    def softmax(values: jax.Array, columns: jax.Array) -> jax.Array:
+        return _softmax(batches * rows, values, columns[0] * rows + columns[1])
+
+    if p.is_sorted:
+        yield "softmax by segment ops", _jitted(softmax, p.values, aligned(p.columns, np.int32))
+
+
+def transpose(p: Transpose) -> Spellings:
+    yield "transpose", _jitted(lambda data: data.transpose(p.perm), p.data)
+
+
+def gather(p: Gather) -> Spellings:
+    yield "at[].get", _jitted(_take, p.data, aligned(p.index, np.int32))
+
+
 # JAX sizes its pool from the affinity mask.
-LIBRARY = Library("JAX", jax.__version__, None, {SegmentReduce: segment_reduce})
+LIBRARY = Library(
+    "JAX",
+    jax.__version__,
+    None,
+    {
+        Scatter: scatter,
+        ScatterElements: scatter_elements,
+        SegmentReduce: segment_reduce,
+        SegmentSoftmax: segment_softmax,
+        SparseSoftmax: sparse_softmax,
+        Transpose: transpose,
+        Gather: gather,
+    },
+)

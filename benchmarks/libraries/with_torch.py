@@ -2,30 +2,94 @@
 
 import math
 import warnings
+from collections.abc import Callable
 
 import numpy as np
 import torch
+from ml_dtypes import bfloat16
 from torch import Tensor
 
-from benchmarks.arrays import ready_output
-from benchmarks.harness import Library, Spellings
-from benchmarks.problems import SegmentReduce
+from benchmarks.arrays import Array
+from benchmarks.harness import Call, Library, Spellings
+from benchmarks.problems import (
+    Gather,
+    Scatter,
+    ScatterElements,
+    SegmentReduce,
+    SegmentSoftmax,
+    SparseSoftmax,
+    Transpose,
+    Unique,
+)
 
 warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+warnings.filterwarnings("ignore", r"index_reduce\(\) is in beta")
+
+# Gives the "max" or the "sum" of each segment.
+Reduce = Callable[[Tensor, str], Tensor]
+
+
+def _tensor(array: Array) -> Tensor:
+    if array.dtype == bfloat16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def _in_place(out: Array, method: str, *arguments: object) -> tuple[str, Call]:
+    """Spells a method of `out`. The call returns the array, which NumPy can read in any dtype."""
+    bound: Callable[..., Tensor] = getattr(_tensor(out), method)
+
+    def call() -> Array:
+        bound(*arguments)
+        return out
+
+    return method, call
+
+
+def _along_rows(index: Tensor, like: Tensor) -> Tensor:
+    """An index with a stride of 0 along the features selects scatter's slice kernel."""
+    return index.view(-1, *[1] * (like.ndim - 1)).expand(-1, *like.shape[1:])
+
+
+def _by_elements(p: Scatter | ScatterElements, axis: int, index: Tensor) -> tuple[str, Call]:
+    method, *options = {
+        "assign": ["scatter_"],
+        "sum": ["scatter_add_"],
+        "max": ["scatter_reduce_", "amax"],
+    }[p.reduce]
+    return _in_place(p.out, method, axis, index, _tensor(p.updates), *options)
+
+
+def scatter(p: Scatter) -> Spellings:
+    index, updates = _tensor(p.index), _tensor(p.updates)
+    yield _by_elements(p, 0, _along_rows(index, updates))
+    if p.reduce == "assign":
+        yield _in_place(p.out, "index_copy_", 0, index, updates)
+        yield _in_place(p.out, "index_put_", (index,), updates)
+    elif p.reduce == "sum":
+        yield _in_place(p.out, "index_add_", 0, index, updates)
+    else:
+        yield _in_place(p.out, "index_reduce_", 0, index, updates, "amax")
+
+
+def scatter_elements(p: ScatterElements) -> Spellings:
+    yield _by_elements(p, p.axis, _tensor(p.index))
 
 
 def segment_reduce(p: SegmentReduce) -> Spellings:
-    for bits, index_type in ((32, torch.int32), (64, torch.int64)):
-        offsets = torch.from_numpy(p.offsets).to(index_type)
-        rows = torch.from_numpy(np.arange(len(p.data)) if p.rows is None else p.rows).to(index_type)
-        for spell in (_embedding_bags, _sparse_products):
-            yield from ((f"{name}, int{bits}", call) for name, call in spell(p, offsets, rows))
-    yield from _reductions_of_entries(p)
+    offsets = _tensor(p.offsets)
+    rows = torch.arange(len(p.data)) if p.rows is None else _tensor(p.rows)
+    narrow = offsets.int(), rows.int()
+    yield from _embedding_bags(p, offsets, rows)
+    yield from ((f"{name}, int32", call) for name, call in _embedding_bags(p, *narrow))
+    yield from _sparse_products(p, *narrow)  # MKL would narrow wider indices in every call.
+    if p.rows is None:  # Else they would start by copying entries x features.
+        yield from _reductions_of_entries(p)
 
 
 def _embedding_bags(p: SegmentReduce, offsets: Tensor, rows: Tensor) -> Spellings:
-    table = torch.from_numpy(p.data).view(len(p.data), -1)
-    divisors = torch.from_numpy(p.divisors)
+    table = _tensor(p.data).view(len(p.data), -1)
+    divisors = _tensor(p.divisors)
 
     def bag(mode: str) -> Tensor:
         return torch.nn.functional.embedding_bag(
@@ -38,8 +102,8 @@ def _embedding_bags(p: SegmentReduce, offsets: Tensor, rows: Tensor) -> Spelling
 
 
 def _sparse_products(p: SegmentReduce, offsets: Tensor, rows: Tensor) -> Spellings:
-    table = torch.from_numpy(p.data).view(len(p.data), -1)
-    out = torch.from_numpy(ready_output(p.out_shape, p.data.dtype))
+    table = _tensor(p.data).view(len(p.data), -1)
+    out = _tensor(p.out)
 
     def csr(values: Tensor) -> Tensor:
         shape = (p.num_segments, len(table))
@@ -48,37 +112,110 @@ def _sparse_products(p: SegmentReduce, offsets: Tensor, rows: Tensor) -> Spellin
     ones = csr(torch.ones(len(rows), dtype=table.dtype))
     yield "sparse.mm reduce", lambda: torch.sparse.mm(ones, table, p.reduce).view(p.out_shape)
     if p.reduce != "max":
-        data, matrix = torch.from_numpy(p.data), csr(torch.from_numpy(p.matrix_values))
+        data, matrix = _tensor(p.data), csr(_tensor(p.matrix_values))
         product = torch.addmv if data.ndim == 1 else torch.addmm
         yield f"CSR {product.__name__}", lambda: product(out, matrix, data, beta=0, out=out)
 
 
 def _reductions_of_entries(p: SegmentReduce) -> Spellings:
-    data, offsets, ids, divisors = map(torch.from_numpy, (p.data, p.offsets, p.ids, p.divisors))
-    out = torch.from_numpy(ready_output(p.out_shape, p.data.dtype))
-    # An index with a stride of 0 along the features selects scatter's slice kernel.
-    element_ids = ids.view(-1, *[1] * (data.ndim - 1)).expand(-1, *data.shape[1:])
-
-    def entries() -> Tensor:
-        return data if p.rows is None else data.index_select(0, torch.from_numpy(p.rows))
+    data, offsets, ids, divisors, out = map(_tensor, (p.data, p.offsets, p.ids, p.divisors, p.out))
+    element_ids = _along_rows(ids, data)
 
     def finish(sums: Tensor) -> Tensor:
         return sums.div_(divisors) if p.reduce == "mean" else sums
 
     def scatter_max() -> Tensor:
-        return out.fill_(-math.inf).scatter_reduce_(0, element_ids, entries(), "amax")
+        return out.fill_(-math.inf).scatter_reduce_(0, element_ids, data, "amax")
 
     yield (
         "segment_reduce",
-        lambda: torch.segment_reduce(entries(), p.reduce, offsets=offsets, unsafe=True),
+        lambda: torch.segment_reduce(data, p.reduce, offsets=offsets, unsafe=True),
     )
     if p.reduce == "max":
         yield "scatter_reduce_", scatter_max
     else:
-        yield "scatter_add_", lambda: finish(out.zero_().scatter_add_(0, element_ids, entries()))
-        yield "index_add_", lambda: finish(out.zero_().index_add_(0, ids, entries()))
+        yield "scatter_add_", lambda: finish(out.zero_().scatter_add_(0, element_ids, data))
+        yield "index_add_", lambda: finish(out.zero_().index_add_(0, ids, data))
+
+
+def _softmax(data: Tensor, ids: Tensor, out: Tensor, reduce: Reduce) -> Tensor:
+    torch.index_select(reduce(data, "max"), 0, ids, out=out)
+    torch.sub(data, out, out=out).exp_()
+    return out.div_(reduce(out, "sum").index_select(0, ids))
+
+
+def _by_scatter(ids: Tensor, num_segments: int) -> Reduce:
+    def reduce(data: Tensor, how: str) -> Tensor:
+        shape, index = (num_segments, *data.shape[1:]), _along_rows(ids, data)
+        if how == "max":
+            return data.new_full(shape, -math.inf).scatter_reduce_(0, index, data, "amax")
+        return data.new_zeros(shape).scatter_add_(0, index, data)
+
+    return reduce
+
+
+def segment_softmax(p: SegmentSoftmax) -> Spellings:
+    data, offsets, ids, out = map(_tensor, (p.data, p.offsets, p.ids, p.out))
+
+    def by_offsets(data: Tensor, how: str) -> Tensor:
+        return torch.segment_reduce(data, how, offsets=offsets, unsafe=True)
+
+    yield "softmax by segment_reduce", lambda: _softmax(data, ids, out, by_offsets)
+    yield "softmax by scatter", lambda: _softmax(data, ids, out, _by_scatter(ids, p.num_segments))
+
+
+def sparse_softmax(p: SparseSoftmax) -> Spellings:
+    columns, values, out = map(_tensor, (p.columns, p.values, p.out))
+    batches, rows, width = p.shape
+    coo = torch.sparse_coo_tensor(
+        columns, values, p.shape, is_coalesced=p.is_sorted, check_invariants=False
+    )
+
+    def by_scatter() -> Tensor:
+        ids, data = columns[1].add(columns[0], alpha=rows), values
+        if not p.is_sorted:
+            # The radix sort makes a pass for each byte of the keys.
+            key_type = torch.int32 if math.prod(p.shape) <= 1 << 31 else torch.int64
+            order = columns[2].add(ids, alpha=width).to(key_type).argsort()
+            ids, data = ids.index_select(0, order), data.index_select(0, order)
+        return _softmax(data, ids, out, _by_scatter(ids, batches * rows))
+
+    yield "sparse.softmax", lambda: torch.sparse.softmax(coo, 2)._values()
+    yield "softmax by scatter", by_scatter
+
+
+def transpose(p: Transpose) -> Spellings:
+    permuted = _tensor(p.data).permute(p.perm)
+    yield _in_place(p.out, "copy_", permuted)
+    if permuted.ndim == 2:  # Matrices have a path of their own, which is blocked but serial.
+        out = _tensor(p.out)
+        yield "copy_ with a batch axis", lambda: out[None].copy_(permuted[None])[0]
+
+
+def gather(p: Gather) -> Spellings:
+    data, index, out = map(_tensor, (p.data, p.index, p.out))
+    element_index = _along_rows(index, data)
+    yield "index_select", lambda: torch.index_select(data, 0, index, out=out)
+    yield "gather", lambda: torch.gather(data, 0, element_index, out=out)
+
+
+def unique(p: Unique) -> Spellings:
+    data = _tensor(p.data)
+    yield "unique", lambda: torch.unique(data, sorted=False, return_inverse=True)
 
 
 LIBRARY = Library(
-    "PyTorch", torch.__version__, torch.set_num_threads, {SegmentReduce: segment_reduce}
+    "PyTorch",
+    torch.__version__,
+    torch.set_num_threads,
+    {
+        Scatter: scatter,
+        ScatterElements: scatter_elements,
+        SegmentReduce: segment_reduce,
+        SegmentSoftmax: segment_softmax,
+        SparseSoftmax: sparse_softmax,
+        Transpose: transpose,
+        Gather: gather,
+        Unique: unique,
+    },
 )
