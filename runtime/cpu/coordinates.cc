@@ -1,0 +1,276 @@
+// Groups the entries of a COO tensor. One survey checks the coordinates, and for sorted ones also
+// finds the groups. Others are sorted by keys, which hold only the bits that vary.
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <utility>
+
+#include "runtime/cpu/executor.h"
+#include "runtime/cpu/radix_sort.h"
+#include "runtime/sizes.h"
+#include "runtime/softmax_steps.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// As unsigned numbers, so that a negative one is beyond every extent.
+template <typename Index>
+struct Coordinates {
+  uint64_t operator()(int64_t entry, int axis) const {
+    return int64_t{*reinterpret_cast<const Index*>(data + entry * stride + axis * axis_stride)};
+  }
+
+  const std::byte* data;
+  int64_t stride;
+  int64_t axis_stride;
+};
+
+template <typename F>
+auto VisitCoordinates(const Tensor& indices, F f) {
+  return indices.dtype == DType::kInt64
+             ? f(Coordinates<int64_t>{indices.data, indices.strides[0], indices.strides[1]})
+             : f(Coordinates<int32_t>{indices.data, indices.strides[0], indices.strides[1]});
+}
+
+struct Survey {
+  void Include(const Survey& other, int rank) {
+    for (int axis = 0; axis < rank; ++axis) {
+      greatest[axis] = std::max(greatest[axis], other.greatest[axis]);
+      varying[axis] |= other.varying[axis];
+    }
+    sorted &= other.sorted;
+    starts += other.starts;
+  }
+
+  // How many low bits it takes to tell the values of a coordinate apart.
+  int Bits(int axis) const { return 64 - std::countl_zero(varying[axis]); }
+
+  uint64_t greatest[SKATTER_MAX_RANK] = {};
+  uint64_t varying[SKATTER_MAX_RANK] = {};
+  bool sorted = true;
+  int64_t starts = 0;  // How many entries start a group, not counting entry 0.
+};
+
+// Compares each entry with the one before, and lists in `starts` those that would start a group.
+// A rank that is known, with kRank not 0, keeps the state in registers.
+template <int kRank, typename Index>
+[[gnu::noinline]] Survey SurveyRange(const Coordinates<Index> at, int any_rank, Range entries,
+                                     int32_t* starts) {
+  constexpr int kAxes = kRank != 0 ? kRank : SKATTER_MAX_RANK;
+  constexpr int64_t kAhead =
+      128;  // In entries. The branch below stops the CPU from looking as far.
+  const int last = (kRank != 0 ? kRank : any_rank) - 1;
+  uint64_t greatest[kAxes] = {};
+  uint64_t varying[kAxes] = {};
+  uint64_t previous[kAxes] = {};
+#pragma GCC unroll 3
+  for (int axis = 0; axis <= last; ++axis) {
+    greatest[axis] = previous[axis] = at(std::max<int64_t>(entries.begin - 1, 0), axis);
+  }
+  // Takes in a coordinate, and returns the borrow of subtracting the tuples as if they were digits.
+  const auto visit = [&](int64_t k, int axis, uint64_t borrow) {
+    const uint64_t value = at(k, axis);
+    greatest[axis] = std::max(greatest[axis], value);
+    varying[axis] |= value ^ previous[axis];
+    return (value - std::exchange(previous[axis], value) - borrow) >> 63;
+  };
+
+  int32_t* next = starts;
+  uint64_t descents = 0;
+  for (int64_t k = entries.begin; k < entries.end; ++k) {
+    __builtin_prefetch(at.data + (k + kAhead) * at.stride);
+    uint64_t borrow = visit(k, last, 0);
+    uint64_t changed = 0;
+#pragma GCC unroll 2
+    for (int axis = 0; axis < last; ++axis) changed |= at(k, axis) ^ previous[axis];
+    if (changed != 0) {
+#pragma GCC unroll 2
+      for (int axis = last - 1; axis >= 0; --axis) borrow = visit(k, axis, borrow);
+      *next++ = static_cast<int32_t>(k);
+    }
+    descents |= borrow;
+  }
+  Survey survey = {.sorted = descents == 0, .starts = next - starts};
+#pragma GCC unroll 3
+  for (int axis = 0; axis <= last; ++axis) {
+    survey.greatest[axis] = greatest[axis];
+    survey.varying[axis] = varying[axis];
+  }
+  return survey;
+}
+
+Survey SurveyRange(const Tensor& indices, Range entries, int32_t* starts) {
+  return VisitCoordinates(indices, [&](auto at) {
+    const auto rank = static_cast<int>(indices.extents[1]);
+    if (rank == 2) return SurveyRange<2>(at, rank, entries, starts);
+    if (rank == 3) return SurveyRange<3>(at, rank, entries, starts);
+    return SurveyRange<0>(at, rank, entries, starts);
+  });
+}
+
+Status CheckRanges(const CoordinateStep& step, const Survey& survey) {
+  const auto rank = static_cast<int>(step.shape.size());
+  const auto is_bad = [&](int axis, uint64_t value) {
+    return value > static_cast<uint64_t>(step.shape[axis] != 0 ? step.shape[axis] - 1 : INT64_MAX);
+  };
+  bool any_bad = false;
+  for (int axis = 0; axis < rank; ++axis) any_bad |= is_bad(axis, survey.greatest[axis]);
+  if (!any_bad) return {};
+  return VisitCoordinates(step.indices, [&](auto at) {
+    int64_t i = 0;
+    const auto axis = [&] { return static_cast<int>(i % rank); };
+    while (i + 1 < step.indices.size && !is_bad(axis(), at(i / rank, axis()))) ++i;
+    return CoordinateOutOfRange(step.indices.name, i / rank, axis(),
+                                static_cast<int64_t>(at(i / rank, axis())), step.shape[axis()]);
+  });
+}
+
+// Sorts by a word of whole coordinates at a time, from the last ones to the first.
+class CoordinateSort {
+ public:
+  CoordinateSort(const Threads& threads, Arena& arena, const Tensor& indices, int32_t* order)
+      : threads_(threads),
+        arena_(arena),
+        indices_(indices),
+        count_(indices.extents[0]),
+        rank_(static_cast<int>(indices.extents[1])),
+        order_(order),
+        keys_(arena.Take(count_ * sizeof(uint64_t))),
+        sorted_keys_(arena.Take(count_ * sizeof(uint64_t))) {}
+
+  // Returns the number of groups.
+  int64_t Run(const Survey& survey, int32_t* offsets) {
+    int bits = 0;
+    for (int axis = 0; axis < rank_; ++axis) bits += survey.Bits(axis);
+    if (bits <= 32 && survey.Bits(rank_ - 1) < 32) return RunInOneWord<uint32_t>(survey, offsets);
+    if (bits <= 64) return RunInOneWord<uint64_t>(survey, offsets);
+
+    for (int end = rank_, begin = rank_; end > 0; end = begin) {
+      for (bits = 0; begin > 0 && bits + survey.Bits(begin - 1) <= 64;)
+        bits += survey.Bits(--begin);
+      SortBy<uint64_t>(survey, begin, end, end == rank_ ? nullptr : order_);
+    }
+    return VisitCoordinates(indices_, [&](auto at) {
+      const auto differs = [at, order = order_, rank = rank_](int64_t p) {
+        uint64_t changed = 0;
+        for (int i = 0; i < rank - 1; ++i) changed |= at(order[p], i) ^ at(order[p - 1], i);
+        return changed != 0;
+      };
+      return FindRunsIf(threads_, arena_, count_, differs, offsets);
+    });
+  }
+
+  // For a dry arena: takes the most that Run() could.
+  void Measure() {
+    RunInOneWord<uint32_t>({}, nullptr);
+    RunInOneWord<uint64_t>({}, nullptr);
+  }
+
+ private:
+  template <typename Key>
+  int64_t RunInOneWord(const Survey& survey, int32_t* offsets) {
+    const Key* sorted = SortBy<Key>(survey, 0, rank_, nullptr);
+    return FindRuns(threads_, arena_, sorted, count_, offsets, survey.Bits(rank_ - 1));
+  }
+
+  // Sorts by the coordinates from `begin` up to `end`, and returns the sorted keys.
+  template <typename Key>
+  const Key* SortBy(const Survey& survey, int begin, int end, const int32_t* order_so_far) {
+    auto* keys = reinterpret_cast<Key*>(keys_);
+    auto* sorted = order_so_far == nullptr ? keys : reinterpret_cast<Key*>(sorted_keys_);
+    if (!arena_.dry()) {
+      threads_.ForRanges(count_, 8 * (end - begin), [&](int64_t first, int64_t last) {
+        VisitCoordinates(indices_,
+                         [&](auto at) { MakeKeys(at, survey, begin, end, {first, last}, keys); });
+      });
+    }
+    RadixSort(threads_, arena_, keys, order_so_far, count_, sorted, order_);
+    return sorted;
+  }
+
+  // A coordinate at a time, over blocks that stay in L1.
+  template <typename Index, typename Key>
+  static void MakeKeys(const Coordinates<Index> at, const Survey& survey, int begin, int end,
+                       Range entries, Key* keys) {
+    constexpr int64_t kBlock = 64;
+    for (int64_t first = entries.begin; first < entries.end; first += kBlock) {
+      const int64_t last = std::min(first + kBlock, entries.end);
+      std::fill(keys + first, keys + last, 0);
+      for (int axis = begin; axis < end; ++axis) {
+        const int bits = survey.Bits(axis);
+        const uint64_t mask = (uint64_t{1} << bits) - 1;
+        for (int64_t k = first; k < last; ++k) {
+          keys[k] = static_cast<Key>(uint64_t{keys[k]} << bits | (at(k, axis) & mask));
+        }
+      }
+    }
+  }
+
+  const Threads& threads_;
+  Arena& arena_;
+  const Tensor& indices_;
+  int64_t count_;
+  int rank_;
+  int32_t* order_;
+  std::byte* keys_;
+  std::byte* sorted_keys_;
+};
+
+}  // namespace
+
+Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
+  const Tensor& indices = step.indices;
+  const int64_t count = indices.extents[0];
+  auto* offsets = arena_.Take<int32_t>(count + 1);
+  auto* order = arena_.Take<int32_t>(count);
+  *groups = {{offsets, false}, order, count, count};
+
+  const Arena::Scope scope(arena_);
+  const int workers = threads_.WorkersFor(indices.size * sizeof(int64_t));
+  const int64_t chunks = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
+  auto* surveys = arena_.Take<Survey>(chunks);
+  auto* starts_before = arena_.Take<int64_t>(chunks);
+  CoordinateSort sort(threads_, arena_, indices, order);
+  if (arena_.dry()) {
+    sort.Measure();
+    return {};
+  }
+
+  // The starts serve only if the entries are sorted, so they borrow the memory of the order.
+  const auto first_of = [&](int64_t chunk) { return PartStart(count, chunks, chunk); };
+  threads_.ForChunks(workers, chunks, [&](int64_t chunk) {
+    surveys[chunk] =
+        SurveyRange(indices, {first_of(chunk), first_of(chunk + 1)}, order + first_of(chunk));
+  });
+  Survey all;
+  for (int64_t chunk = 0; chunk < chunks; ++chunk) {
+    starts_before[chunk] = all.starts;
+    all.Include(surveys[chunk], static_cast<int>(indices.extents[1]));
+  }
+  SKATTER_TRY(CheckRanges(step, all));
+  if (!all.sorted) {
+    groups->segments = sort.Run(all, offsets);
+    return {};
+  }
+
+  threads_.ForChunks(workers, chunks, [&](int64_t chunk) {
+    std::copy_n(order + first_of(chunk), surveys[chunk].starts, offsets + 1 + starts_before[chunk]);
+  });
+  groups->order = nullptr;
+  groups->segments = all.starts + 1;
+  offsets[0] = 0;
+  offsets[groups->segments] = static_cast<int32_t>(count);
+  return {};
+}
+
+void Executor::WriteOrder(const Groups& groups, const Tensor& out) {
+  if (arena_.dry()) return;
+  threads_.ForRanges(groups.entries, 12, [&](int64_t begin, int64_t end) {
+    auto* entries = reinterpret_cast<int64_t*>(out.data);
+    const int64_t step = out.strides[0] / SizeOf(DType::kInt64);
+    const int32_t* order = groups.order;
+    for (int64_t p = begin; p < end; ++p) entries[p * step] = order != nullptr ? order[p] : p;
+  });
+}
+
+}  // namespace skatter::internal::cpu

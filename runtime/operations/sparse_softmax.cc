@@ -1,0 +1,197 @@
+#include <algorithm>
+#include <cinttypes>
+#include <span>
+
+#include "runtime/context.h"
+#include "runtime/index.h"
+#include "runtime/operations/softmax_operands.h"
+#include "runtime/sized_struct.h"
+#include "runtime/softmax_steps.h"
+#include "runtime/tensor.h"
+#include "skatter.h"
+
+namespace skatter::internal {
+namespace {
+
+class SparseSoftmaxCall {
+ public:
+  Status ReadForward(const DLTensor* indices, const DLTensor* values,
+                     const skatter_sparse_softmax_options* options, Purpose purpose) {
+    SKATTER_TRY(operands_.ReadForward("values", values, purpose));
+    SKATTER_TRY(ReadIndices(indices, purpose));
+    return ReadOptions(options);
+  }
+
+  Status ReadBackward(const DLTensor* grad, const DLTensor* output, const DLTensor* indices,
+                      const skatter_sparse_softmax_options* options, Purpose purpose) {
+    SKATTER_TRY(operands_.ReadBackward(grad, output, purpose));
+    SKATTER_TRY(ReadIndices(indices, purpose));
+    return ReadOptions(options);
+  }
+
+  Status ReadResults(const char* name, const DLTensor* out, const DLTensor* permutation,
+                     const Context& context) {
+    SKATTER_TRY(operands_.ReadResult(name, out));
+    if (return_permutation_) {
+      SKATTER_TRY(ReadOutput("permutation", permutation, DType::kInt64, operands_.values.shape(),
+                             &permutation_));
+    } else if (permutation != nullptr) {
+      return Error(SKATTER_INVALID_ARGUMENT,
+                   "permutation is given, but return_permutation is not set");
+    }
+    return CheckApart({operands_.out.footprint, permutation_.footprint, context.workspace()},
+                      {indices_.footprint, operands_.values.footprint, operands_.grad.footprint});
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    if (operands_.empty()) return {};
+    Groups groups;
+    const std::span<const int64_t> shape(shape_, indices_.extents[1]);
+    SKATTER_TRY(executor.GroupCoordinates({indices_, shape}, &groups));
+    executor.Softmax({.op = op_,
+                      .values = operands_.values,
+                      .grad = operands_.grad,
+                      .axis = 0,
+                      .groups = groups,
+                      .out = operands_.out,
+                      .inputs_by_position = sorted_output_ && operands_.backward(),
+                      .out_by_position = sorted_output_ && !operands_.backward()});
+    if (!sorted_output_) groups.order = nullptr;
+    if (return_permutation_) executor.WriteOrder(groups, permutation_);
+    return {};
+  }
+
+  int64_t entries() const { return operands_.values.size; }
+
+ private:
+  Status ReadIndices(const DLTensor* indices, Purpose purpose) {
+    SKATTER_TRY(ReadTensor("indices", indices, purpose, &indices_));
+    if (indices_.dtype != DType::kInt32 && indices_.dtype != DType::kInt64) {
+      return Error(SKATTER_INVALID_DTYPE, "indices is %s, but must be int32 or int64",
+                   Name(indices_.dtype));
+    }
+    if (indices_.rank != 2 || indices_.extents[1] < 2 || indices_.extents[1] > SKATTER_MAX_RANK) {
+      return Error(
+          SKATTER_INVALID_ARGUMENT,
+          "indices has shape %s, but must have shape (nnz, rank), with a rank from 2 to %d",
+          ShapeText(indices_.shape()).c_str(), SKATTER_MAX_RANK);
+    }
+    if (indices_.extents[0] > kMaxEntries) {
+      return Error(SKATTER_INVALID_ARGUMENT,
+                   "indices has %" PRId64 " entries, but the limit is %" PRId64,
+                   indices_.extents[0], kMaxEntries);
+    }
+    const Tensor& values = operands_.values;
+    if (std::ranges::equal(values.shape(), indices_.shape().first(1))) return {};
+    return Error(SKATTER_INVALID_ARGUMENT, "%s has shape %s, but indices needs shape %s",
+                 values.name, ShapeText(values.shape()).c_str(),
+                 ShapeText(indices_.shape().first(1)).c_str());
+  }
+
+  Status ReadOptions(const skatter_sparse_softmax_options* given) {
+    constexpr size_t kFirstSize = 32;
+    skatter_sparse_softmax_options options;
+    SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, &options));
+    if (options.order != SKATTER_SPARSE_ORDER_SORTED &&
+        options.order != SKATTER_SPARSE_ORDER_INPUT) {
+      return Error(SKATTER_INVALID_ARGUMENT, "order is %d, which is no skatter_sparse_order",
+                   options.order);
+    }
+    op_ = SoftmaxOp(options.log != 0, operands_.backward());
+    sorted_output_ = options.order == SKATTER_SPARSE_ORDER_SORTED;
+    return_permutation_ = options.return_permutation != 0 && !operands_.backward();
+    if (options.shape == nullptr && options.shape_size == 0) return {};
+    return ReadShape(options.shape, options.shape_size);
+  }
+
+  Status ReadShape(const int64_t* shape, int32_t size) {
+    if (size != indices_.extents[1]) {
+      return Error(SKATTER_INVALID_ARGUMENT,
+                   "shape has %d extents, but indices has %" PRId64 " coordinates for each entry",
+                   size, indices_.extents[1]);
+    }
+    SKATTER_TRY(CheckNotNull("shape", shape));
+    for (int axis = 0; axis < size; ++axis) {
+      shape_[axis] = shape[axis];
+      if (shape[axis] < 0) {
+        return Error(SKATTER_INVALID_ARGUMENT, "shape[%d] is %" PRId64 ", which is negative", axis,
+                     shape[axis]);
+      }
+    }
+    return {};
+  }
+
+  SoftmaxOperands operands_;
+  Tensor indices_;
+  int64_t shape_[SKATTER_MAX_RANK] = {};
+  Op op_ = Op::kSoftmax;
+  bool sorted_output_ = true;
+  bool return_permutation_ = false;
+  Tensor permutation_;
+};
+
+}  // namespace
+}  // namespace skatter::internal
+
+using namespace skatter::internal;
+
+skatter_status skatter_sparse_softmax_shape(const DLTensor* indices, const DLTensor* values,
+                                            const skatter_sparse_softmax_options* options,
+                                            skatter_shape* shape) {
+  SKATTER_TRY(CheckNotNull("shape", shape));
+  SparseSoftmaxCall call;
+  SKATTER_TRY(call.ReadForward(indices, values, options, Purpose::kQuery));
+  shape->ndim = 1;
+  shape->extents[0] = call.entries();
+  return Status();
+}
+
+skatter_status skatter_sparse_softmax_workspace(const skatter_context* context,
+                                                const DLTensor* indices, const DLTensor* values,
+                                                const skatter_sparse_softmax_options* options,
+                                                size_t* bytes) {
+  SKATTER_TRY(CheckNotNull("bytes", bytes));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  SparseSoftmaxCall call;
+  SKATTER_TRY(call.ReadForward(indices, values, options, Purpose::kQuery));
+  return runner.Measure(call, bytes);
+}
+
+skatter_status skatter_sparse_softmax(const skatter_context* context, const DLTensor* indices,
+                                      const DLTensor* values,
+                                      const skatter_sparse_softmax_options* options,
+                                      const DLTensor* out, const DLTensor* permutation) {
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  SparseSoftmaxCall call;
+  SKATTER_TRY(call.ReadForward(indices, values, options, Purpose::kCall));
+  SKATTER_TRY(call.ReadResults("out", out, permutation, runner));
+  return runner.Run(call);
+}
+
+skatter_status skatter_sparse_softmax_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* output,
+    const DLTensor* indices, const skatter_sparse_softmax_options* options, size_t* bytes) {
+  SKATTER_TRY(CheckNotNull("bytes", bytes));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  SparseSoftmaxCall call;
+  SKATTER_TRY(call.ReadBackward(grad, output, indices, options, Purpose::kQuery));
+  return runner.Measure(call, bytes);
+}
+
+skatter_status skatter_sparse_softmax_backward(const skatter_context* context, const DLTensor* grad,
+                                               const DLTensor* output, const DLTensor* indices,
+                                               const skatter_sparse_softmax_options* options,
+                                               const DLTensor* grad_values) {
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  SparseSoftmaxCall call;
+  const Purpose purpose = grad_values != nullptr ? Purpose::kCall : Purpose::kQuery;
+  SKATTER_TRY(call.ReadBackward(grad, output, indices, options, purpose));
+  if (grad_values == nullptr) return Status();
+  SKATTER_TRY(call.ReadResults("grad_values", grad_values, nullptr, runner));
+  return runner.Run(call);
+}
