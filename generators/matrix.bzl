@@ -102,13 +102,18 @@ FAMILIES = {
     "copy": _family({"copy": ["uint8"], "fill": WIDTHS, "conjugate": _COMPLEX}),
     "transpose": _family({"transpose": WIDTHS}),
     "transpose_tiles": _family({"transpose": ["uint16", "uint32", "uint64"]}, halide = True),
+    "softmax": _family(
+        {op: _FLOATS for op in ["softmax", "log_softmax", "softmax_grad", "log_softmax_grad"]},
+    ),
 }
 
 def _operation(names, dtypes, reduce = ""):
     return struct(names = names, dtypes = dtypes, reduce = reduce)
 
 # What users can call.
-OPERATIONS = [_operation(["segment_reduce"], dtypes, op) for op, dtypes in REDUCTIONS.items()]
+OPERATIONS = [_operation(["segment_reduce"], dtypes, op) for op, dtypes in REDUCTIONS.items()] + [
+    _operation(["segment_softmax", "sparse_softmax"], _FLOATS),
+]
 
 OPS = {op: None for family in FAMILIES.values() for op in family.ops}.keys()
 

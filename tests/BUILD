@@ -61,6 +61,13 @@ cc_test(
 )
 
 cc_test(
+    name = "softmax_test",
+    srcs = ["softmax_test.cc"],
+    copts = QUICK_TO_COMPILE,
+    deps = SUPPORT + ["//:skatter_cpp"],
+)
+
+cc_test(
     name = "cpp_api_test",
     srcs = ["cpp_api_test.cc"],
     copts = QUICK_TO_COMPILE + [

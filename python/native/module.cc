@@ -71,6 +71,8 @@ void DefineModule(nb::module_& module) {
   DefineGather(module);
   DefineSegmentReduce(module);
   DefineTranspose(module);
+  DefineSegmentSoftmax(module);
+  DefineSparseSoftmax(module);
   module.def("set_num_threads", SetNumThreads, "n"_a, kSetNumThreadsDoc);
   module.def("get_num_threads", GetNumThreads, kGetNumThreadsDoc);
   module.def("isa", Isa, kIsaDoc);

@@ -9,6 +9,8 @@ namespace skatter::python {
 void DefineGather(nb::module_& module);
 void DefineSegmentReduce(nb::module_& module);
 void DefineTranspose(nb::module_& module);
+void DefineSegmentSoftmax(nb::module_& module);
+void DefineSparseSoftmax(nb::module_& module);
 
 }  // namespace skatter::python
 

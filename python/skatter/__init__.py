@@ -16,7 +16,11 @@ from skatter._native import (
     isa,
     kernels,
     segment_reduce,
+    segment_softmax,
+    segment_softmax_backward,
     set_num_threads,
+    sparse_softmax,
+    sparse_softmax_backward,
     transpose,
 )
 
@@ -29,7 +33,11 @@ __all__ = [
     "isa",
     "kernels",
     "segment_reduce",
+    "segment_softmax",
+    "segment_softmax_backward",
     "set_num_threads",
+    "sparse_softmax",
+    "sparse_softmax_backward",
     "transpose",
 ]
 __version__ = "0.1.0"

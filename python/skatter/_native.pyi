@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import (
     Any,
     Literal,
@@ -146,6 +146,83 @@ def gather_nd(
     batch_dims: SupportsIndex = 0,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+def segment_softmax(
+    data: _Input,
+    ids: _Input | Plan | None = None,
+    *,
+    offsets: _Input | None = None,
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    log: bool = False,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    ids_sorted: bool = False,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+def segment_softmax_backward(
+    grad: _Input,
+    output: _Input,
+    ids: _Input | Plan | None = None,
+    *,
+    offsets: _Input | None = None,
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    log: bool = False,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    ids_sorted: bool = False,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+@overload
+def sparse_softmax(
+    indices: _Input,
+    values: _Input,
+    shape: Iterable[SupportsIndex] | None = None,
+    *,
+    order: Literal["sorted", "input"] = "sorted",
+    log: bool = False,
+    return_permutation: Literal[False] = False,
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+@overload
+def sparse_softmax(
+    indices: _Input,
+    values: _Input,
+    shape: Iterable[SupportsIndex] | None = None,
+    *,
+    order: Literal["sorted", "input"] = "sorted",
+    log: bool = False,
+    return_permutation: Literal[True],
+    check: bool = True,
+    out: tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
+) -> tuple[_Result, _Result]: ...
+@overload
+def sparse_softmax(
+    indices: _Input,
+    values: _Input,
+    shape: Iterable[SupportsIndex] | None = None,
+    *,
+    order: Literal["sorted", "input"] = "sorted",
+    log: bool = False,
+    return_permutation: bool = False,
+    check: bool = True,
+    out: _SupportsDLPack | tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
+) -> _Result | tuple[_Result, _Result]: ...
+def sparse_softmax_backward(
+    grad: _Input,
+    output: _Input,
+    indices: _Input,
+    shape: Iterable[SupportsIndex] | None = None,
+    *,
+    order: Literal["sorted", "input"] = "sorted",
+    log: bool = False,
+    return_permutation: bool = False,
     check: bool = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...

@@ -47,7 +47,11 @@ def test_the_public_names():
         "isa",
         "kernels",
         "segment_reduce",
+        "segment_softmax",
+        "segment_softmax_backward",
         "set_num_threads",
+        "sparse_softmax",
+        "sparse_softmax_backward",
         "transpose",
     }
     assert public(dir(skatter)) == set(skatter.__all__) == names

@@ -12,6 +12,7 @@
 #include "runtime/cpu/threads.h"
 #include "runtime/index.h"
 #include "runtime/linear_index.h"
+#include "runtime/softmax_steps.h"
 #include "runtime/status.h"
 #include "runtime/steps.h"
 #include "runtime/table.h"
@@ -74,6 +75,16 @@ class Executor {
   // The tensors have one shape and dtype, and any strides: 0 in `from` broadcasts. It takes no
   // memory. `conjugate` is only for complex dtypes.
   void Copy(const Tensor& from, const Tensor& to, bool conjugate = false) const;
+
+  // ---- softmax.cc and coordinates.cc ------------------------------------------------------------
+
+  void Softmax(const SoftmaxStep& step);
+
+  // It may fail, as the steps of resolve.cc do. There is at least one entry.
+  Status GroupCoordinates(const CoordinateStep& step, Groups* groups);
+
+  // Writes the entry at each position to a 1-D int64 tensor.
+  void WriteOrder(const Groups& groups, const Tensor& out);
 
  private:
   template <typename Kernel>

@@ -283,6 +283,95 @@ SKATTER_API skatter_status skatter_gather_nd_workspace(const skatter_context* co
                                                        const skatter_gather_options* options,
                                                        size_t* bytes);
 
+/* ---- segment_softmax ------------------------------------------------------------------------- */
+
+typedef struct skatter_segment_softmax_options {
+  size_t struct_size;
+
+  /* Exactly one of these says which of the n slices along `axis` form each segment. */
+  skatter_index ids;       /* [n], in any order. */
+  const DLTensor* offsets; /* [segments + 1], int32 or int64, non-decreasing, in [0, n]. */
+  int64_t num_segments;    /* Needed with a tensor of ids. Otherwise 0, or the implied number. */
+
+  int32_t axis; /* Negative counts from the end. */
+  int32_t log;  /* Give the logarithm of the softmax. */
+  int32_t wrap_negative;
+  int32_t out_of_range; /* A skatter_out_of_range. */
+  int32_t ids_sorted;   /* A promise, which is checked, that `ids` never decrease. */
+  int32_t reserved;     /* Must be 0. */
+} skatter_segment_softmax_options;
+
+/* The shape of `out` and of the gradient, which is `data`'s. */
+SKATTER_API skatter_status skatter_segment_softmax_shape(
+    const DLTensor* data, const skatter_segment_softmax_options* options, skatter_shape* shape);
+
+SKATTER_API skatter_status
+skatter_segment_softmax_workspace(const skatter_context* context, const DLTensor* data,
+                                  const skatter_segment_softmax_options* options, size_t* bytes);
+
+/* The softmax within each segment, column by column, in input order. `data` and `out` have one real
+ * float type. Entries in no segment, and groups of only -inf, give 0, or with `log` -inf. */
+SKATTER_API skatter_status skatter_segment_softmax(const skatter_context* context,
+                                                   const DLTensor* data,
+                                                   const skatter_segment_softmax_options* options,
+                                                   const DLTensor* out);
+
+SKATTER_API skatter_status skatter_segment_softmax_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* output,
+    const skatter_segment_softmax_options* options, size_t* bytes);
+
+/* `output` is what the forward call gave with these options. With a null `grad_data`, the call
+ * checks only what a query would. */
+SKATTER_API skatter_status skatter_segment_softmax_backward(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* output,
+    const skatter_segment_softmax_options* options, const DLTensor* grad_data);
+
+/* ---- sparse_softmax -------------------------------------------------------------------------- */
+
+typedef enum skatter_sparse_order {
+  SKATTER_SPARSE_ORDER_SORTED = 0, /* By coordinates, and equal ones in input order. */
+  SKATTER_SPARSE_ORDER_INPUT = 1
+} skatter_sparse_order;
+
+typedef struct skatter_sparse_softmax_options {
+  size_t struct_size;
+  /* Null, or in host memory an extent to check each coordinate against, where 0 is "not known". */
+  const int64_t* shape;
+  int32_t shape_size;         /* The number of extents. */
+  int32_t order;              /* A skatter_sparse_order, for `out`. */
+  int32_t log;                /* Give the logarithm of the softmax. */
+  int32_t return_permutation; /* Also write `permutation`. */
+} skatter_sparse_softmax_options;
+
+/* The shape of `out`, of `permutation` and of the gradient, which is [nnz]. */
+SKATTER_API skatter_status
+skatter_sparse_softmax_shape(const DLTensor* indices, const DLTensor* values,
+                             const skatter_sparse_softmax_options* options, skatter_shape* shape);
+
+SKATTER_API skatter_status skatter_sparse_softmax_workspace(
+    const skatter_context* context, const DLTensor* indices, const DLTensor* values,
+    const skatter_sparse_softmax_options* options, size_t* bytes);
+
+/* The softmax of a COO tensor over its last coordinate. `indices` is [nnz, rank], int32 or int64,
+ * with a rank of at least 2, in any order and not negative. `values` and `out` are [nnz], of one
+ * real float type. With `return_permutation`, `permutation` (int64) gets the input position of each
+ * output; otherwise it must be null. */
+SKATTER_API skatter_status skatter_sparse_softmax(const skatter_context* context,
+                                                  const DLTensor* indices, const DLTensor* values,
+                                                  const skatter_sparse_softmax_options* options,
+                                                  const DLTensor* out, const DLTensor* permutation);
+
+SKATTER_API skatter_status skatter_sparse_softmax_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* output,
+    const DLTensor* indices, const skatter_sparse_softmax_options* options, size_t* bytes);
+
+/* `output` is what the forward call gave with these options, and `grad` has its order.
+ * `grad_values` is in input order. If it is null, the call checks only what a query would. */
+SKATTER_API skatter_status skatter_sparse_softmax_backward(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* output,
+    const DLTensor* indices, const skatter_sparse_softmax_options* options,
+    const DLTensor* grad_values);
+
 #ifdef __cplusplus
 } /* extern "C" */
 #endif

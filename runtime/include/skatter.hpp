@@ -11,6 +11,7 @@
 #include "skatter/gather.hpp"
 #include "skatter/segment_reduce.hpp"
 #include "skatter/transpose.hpp"
+#include "skatter/softmax.hpp"
 
 namespace skatter {
 

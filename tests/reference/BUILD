@@ -3,13 +3,17 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 cc_library(
     name = "reference",
     testonly = True,
-    srcs = ["segment_reduce.cc"],
+    srcs = [
+        "segment_reduce.cc",
+        "softmax.cc",
+    ],
     hdrs = [
         "addressing.h",
         "fold.h",
         "gather.h",
         "index.h",
         "segment_reduce.h",
+        "softmax.h",
         "transpose.h",
     ],
     # A product is rounded before it is added.

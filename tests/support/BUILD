@@ -33,6 +33,7 @@ cc_library(
         "gather_call.cc",
         "plan.cc",
         "segment_call.cc",
+        "softmax_call.cc",
         "transpose_call.cc",
     ],
     hdrs = [
@@ -41,6 +42,7 @@ cc_library(
         "isa.h",
         "plan.h",
         "segment_call.h",
+        "softmax_call.h",
         "transpose_call.h",
     ],
     deps = [

@@ -23,6 +23,7 @@ void CheckPack(const Variant& variant);
 void CheckScan(const Variant& variant);
 void CheckTranspose(const Variant& variant);
 void CheckTransposeTiles(const Variant& variant);
+void CheckSoftmax(const Variant& variant);
 
 }  // namespace skatter::test
 
