@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
-load("//generators:tests.bzl", "variant_tests")
+load("//generators:tests.bzl", "VARIANT_TESTS", "variant_tests")
 load("//python/tests:pytest.bzl", "pytest_test")
 
 # The time of these files goes into compiling GoogleTest's macros, not into running them.
@@ -108,8 +108,7 @@ cc_test(
 
 pytest_test(
     name = "build_test",
-    data = [
-        ":variants_programs",
+    data = VARIANT_TESTS + [
         "//runtime",
         "//runtime:core",
         "//runtime:table_archives",
