@@ -26,7 +26,7 @@ int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
 
 bool FitsInCache(int64_t count) { return count <= int64_t{1} << kCachedBits; }
 
-int CachedDigitBits(int64_t count) { return std::min(BitWidth(count) + 1, kCachedBits); }
+int CachedDigitBits(int64_t count) { return std::clamp(BitWidth(count), 1, kCachedBits); }
 
 int StreamedDigitBits(int64_t count) {
   return std::clamp(BitWidth(count) - kBucketBits, kMinStreamBits, kMaxStreamBits);

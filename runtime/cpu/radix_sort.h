@@ -4,11 +4,10 @@
 #define SKATTER_RUNTIME_CPU_RADIX_SORT_H_
 
 #include <cstdint>
-#include <numeric>
 
 #include "runtime/arena.h"
+#include "runtime/cpu/select.h"
 #include "runtime/cpu/threads.h"
-#include "runtime/sizes.h"
 
 namespace skatter::internal::cpu {
 
@@ -28,31 +27,12 @@ void RadixSort(const Threads& threads, Arena& arena, const Key* keys, const int3
 template <typename Differs>
 int64_t FindRunsIf(const Threads& threads, Arena& arena, int64_t count, Differs differs,
                    int32_t* offsets) {
-  const Arena::Scope scope(arena);
-  const int parts = threads.WorkersFor(count * 8);
-  auto* runs_before = arena.Take<int32_t>(parts + 1);
-  if (arena.dry()) return 0;
+  if (arena.dry()) return Select(threads, arena, {0, count}, differs, nullptr);
   offsets[0] = 0;
   if (count == 0) return 0;
-
-  const auto start = [&](int64_t part) { return 1 + PartStart(count - 1, parts, part); };
-  runs_before[0] = 1;
-  threads.ForChunks(parts, parts, [&](int64_t part) {
-    int32_t runs = 0;
-    for (int64_t i = start(part), end = start(part + 1); i < end; ++i) runs += differs(i) ? 1 : 0;
-    runs_before[part + 1] = runs;
-  });
-  std::partial_sum(runs_before, runs_before + parts + 1, runs_before);
-  threads.ForChunks(parts, parts, [&](int64_t part) {
-    // With no branch to mispredict: every item is written, and stays only if it starts a run.
-    for (int64_t i = start(part), run = runs_before[part], end = runs_before[part + 1]; run < end;
-         ++i) {
-      offsets[run] = static_cast<int32_t>(i);
-      run += differs(i) ? 1 : 0;
-    }
-  });
-  offsets[runs_before[parts]] = static_cast<int32_t>(count);
-  return runs_before[parts];
+  const int64_t runs = 1 + Select(threads, arena, {1, count}, differs, offsets + 1);
+  offsets[runs] = static_cast<int32_t>(count);
+  return runs;
 }
 
 // The runs of sorted keys that are equal but for their `low_bits`, which are fewer than a key's.

@@ -1,0 +1,161 @@
+// skatter.unique.
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "python/native/array.h"
+#include "python/native/dtypes.h"
+#include "python/native/operations.h"
+#include "python/native/options.h"
+#include "python/native/results.h"
+#include "python/native/scalars.h"
+
+namespace skatter::python {
+namespace {
+
+using namespace nb::literals;
+
+constexpr char kDoc[] = R"(Finds the distinct elements of an array, or its distinct slices.
+
+All NaNs are one value, which sorts last, and -0 equals +0. Of equal values, the first occurrence
+is the one returned.
+
+Args:
+    data: A NumPy or DLPack array with any strides, or a list. It cannot be complex.
+    order: "sorted", or "first" for the order in which the values are first seen.
+    axis: Compare whole slices along this axis, element by element in row-major order. By default
+        `data` is flattened.
+    return_index: Also return where each value first occurs.
+    return_inverse: Also return the place in the result of each element, in the shape of `data`,
+        or with `axis` of each slice.
+    return_counts: Also return how often each value occurs.
+    padded: Give every result the length of the input, so that no shape depends on the data, and
+        return the number of distinct values last. Past it, the index is -1 and the counts are 0.
+    fill_value: What pads the values: by default -1 for signed integers, and otherwise 0.
+
+Returns:
+    The values, as a new array of the library and dtype of `data`. If more is asked for, a tuple:
+    the values, then those of index, inverse, counts and count that were asked for, all int64.
+
+Raises:
+    TypeError: The dtype is unsupported.
+    MemoryError: A result or the workspace is too large.
+    ValueError: Any other bad argument.
+
+Example:
+    >>> skatter.unique([7, 3, 7, 5], order="first", return_inverse=True)
+    (array([7, 3, 5]), array([0, 1, 0, 2])))";
+
+constexpr Choice kOrders[] = {
+    {"sorted", SKATTER_UNIQUE_ORDER_SORTED},
+    {"first", SKATTER_UNIQUE_ORDER_FIRST},
+};
+
+int64_t Product(const int64_t* extents, int count) {
+  int64_t product = 1;
+  for (int axis = 0; axis < count; ++axis) product *= extents[axis];
+  return product;
+}
+
+// A new array with room for every item. Pages that the call does not reach are never touched.
+class Output {
+ public:
+  Output(nb::handle input, const Array& imported, const skatter_shape& shape, DLDataType dtype)
+      : input_(input),
+        imported_(imported),
+        shape_(shape),
+        results_(nb::none(), 1, input, imported),
+        tensor_(results_.Add(shape_, dtype)) {}
+
+  const DLTensor* tensor() const { return tensor_; }
+  nb::object Whole() const { return results_.Finish(); }
+
+  // A copy, since a view would keep the whole alive.
+  nb::object Trimmed(int axis, int64_t length) const {
+    if (length == shape_.extents[axis]) return Whole();
+    skatter_shape shape = shape_;
+    shape.extents[axis] = length;
+    const Output trimmed(input_, imported_, shape, tensor_->dtype);
+    const int64_t slice_bytes =
+        Product(shape.extents + axis + 1, shape.ndim - axis - 1) * tensor_->dtype.bits / 8;
+    const int64_t outer = slice_bytes > 0 ? Product(shape.extents, axis) : 0;
+    for (int64_t i = 0; i < outer; ++i) {
+      std::memcpy(trimmed.bytes() + i * length * slice_bytes,
+                  bytes() + i * shape_.extents[axis] * slice_bytes, length * slice_bytes);
+    }
+    return trimmed.Whole();
+  }
+
+ private:
+  std::byte* bytes() const { return static_cast<std::byte*>(tensor_->data); }
+
+  nb::handle input_;
+  const Array& imported_;
+  skatter_shape shape_;
+  Results results_;
+  const DLTensor* tensor_;
+};
+
+const DLTensor* TensorOf(const std::optional<Output>& output) {
+  return output.has_value() ? output->tensor() : nullptr;
+}
+
+nb::object Unique(nb::handle data, nb::handle order, nb::handle axis, nb::handle return_index,
+                  nb::handle return_inverse, nb::handle return_counts, nb::handle padded,
+                  nb::handle fill_value) {
+  const Array input = ImportValues(data, "data");
+  const bool pads = ParseFlag(padded, "padded");
+  if (!pads && !fill_value.is_none()) Raise(PyExc_ValueError, "fill_value goes with padded=True");
+  const Element fill =
+      fill_value.is_none() ? Element() : ToElement(fill_value, "fill_value", input.dtype());
+  const skatter_unique_options options = {
+      .struct_size = sizeof(options),
+      .fill_value = fill_value.is_none() ? nullptr : &fill,
+      .order = ParseChoice(order, "order", kOrders),
+      .has_axis = !axis.is_none(),
+      .axis = axis.is_none() ? 0 : ParseInt32(axis, "axis"),
+      .return_index = ParseFlag(return_index, "return_index"),
+      .return_inverse = ParseFlag(return_inverse, "return_inverse"),
+      .return_counts = ParseFlag(return_counts, "return_counts"),
+      .skip_padding = !pads,
+  };
+  skatter_shape values_shape;
+  skatter_shape inverse_shape;
+  Check(skatter_unique_shape(input.tensor(), &options, &values_shape, &inverse_shape));
+  const int values_axis = options.axis + (options.axis < 0 ? values_shape.ndim : 0);
+  const skatter_shape one_per_item = {1, {values_shape.extents[values_axis]}};
+
+  const auto output_if = [&](bool wanted, const skatter_shape& shape) {
+    return wanted ? std::optional<Output>(std::in_place, data, input, shape, kInt64)
+                  : std::optional<Output>();
+  };
+  const Output values(data, input, values_shape, input.dtype());
+  const std::optional<Output> index = output_if(options.return_index, one_per_item);
+  const std::optional<Output> inverse = output_if(options.return_inverse, inverse_shape);
+  const std::optional<Output> counts = output_if(options.return_counts, one_per_item);
+  const std::optional<Output> count = output_if(pads, {});
+  int64_t length = one_per_item.extents[0];
+  const DLTensor into_length = {&length, {kDLCPU, 0}, 0, kInt64, nullptr, nullptr, 0};
+  Run(skatter_unique, input.tensor(), &options, values.tensor(), TensorOf(index), TensorOf(inverse),
+      TensorOf(counts), pads ? TensorOf(count) : &into_length);
+
+  nb::list results;
+  results.append(values.Trimmed(values_axis, length));
+  if (index.has_value()) results.append(index->Trimmed(0, length));
+  if (inverse.has_value()) results.append(inverse->Whole());
+  if (counts.has_value()) results.append(counts->Trimmed(0, length));
+  if (count.has_value()) results.append(count->Whole());
+  return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
+}
+
+}  // namespace
+
+void DefineUnique(nb::module_& module) {
+  module.def("unique", Unique, "data"_a, nb::kw_only(), "order"_a = "sorted", "axis"_a = nb::none(),
+             "return_index"_a = false, "return_inverse"_a = false, "return_counts"_a = false,
+             "padded"_a = false, "fill_value"_a = nb::none(), kDoc);
+}
+
+}  // namespace skatter::python

@@ -1,0 +1,360 @@
+// Keys of a narrow range index a table. Keys of a wide range that repeat enough are hashed to a
+// narrow one first. The rest are sorted. Each method finds the classes in an order of its own, and
+// then ranks them.
+#include "runtime/cpu/classify.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <type_traits>
+#include <utility>
+
+#include "runtime/cpu/key_hash.h"
+#include "runtime/cpu/radix_sort.h"
+#include "runtime/cpu/select.h"
+#include "runtime/sizes.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// How many accesses ahead a random one is prefetched.
+constexpr int64_t kAhead = 32;
+// A table of this many slots stays in L2.
+constexpr int64_t kCachedSlots = 1 << 15;
+// With a larger hash table, dealing the keys costs less than the cache misses that it spares.
+constexpr int64_t kMostSlotsUndealt = 1 << 18;
+// Fewer keys are sorted by the time a hash table would be sized and cleared.
+constexpr int64_t kFewestToHash = 2048;
+
+// The two sources of slots: the slot of a block's value is that value minus `base`.
+struct KeySlots {
+  template <typename F>
+  void ForBlocks(Range range, F f) const {
+    keys.ForBlocks(range, f);
+  }
+
+  static int32_t Position(int32_t place) { return place; }
+
+  const Keys& keys;
+  int64_t base;
+};
+
+struct HashedSlots {
+  template <typename F>
+  void ForBlocks(Range range, F f) const {
+    for (int64_t first = range.begin; first < range.end; first += Keys::kBlock) {
+      f(first, std::span(slots + first, std::min(Keys::kBlock, range.end - first)));
+    }
+  }
+
+  int32_t Position(int32_t place) const { return deal != nullptr ? positions[place] : place; }
+
+  int32_t* slots;
+  const HashDeal* deal = nullptr;  // Set if the slots are in its order, and not in the keys'.
+  const int32_t* positions = nullptr;
+  int64_t base = 0;
+};
+
+class Classifier {
+ public:
+  Classifier(const Threads& threads, Arena& arena, const Keys& keys, bool by_value,
+             const ClassOutputs& outputs)
+      : threads_(threads),
+        arena_(arena),
+        keys_(keys),
+        count_(keys.size()),
+        by_value_(by_value),
+        out_(outputs) {}
+
+  int64_t Run() {
+    const ScanResult bounds = Bounds();
+    const uint64_t span = Above(bounds.min, bounds.max);
+    if (span <
+        static_cast<uint64_t>(bounds.sorted ? std::min(MaxTable(), kCachedSlots) : MaxTable())) {
+      return ByTable(KeySlots{keys_, bounds.min}, static_cast<int64_t>(span) + 1, nullptr);
+    }
+    if (!bounds.sorted && count_ >= kFewestToHash) {
+      // Each collision is a mispredicted branch, so a table that is cheap to clear is kept sparse.
+      const int64_t distinct = EstimateDistinct(threads_, arena_, keys_);
+      const int64_t needed = distinct * 5 / 2;
+      const int64_t roomy = std::min({16 * distinct, kCachedSlots, MaxHashTable()});
+      if (needed <= MaxHashTable()) {
+        if (const std::optional<int64_t> classes = ByHash(std::max(needed, roomy))) return *classes;
+      }
+    }
+    return span <= UINT32_MAX ? BySort<uint32_t>(bounds) : BySort<uint64_t>(bounds);
+  }
+
+  // Takes from a dry arena what each method would at its worst.
+  void Measure() {
+    keys_.Scan(threads_, arena_);
+    ByTable(KeySlots{keys_, 0}, MaxTable(), nullptr);
+    EstimateDistinct(threads_, arena_, keys_);
+    ByHash(MaxHashTable());
+    BySort<uint64_t>({.sorted = false});
+  }
+
+ private:
+  // Past these, clearing and searching the slots takes longer than the next method.
+  int64_t MaxTable() const { return std::min<int64_t>(2 * count_ + 256, INT32_MAX); }
+  int64_t MaxHashTable() const { return count_ * 3 / 4; }
+
+  // Keys that outnumber the values of their dtype go to a table anyway, and need no scan.
+  ScanResult Bounds() const {
+    const DLDataType type = ToDLPack(keys_.dtype());
+    if (type.bits > 16 || count_ < int64_t{1} << type.bits) return keys_.Scan(threads_, arena_);
+    const int64_t values = int64_t{1} << type.bits;
+    const int64_t least = type.code == kDLUInt || type.code == kDLBool ? 0 : -values / 2;
+    return {least, least + values - 1, false};
+  }
+
+  // ---- The methods
+
+  // `slot_keys` has the key of each slot, or is null if the slots are in the order of their keys.
+  template <typename Slots>
+  int64_t ByTable(const Slots& slots, int64_t size, const int64_t* slot_keys) {
+    const Arena::Scope scope(arena_);
+    auto* table = arena_.Take<int32_t>(size);  // First each slot's first position, then its class.
+    constexpr int32_t kUnused = INT32_MAX;
+    ForRanges(size, 4,
+              [=](int64_t begin, int64_t end) { std::fill(table + begin, table + end, kUnused); });
+    FindFirsts(slots, table);
+
+    int64_t classes = std::min(size, count_);
+    {
+      const Arena::Scope ranking(arena_);
+      auto* used = arena_.Take<int32_t>(classes);
+      const auto is_used = [=](int64_t slot) { return table[slot] != kUnused; };
+      const int64_t found = Select(threads_, arena_, {0, size}, is_used, used);
+      if (!arena_.dry()) classes = found;
+      const int32_t* ranks = nullptr;
+      if (!by_value_) {
+        ranks = RankByPosition(classes, [=](int64_t c) { return slots.Position(table[used[c]]); });
+      } else if constexpr (std::is_same_v<Slots, HashedSlots>) {
+        ranks = RankByKey(classes, [=](int64_t c) { return slot_keys[used[c]]; });
+      }
+      ForEach(classes, [=, firsts = out_.firsts](int64_t c) {
+        const auto rank = static_cast<int32_t>(ranks != nullptr ? ranks[c] : c);
+        firsts[rank] = slots.Position(std::exchange(table[used[c]], rank));
+      });
+    }
+    LabelFromTable(slots, table, classes);
+    return classes;
+  }
+
+  std::optional<int64_t> ByHash(int64_t size) {
+    const Arena::Scope scope(arena_);
+    auto* slot_keys = arena_.Take<int64_t>(size);
+    auto* slots = arena_.Take<int32_t>(count_);
+    const auto hash = [&](const Keys& keys) {
+      return arena_.dry() || HashToSlots(threads_, keys, std::span(slot_keys, size), slots);
+    };
+    if (size <= kMostSlotsUndealt) {
+      if (!hash(keys_)) return std::nullopt;
+      return ByTable(HashedSlots{slots}, size, slot_keys);
+    }
+    HashDeal deal(threads_, arena_, keys_, size);
+    auto* positions = arena_.Take<int32_t>(count_);
+    {
+      const Arena::Scope dealing(arena_);
+      auto* dealt = arena_.Take<int64_t>(count_);
+      if (!arena_.dry()) deal.Deal(dealt, positions);
+      if (!hash(keys_.Over(dealt))) return std::nullopt;
+    }
+    return ByTable(HashedSlots{slots, &deal, positions}, size, slot_keys);
+  }
+
+  template <typename Key>
+  int64_t BySort(const ScanResult& bounds) {
+    const Arena::Scope scope(arena_);
+    auto* sorted = arena_.Take<Key>(count_);
+    if (!arena_.dry()) {
+      keys_.ForEach(threads_, [sorted, least = bounds.min](int64_t i, int64_t key) {
+        sorted[i] = static_cast<Key>(Above(least, key));
+      });
+    }
+    int32_t* positions = nullptr;
+    if (!bounds.sorted) {
+      positions = arena_.Take<int32_t>(count_);
+      RadixSort(threads_, arena_, sorted, nullptr, count_, sorted, positions);
+    }
+    auto* offsets = arena_.Take<int32_t>(count_ + 1);
+    const int64_t runs = FindRuns(threads_, arena_, sorted, count_, offsets);
+
+    const auto position = [=](int64_t i) {
+      return positions != nullptr ? positions[i] : static_cast<int32_t>(i);
+    };
+    const auto first = [=](int64_t run) { return position(offsets[run]); };
+    const int32_t* ranks =
+        by_value_ || bounds.sorted ? nullptr : RankByPosition(arena_.dry() ? count_ : runs, first);
+    const auto rank = [=](int64_t run) { return ranks != nullptr ? ranks[run] : run; };
+    ForEach(runs, [=, out = out_](int64_t run) {
+      out.firsts[rank(run)] = first(run);
+      if (out.sizes) out.sizes[rank(run)] = offsets[run + 1] - offsets[run];
+    });
+    if (!out_.labels) return runs;
+    ForRanges(count_, 32, [=, labels = out_.labels](int64_t begin, int64_t end) {
+      int64_t run = std::upper_bound(offsets, offsets + runs, begin) - offsets - 1;
+      Key previous = sorted[begin];
+      for (int64_t i = begin; i < end; ++i) {
+        if (i + kAhead < end) __builtin_prefetch(&labels[position(i + kAhead)], 1);
+        run += std::exchange(previous, sorted[i]) != sorted[i] ? 1 : 0;
+        labels[position(i)] = rank(run);
+      }
+    });
+    return runs;
+  }
+
+  // ---- Passes over a table
+
+  // Lowers each slot to the first position that has it. Ranges are handed out in order, so after
+  // the start most slots are only read, and threads share their lines in peace.
+  template <typename Slots>
+  void FindFirsts(const Slots& slots, int32_t* table) const {
+    ForRanges(count_, 16, [&](int64_t begin, int64_t end) {
+      slots.ForBlocks({begin, end}, [table, base = slots.base](int64_t first, auto block) {
+        const int64_t length = std::ssize(block);
+        for (int64_t i = 0; i < length; ++i) {
+          if (i + kAhead < length) __builtin_prefetch(table + (block[i + kAhead] - base));
+          const std::atomic_ref<int32_t> slot(table[block[i] - base]);
+          const auto position = static_cast<int32_t>(first + i);
+          for (int32_t seen = slot.load(std::memory_order_relaxed);
+               position < seen &&
+               !slot.compare_exchange_weak(seen, position, std::memory_order_relaxed);) {
+          }
+        }
+      });
+    });
+  }
+
+  template <typename Slots>
+  void LabelFromTable(const Slots& slots, const int32_t* table, int64_t classes) {
+    if (out_.sizes || arena_.dry()) CountFromTable(slots, table, classes);
+    if (!out_.labels || arena_.dry()) return;
+    if constexpr (std::is_same_v<Slots, HashedSlots>) {
+      if (slots.deal != nullptr) {
+        ForEach(count_, [table, labels = slots.slots](int64_t i) { labels[i] = table[labels[i]]; });
+        return slots.deal->Undo(slots.slots, out_.labels);
+      }
+    }
+    ForRanges(count_, 16, [&](int64_t begin, int64_t end) {
+      slots.ForBlocks({begin, end},
+                      [table, base = slots.base, labels = out_.labels](int64_t i, auto block) {
+                        for (const int64_t value : block) labels[i++] = table[value - base];
+                      });
+    });
+  }
+
+  // Each part has counters of its own, since all threads would fight over those of a hot class.
+  template <typename Slots>
+  void CountFromTable(const Slots& slots, const int32_t* table, int64_t classes) {
+    constexpr int64_t kLine = 64 / sizeof(int32_t);
+    const int64_t capacity = 4 * count_ + kLine;
+    auto* counters = arena_.Take<int32_t>(capacity);
+    if (arena_.dry()) return;
+    const int64_t pitch = CeilDiv(classes, kLine) * kLine;
+    const int parts =
+        static_cast<int>(std::min<int64_t>(threads_.WorkersFor(count_ * 16), capacity / pitch));
+    threads_.ForChunks(parts, parts, [&](int64_t part) {
+      int32_t* own = counters + part * pitch;
+      std::fill_n(own, classes, 0);
+      slots.ForBlocks({PartStart(count_, parts, part), PartStart(count_, parts, part + 1)},
+                      [own, table, base = slots.base](int64_t /*first*/, auto block) {
+                        for (const int64_t value : block) ++own[table[value - base]];
+                      });
+    });
+    ForEach(classes, [=, sizes = out_.sizes](int64_t c) {
+      int64_t size = 0;
+      for (int part = 0; part < parts; ++part) size += counters[part * pitch + c];
+      sizes[c] = size;
+    });
+  }
+
+  // ---- Ranks: the number that each class gets
+
+  // Marks the first positions, which need no sort, and counts the marks before each.
+  template <typename First>
+  const int32_t* RankByPosition(int64_t classes, First first) {
+    auto* ranks = arena_.Take<int32_t>(classes);
+    const Arena::Scope scope(arena_);
+    // Within a group this small the running count fits in the marks' own bytes.
+    constexpr int64_t kGroup = 128;
+    const int64_t groups = CeilDiv(count_, kGroup);
+    auto* marks = arena_.Take<uint8_t>(groups * kGroup);
+    auto* before = arena_.Take<int32_t>(groups);
+    if (arena_.dry()) return ranks;
+
+    ForRanges(groups * kGroup, 1,
+              [=](int64_t begin, int64_t end) { std::fill(marks + begin, marks + end, 0); });
+    ForEach(classes, [=](int64_t c) { marks[ranks[c] = first(c)] = 1; });
+    ForRanges(groups, kGroup, [=](int64_t begin, int64_t end) {
+      for (int64_t group = begin; group < end; ++group) {
+        uint64_t total = 0;
+        for (int64_t at = group * kGroup; at < (group + 1) * kGroup; at += sizeof(uint64_t)) {
+          uint64_t word = 0;
+          std::memcpy(&word, marks + at, sizeof(word));
+          word = (word + total) * 0x0101010101010101;  // Adds each byte to all that follow it.
+          std::memcpy(marks + at, &word, sizeof(word));
+          total = word >> 56;
+        }
+        before[group] = static_cast<int32_t>(total);
+      }
+    });
+    for (int32_t group = 0, total = 0; group < groups; ++group) {
+      total += std::exchange(before[group], total);
+    }
+    ForEach(classes, [=](int64_t c) {
+      const int64_t position = static_cast<uint32_t>(ranks[c]);
+      ranks[c] = before[position / kGroup] + marks[position] - 1;
+    });
+    return ranks;
+  }
+
+  template <typename KeyOf>
+  const int32_t* RankByKey(int64_t classes, KeyOf key) {
+    auto* sorted = arena_.Take<uint64_t>(classes);
+    auto* order = arena_.Take<int32_t>(classes);
+    ForEach(classes, [=](int64_t c) { sorted[c] = Above(INT64_MIN, key(c)); });
+    RadixSort(threads_, arena_, sorted, nullptr, classes, sorted, order);
+    auto* ranks = arena_.Take<int32_t>(classes);
+    ForEach(classes, [=](int64_t rank) { ranks[order[rank]] = static_cast<int32_t>(rank); });
+    return ranks;
+  }
+
+  // ---- Loops, which a dry run skips
+
+  template <typename F>
+  void ForRanges(int64_t count, int64_t item_bytes, F f) const {
+    if (!arena_.dry()) threads_.ForRanges(count, item_bytes, f);
+  }
+
+  template <typename F>
+  void ForEach(int64_t count, F f) const {
+    ForRanges(count, 16, [&](int64_t begin, int64_t end) {
+      const F local = f;  // So that no store can alias what it captured.
+      for (int64_t i = begin; i < end; ++i) local(i);
+    });
+  }
+
+  const Threads& threads_;
+  Arena& arena_;
+  const Keys& keys_;
+  int64_t count_;
+  bool by_value_;
+  ClassOutputs out_;
+};
+
+}  // namespace
+
+int64_t ClassifyKeys(const Threads& threads, Arena& arena, const Keys& keys, bool by_value,
+                     const ClassOutputs& outputs) {
+  Classifier classifier(threads, arena, keys, by_value, outputs);
+  if (!arena.dry()) return classifier.Run();
+  classifier.Measure();
+  return 0;
+}
+
+}  // namespace skatter::internal::cpu

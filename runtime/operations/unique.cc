@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <cinttypes>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#include "runtime/context.h"
+#include "runtime/index.h"
+#include "runtime/sized_struct.h"
+#include "runtime/table.h"
+#include "runtime/tensor.h"
+#include "runtime/unique_steps.h"
+#include "skatter.h"
+
+namespace skatter::internal {
+namespace {
+
+class UniqueCall {
+ public:
+  Status Read(const DLTensor* data, const skatter_unique_options* given, Purpose purpose) {
+    constexpr size_t kFirstSize = 48;
+    SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, &options_));
+    SKATTER_TRY(ReadTensor("data", data, purpose, &data_));
+    if (!InMatrix(Family::kSortKey, Op::kSortKey, data_.dtype)) {
+      return Error(SKATTER_INVALID_DTYPE, "data is %s, for which there is no unique",
+                   Name(data_.dtype));
+    }
+    if (options_.order != SKATTER_UNIQUE_ORDER_SORTED &&
+        options_.order != SKATTER_UNIQUE_ORDER_FIRST) {
+      return Error(SKATTER_INVALID_ARGUMENT, "order is %d, which is no order of unique",
+                   options_.order);
+    }
+    if (options_.reserved != 0) {
+      return Error(SKATTER_INVALID_ARGUMENT, "options.reserved is %d, but must be 0",
+                   options_.reserved);
+    }
+    SKATTER_TRY(ReadItems());
+    ReadFill();
+    // A dry run has no outputs, but needs to know how large the inverse is.
+    inverse_.dtype = DType::kInt64;
+    if (options_.return_inverse != 0) {
+      inverse_.rank = static_cast<int>(inverse_shape().size());
+      std::ranges::copy(inverse_shape(), inverse_.extents);
+      std::fill_n(inverse_.strides, inverse_.rank, 0);
+    }
+    return {};
+  }
+
+  Status ReadOutputs(const DLTensor* values, const DLTensor* index, const DLTensor* inverse,
+                     const DLTensor* counts, const DLTensor* count, const Context& context) {
+    SKATTER_TRY(ReadOutput("values", values, data_.dtype, values_shape(), &values_));
+    SKATTER_TRY(ReadOptional("index", options_.return_index, index, one_per_item(), &index_));
+    SKATTER_TRY(
+        ReadOptional("inverse", options_.return_inverse, inverse, inverse_shape(), &inverse_));
+    SKATTER_TRY(ReadOptional("counts", options_.return_counts, counts, one_per_item(), &counts_));
+    constexpr int64_t kOne[] = {1};
+    const std::span<const int64_t> count_shape(kOne, count != nullptr && count->ndim == 1 ? 1 : 0);
+    SKATTER_TRY(ReadOutput("count", count, DType::kInt64, count_shape, &count_));
+    return CheckApart({values_.footprint, index_.footprint, inverse_.footprint, counts_.footprint,
+                       count_.footprint, context.workspace()},
+                      {data_.footprint});
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    const Items items = executor.AsItems(data_, axis_);
+    const Classes classes =
+        executor.Classify({items, options_.order == SKATTER_UNIQUE_ORDER_SORTED, fill_.has_value(),
+                           index_, inverse_, counts_, count_});
+    executor.TakeFirsts({items, classes, fill_, values_, axis_});
+    return {};
+  }
+
+  std::span<const int64_t> values_shape() const {
+    return axis_.has_value() ? data_.shape() : one_per_item();
+  }
+  std::span<const int64_t> inverse_shape() const {
+    return axis_.has_value() ? one_per_item() : data_.shape();
+  }
+
+ private:
+  std::span<const int64_t> one_per_item() const { return {&items_, 1}; }
+
+  Status ReadItems() {
+    items_ = data_.size;
+    if (options_.has_axis != 0) {
+      int axis = 0;
+      SKATTER_TRY(ReadAxis(options_.axis, data_, &axis));
+      axis_ = axis;
+      items_ = data_.extents[axis];
+    } else if (options_.axis != 0) {
+      return Error(SKATTER_INVALID_ARGUMENT, "axis is %d, but has_axis is not set", options_.axis);
+    }
+    if (items_ <= kMaxEntries) return {};
+    return Error(SKATTER_INVALID_ARGUMENT, "data has %" PRId64 " %s, but the limit is %" PRId64,
+                 items_, axis_.has_value() ? "slices along the axis" : "elements", kMaxEntries);
+  }
+
+  void ReadFill() {
+    if (options_.skip_padding != 0) return;
+    Scalar& fill = fill_.emplace();
+    if (options_.fill_value != nullptr) {
+      std::memcpy(fill.bytes, options_.fill_value, SizeOf(data_.dtype));
+    } else if (ToDLPack(data_.dtype).code == kDLInt) {
+      std::ranges::fill(fill.bytes, std::byte{0xFF});
+    }
+  }
+
+  static Status ReadOptional(const char* name, int32_t wanted, const DLTensor* given,
+                             std::span<const int64_t> shape, Tensor* tensor) {
+    if (wanted != 0) return ReadOutput(name, given, DType::kInt64, shape, tensor);
+    if (given == nullptr) return {};
+    return Error(SKATTER_INVALID_ARGUMENT, "%s is given, but return_%s is not set", name, name);
+  }
+
+  skatter_unique_options options_;
+  Tensor data_;
+  std::optional<int> axis_;
+  int64_t items_ = 0;
+  std::optional<Scalar> fill_;
+  Tensor values_;
+  Tensor index_;
+  Tensor inverse_;
+  Tensor counts_;
+  Tensor count_;
+};
+
+void Export(std::span<const int64_t> shape, skatter_shape* to) {
+  if (to == nullptr) return;
+  to->ndim = static_cast<int32_t>(shape.size());
+  std::ranges::copy(shape, to->extents);
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+using namespace skatter::internal;
+
+skatter_status skatter_unique_shape(const DLTensor* data, const skatter_unique_options* options,
+                                    skatter_shape* values_shape, skatter_shape* inverse_shape) {
+  SKATTER_TRY(CheckNotNull("values_shape", values_shape));
+  UniqueCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
+  Export(call.values_shape(), values_shape);
+  Export(call.inverse_shape(), inverse_shape);
+  return Status();
+}
+
+skatter_status skatter_unique_workspace(const skatter_context* context, const DLTensor* data,
+                                        const skatter_unique_options* options, size_t* bytes) {
+  SKATTER_TRY(CheckNotNull("bytes", bytes));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  UniqueCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
+  return runner.Measure(call, bytes);
+}
+
+skatter_status skatter_unique(const skatter_context* context, const DLTensor* data,
+                              const skatter_unique_options* options, const DLTensor* values,
+                              const DLTensor* index, const DLTensor* inverse,
+                              const DLTensor* counts, const DLTensor* count) {
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  UniqueCall call;
+  SKATTER_TRY(call.Read(data, options, Purpose::kCall));
+  SKATTER_TRY(call.ReadOutputs(values, index, inverse, counts, count, runner));
+  return runner.Run(call);
+}
