@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("@rules_python//python:defs.bzl", "py_test")
+load("//python/tests:pytest.bzl", "pytest_test")
 
 # ./bazelw run //examples:message_passing -- [FILE.mtx]
 cc_binary(
@@ -24,6 +25,38 @@ py_test(
     size = "small",
     srcs = ["message_passing_test.py"],
     data = [":message_passing"],
+)
+
+C99 = [
+    "-std=c99",
+    "-Wall",
+    "-Wextra",
+    "-pedantic",
+]
+
+# ./bazelw run //examples:unique_gather_transpose
+cc_binary(
+    name = "unique_gather_transpose",
+    srcs = ["unique_gather_transpose.c"],
+    copts = C99,
+    deps = ["//:skatter"],
+)
+
+cc_binary(
+    name = "unique_gather_transpose_without_malloc",
+    testonly = True,
+    srcs = [
+        "refuse_malloc.c",
+        "unique_gather_transpose.c",
+    ],
+    copts = C99,
+    linkopts = ["-Wl,--wrap=malloc"],
+    deps = ["//:skatter"],
+)
+
+pytest_test(
+    name = "unique_gather_transpose_test",
+    data = [":unique_gather_transpose_without_malloc"],
 )
 
 cc_library(

@@ -99,6 +99,7 @@ FAMILIES = {
     "linearize": _family({"linearize": ["int32", "int64"]}),
     "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
     "scan": _family({"scan": ["int32", "int64"]}),
+    "sort_key": _family({"sort_key": _ORDERED}),
     "copy": _family({"copy": ["uint8"], "fill": WIDTHS, "conjugate": _COMPLEX}),
     "transpose": _family({"transpose": WIDTHS}),
     "transpose_tiles": _family({"transpose": ["uint16", "uint32", "uint64"]}, halide = True),
@@ -114,6 +115,8 @@ def _operation(names, dtypes, reduce = ""):
 OPERATIONS = [_operation(["segment_reduce"], dtypes, op) for op, dtypes in REDUCTIONS.items()] + [
     _operation(["segment_softmax", "sparse_softmax"], _FLOATS),
 ]
+
+OPERATIONS.append(_operation(["unique"], _ORDERED))
 
 OPS = {op: None for family in FAMILIES.values() for op in family.ops}.keys()
 

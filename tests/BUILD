@@ -47,6 +47,7 @@ variant_tests(
         "large": [],
         "plan": [],
         "property": [],
+        "radix_sort": [],
         "table": QUICK_TO_COMPILE,
         "threads": QUICK_TO_COMPILE,
         "workspace": QUICK_TO_COMPILE,
@@ -63,6 +64,13 @@ cc_test(
 cc_test(
     name = "softmax_test",
     srcs = ["softmax_test.cc"],
+    copts = QUICK_TO_COMPILE,
+    deps = SUPPORT + ["//:skatter_cpp"],
+)
+
+cc_test(
+    name = "unique_test",
+    srcs = ["unique_test.cc"],
     copts = QUICK_TO_COMPILE,
     deps = SUPPORT + ["//:skatter_cpp"],
 )

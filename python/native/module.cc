@@ -70,6 +70,7 @@ void DefineModule(nb::module_& module) {
   DefinePlan(module);
   DefineGather(module);
   DefineSegmentReduce(module);
+  DefineUnique(module);
   DefineTranspose(module);
   DefineSegmentSoftmax(module);
   DefineSparseSoftmax(module);

@@ -22,6 +22,7 @@ from skatter._native import (
     sparse_softmax,
     sparse_softmax_backward,
     transpose,
+    unique,
 )
 
 __all__ = [
@@ -39,5 +40,6 @@ __all__ = [
     "sparse_softmax",
     "sparse_softmax_backward",
     "transpose",
+    "unique",
 ]
 __version__ = "0.1.0"

@@ -226,6 +226,17 @@ def sparse_softmax_backward(
     check: bool = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
+def unique(
+    data: _Input,
+    *,
+    order: Literal["sorted", "first"] = "sorted",
+    axis: SupportsIndex | None = None,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    padded: bool = False,
+    fill_value: _Scalar | None = None,
+) -> _Result: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
 def get_num_threads() -> int: ...
 def isa() -> Literal["baseline", "avx2", "avx512"]: ...

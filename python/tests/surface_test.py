@@ -53,6 +53,7 @@ def test_the_public_names():
         "sparse_softmax",
         "sparse_softmax_backward",
         "transpose",
+        "unique",
     }
     assert public(dir(skatter)) == set(skatter.__all__) == names
     assert public(node.name for node in definitions(STUB)) == names

@@ -17,6 +17,7 @@
 #include "runtime/steps.h"
 #include "runtime/table.h"
 #include "runtime/tensor.h"
+#include "runtime/unique_steps.h"
 #include "templates/cpu/scan/interface.h"
 
 namespace skatter::internal::cpu {
@@ -85,6 +86,14 @@ class Executor {
 
   // Writes the entry at each position to a 1-D int64 tensor.
   void WriteOrder(const Groups& groups, const Tensor& out);
+
+  // ---- unique.cc --------------------------------------------------------------------------------
+
+  // The items of `data`, where they lie if their strides allow.
+  Items AsItems(const Tensor& data, std::optional<int> axis);
+
+  Classes Classify(const ClassifyStep& step);
+  void TakeFirsts(const TakeFirstsStep& step);
 
  private:
   template <typename Kernel>

@@ -372,6 +372,50 @@ SKATTER_API skatter_status skatter_sparse_softmax_backward(
     const DLTensor* indices, const skatter_sparse_softmax_options* options,
     const DLTensor* grad_values);
 
+/* ---- unique ---------------------------------------------------------------------------------- */
+
+typedef enum skatter_unique_order {
+  SKATTER_UNIQUE_ORDER_SORTED = 0,
+  SKATTER_UNIQUE_ORDER_FIRST = 1 /* As first seen. */
+} skatter_unique_order;
+
+typedef struct skatter_unique_options {
+  size_t struct_size;
+  /* One element of `data`'s dtype, in host memory. Null: -1 for signed integers, else 0. */
+  const void* fill_value;
+  int32_t order;    /* A skatter_unique_order. */
+  int32_t has_axis; /* The n items are the slices along `axis`. Otherwise they are the elements. */
+  int32_t axis;     /* Negative counts from the end. */
+  int32_t return_index;
+  int32_t return_inverse;
+  int32_t return_counts;
+  int32_t skip_padding; /* Leaves what lies past the count unwritten. */
+  int32_t reserved;     /* Must be 0. */
+} skatter_unique_options;
+
+/* With an axis, `values` has `data`'s shape and `inverse` is [n]; without one it is the reverse.
+ * `index` and `counts` are [n]. `inverse_shape` may be null. */
+SKATTER_API skatter_status skatter_unique_shape(const DLTensor* data,
+                                                const skatter_unique_options* options,
+                                                skatter_shape* values_shape,
+                                                skatter_shape* inverse_shape);
+
+SKATTER_API skatter_status skatter_unique_workspace(const skatter_context* context,
+                                                    const DLTensor* data,
+                                                    const skatter_unique_options* options,
+                                                    size_t* bytes);
+
+/* Writes the first occurrence of each distinct item to `values`, its position to `index` and how
+ * often it occurs to `counts`, and pads these with `fill_value`, -1 and 0. `inverse` gets each
+ * item's place in `values`, and `count`, of shape [] or [1], the number of distinct items. All but
+ * `values` are int64, and those that the options do not ask for must be null. All NaNs are one
+ * value, which sorts last, and -0 equals +0. */
+SKATTER_API skatter_status skatter_unique(const skatter_context* context, const DLTensor* data,
+                                          const skatter_unique_options* options,
+                                          const DLTensor* values, const DLTensor* index,
+                                          const DLTensor* inverse, const DLTensor* counts,
+                                          const DLTensor* count);
+
 #ifdef __cplusplus
 } /* extern "C" */
 #endif

@@ -12,6 +12,7 @@
 #include "skatter/segment_reduce.hpp"
 #include "skatter/transpose.hpp"
 #include "skatter/softmax.hpp"
+#include "skatter/unique.hpp"
 
 namespace skatter {
 

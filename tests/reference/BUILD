@@ -3,19 +3,8 @@ load("@rules_cc//cc:defs.bzl", "cc_library")
 cc_library(
     name = "reference",
     testonly = True,
-    srcs = [
-        "segment_reduce.cc",
-        "softmax.cc",
-    ],
-    hdrs = [
-        "addressing.h",
-        "fold.h",
-        "gather.h",
-        "index.h",
-        "segment_reduce.h",
-        "softmax.h",
-        "transpose.h",
-    ],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     # A product is rounded before it is added.
     copts = ["-ffp-contract=off"],
     visibility = ["//tests:__subpackages__"],

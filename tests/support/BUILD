@@ -34,6 +34,7 @@ cc_library(
         "plan.cc",
         "segment_call.cc",
         "softmax_call.cc",
+        "unique_call.cc",
         "transpose_call.cc",
     ],
     hdrs = [
@@ -43,6 +44,7 @@ cc_library(
         "plan.h",
         "segment_call.h",
         "softmax_call.h",
+        "unique_call.h",
         "transpose_call.h",
     ],
     deps = [

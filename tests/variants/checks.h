@@ -21,6 +21,7 @@ void CheckGather(const Variant& variant);
 void CheckLinearize(const Variant& variant);
 void CheckPack(const Variant& variant);
 void CheckScan(const Variant& variant);
+void CheckSortKey(const Variant& variant);
 void CheckTranspose(const Variant& variant);
 void CheckTransposeTiles(const Variant& variant);
 void CheckSoftmax(const Variant& variant);
