@@ -1,6 +1,7 @@
-// skatter.segment_reduce.
+// skatter.segment_reduce and its gradient.
 
 #include "python/native/array.h"
+#include "python/native/backward.h"
 #include "python/native/dtypes.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
@@ -58,6 +59,27 @@ Example:
     >>> skatter.segment_reduce([1, 5, 2, 4], offsets=[0, 3, 3, 4], reduce="max")
     array([5, 0, 4]))";
 
+constexpr char kBackwardDoc[] = R"(The gradients of `segment_reduce`'s data and weights.
+
+The arguments that are not listed here are the forward call's. The data is a real float.
+
+Args:
+    grad: The gradient of the forward result, with its shape and dtype.
+    rule: Under "exact", ties in min and max share evenly. Under "first", the first takes all.
+    needs: Whether each of the two gradients is wanted.
+    out: A tuple of the two arrays to write to, with None for a gradient that is not computed.
+
+Returns:
+    The tuple (grad_data, grad_weights), with the shapes and dtypes of `data` and `weights`. A
+    gradient that is not wanted is None, and so is grad_weights where there are no weights.
+
+Raises:
+    IndexError, TypeError, MemoryError, ValueError: As `segment_reduce` does.
+
+Example:
+    >>> skatter.segment_reduce_backward([6.0], [2.0, 8.0, 8.0], [0, 0, 0], reduce="max")
+    (array([0., 3., 3.]), None))";
+
 constexpr Choice kReductions[] = {
     {"sum", SKATTER_REDUCE_SUM},   {"prod", SKATTER_REDUCE_PROD},
     {"min", SKATTER_REDUCE_MIN},   {"max", SKATTER_REDUCE_MAX},
@@ -78,51 +100,87 @@ int64_t ParseNumSegments(nb::handle num_segments, const skatter_segment_reduce_o
   return inferred;
 }
 
+// The forward call's arguments, in the order of its signature.
+struct Given {
+  nb::handle data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value, return_arg,
+      wrap_negative, out_of_range, check, ids_sorted;
+};
+
+// The same for the C ABI, and the shape of the result.
+struct Inputs {
+  explicit Inputs(const Given& given)
+      : data(ImportValues(given.data, "data")),
+        ids(given.ids, "ids"),
+        offsets(given.offsets.is_none() ? Array() : ImportIndex(given.offsets, "offsets")),
+        rows(given.rows, "rows"),
+        // Beside other data, the fault to report is the runtime's: only real floats take weights.
+        weights(given.weights.is_none()
+                    ? Array()
+                    : ImportValuesAs(given.weights, "weights",
+                                     IsRealFloat(data.dtype()) ? data.dtype() : kFloat64)),
+        empty(given.empty_value.is_none()
+                  ? Element()
+                  : ToElement(given.empty_value, "empty_value", data.dtype())),
+        options{.struct_size = sizeof(options),
+                .ids = ids.get(),
+                .offsets = offsets.tensor(),
+                .rows = rows.get(),
+                .weights = weights.tensor(),
+                .empty_value = given.empty_value.is_none() ? nullptr : &empty,
+                .reduce = ParseChoice(given.reduce, "reduce", kReductions),
+                .axis = ParseInt32(given.axis, "axis"),
+                .return_arg = ParseFlag(given.return_arg, "return_arg"),
+                .ids_sorted = ParseFlag(given.ids_sorted, "ids_sorted")} {
+    ParseIndexOptions(given.wrap_negative, given.out_of_range, given.check, options);
+    options.num_segments = ParseNumSegments(given.num_segments, options);
+
+    Check(skatter_segment_reduce_shape(data.tensor(), &options, &shape));
+    // The C ABI cannot tell an explicit 0 from none.
+    const int64_t implied = shape.extents[options.axis + (options.axis < 0 ? shape.ndim : 0)];
+    if (!given.num_segments.is_none() && options.num_segments != implied) {
+      Raise(PyExc_ValueError, "num_segments is %ld, but there are %ld segments in %s",
+            options.num_segments, implied, given.offsets.is_none() ? "the plan" : "offsets");
+    }
+  }
+
+  const Array data;
+  const IndexOrPlan ids;
+  const Array offsets;
+  const IndexOrPlan rows;
+  const Array weights;
+  const Element empty;
+  skatter_segment_reduce_options options;
+  skatter_shape shape;
+};
+
 nb::object SegmentReduce(nb::handle data, nb::handle ids, nb::handle offsets, nb::handle reduce,
                          nb::handle num_segments, nb::handle axis, nb::handle rows,
                          nb::handle weights, nb::handle empty_value, nb::handle return_arg,
                          nb::handle wrap_negative, nb::handle out_of_range, nb::handle check,
                          nb::handle ids_sorted, nb::handle out) {
-  const Array values = ImportValues(data, "data");
-  const IndexOrPlan id_index(ids, "ids");
-  const Array offset_array = offsets.is_none() ? Array() : ImportIndex(offsets, "offsets");
-  const IndexOrPlan row_index(rows, "rows");
-  // Beside other data, the fault to report is the runtime's: only real floats take weights.
-  const DLDataType weight_dtype = IsRealFloat(values.dtype()) ? values.dtype() : kFloat64;
-  const Array weight_array =
-      weights.is_none() ? Array() : ImportValuesAs(weights, "weights", weight_dtype);
-  const Element empty =
-      empty_value.is_none() ? Element() : ToElement(empty_value, "empty_value", values.dtype());
-
-  skatter_segment_reduce_options options = {
-      .struct_size = sizeof(options),
-      .ids = id_index.get(),
-      .offsets = offset_array.tensor(),
-      .rows = row_index.get(),
-      .weights = weight_array.tensor(),
-      .empty_value = empty_value.is_none() ? nullptr : &empty,
-      .reduce = ParseChoice(reduce, "reduce", kReductions),
-      .axis = ParseInt32(axis, "axis"),
-      .return_arg = ParseFlag(return_arg, "return_arg"),
-      .ids_sorted = ParseFlag(ids_sorted, "ids_sorted"),
-  };
-  ParseIndexOptions(wrap_negative, out_of_range, check, options);
-  options.num_segments = ParseNumSegments(num_segments, options);
-
-  skatter_shape shape;
-  Check(skatter_segment_reduce_shape(values.tensor(), &options, &shape));
-  // The C ABI cannot tell an explicit 0 from none.
-  const int64_t implied = shape.extents[options.axis + (options.axis < 0 ? shape.ndim : 0)];
-  if (!num_segments.is_none() && options.num_segments != implied) {
-    Raise(PyExc_ValueError, "num_segments is %ld, but there are %ld segments in %s",
-          options.num_segments, implied, offsets.is_none() ? "the plan" : "offsets");
-  }
-
-  Results results(out, options.return_arg ? 2 : 1, data, values);
-  const DLTensor* reduced = results.Add(shape, values.dtype());
-  const DLTensor* arg = options.return_arg ? results.Add(shape, kInt64) : nullptr;
-  Run(skatter_segment_reduce, values.tensor(), &options, reduced, arg);
+  const Inputs in({data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value,
+                   return_arg, wrap_negative, out_of_range, check, ids_sorted});
+  Results results(out, in.options.return_arg ? 2 : 1, data, in.data);
+  const DLTensor* reduced = results.Add(in.shape, in.data.dtype());
+  const DLTensor* arg = in.options.return_arg ? results.Add(in.shape, kInt64) : nullptr;
+  Run(skatter_segment_reduce, in.data.tensor(), &in.options, reduced, arg);
   return results.Finish();
+}
+
+nb::object SegmentReduceBackward(nb::handle grad, nb::handle data, nb::handle ids, nb::handle rule,
+                                 nb::handle needs, nb::handle offsets, nb::handle reduce,
+                                 nb::handle num_segments, nb::handle axis, nb::handle rows,
+                                 nb::handle weights, nb::handle empty_value, nb::handle return_arg,
+                                 nb::handle wrap_negative, nb::handle out_of_range,
+                                 nb::handle check, nb::handle ids_sorted, nb::handle out) {
+  const Inputs in({data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value,
+                   return_arg, wrap_negative, out_of_range, check, ids_sorted});
+  const Array upstream = ImportValuesAs(grad, "grad", in.data.dtype());
+  const int32_t parsed_rule = ParseRule(rule);
+  const Gradients gradients(out, needs, data, in.data, in.weights);
+  Run(skatter_segment_reduce_backward, upstream.tensor(), in.data.tensor(), &in.options,
+      parsed_rule, gradients[0], gradients[1]);
+  return gradients.Finish();
 }
 
 }  // namespace
@@ -134,6 +192,13 @@ void DefineSegmentReduce(nb::module_& module) {
              "empty_value"_a = nb::none(), "return_arg"_a = false, "wrap_negative"_a = false,
              "out_of_range"_a = "error", "check"_a = true, "ids_sorted"_a = false,
              "out"_a = nb::none(), kDoc);
+  module.def("segment_reduce_backward", SegmentReduceBackward, "grad"_a, "data"_a,
+             "ids"_a = nb::none(), nb::kw_only(), "rule"_a = "exact",
+             "needs"_a = nb::make_tuple(true, true), "offsets"_a = nb::none(), "reduce"_a = "sum",
+             "num_segments"_a = nb::none(), "axis"_a = 0, "rows"_a = nb::none(),
+             "weights"_a = nb::none(), "empty_value"_a = nb::none(), "return_arg"_a = false,
+             "wrap_negative"_a = false, "out_of_range"_a = "error", "check"_a = true,
+             "ids_sorted"_a = false, "out"_a = nb::none(), kBackwardDoc);
 }
 
 }  // namespace skatter::python

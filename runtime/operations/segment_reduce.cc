@@ -5,7 +5,9 @@
 #include <span>
 
 #include "runtime/context.h"
+#include "runtime/gradient_steps.h"
 #include "runtime/index.h"
+#include "runtime/operations/backward.h"
 #include "runtime/operations/segments.h"
 #include "runtime/sized_struct.h"
 #include "runtime/steps.h"
@@ -16,17 +18,31 @@
 namespace skatter::internal {
 namespace {
 
-class SegmentReduceCall {
+Status ReadOptions(const skatter_segment_reduce_options* given,
+                   skatter_segment_reduce_options* options) {
+  constexpr size_t kFirstSize = 96;
+  return ReadSizedStruct("options", given, kFirstSize, options);
+}
+
+// The forward call's inputs, which the backward call takes too.
+class SegmentReduceInputs {
  public:
-  Status Read(const DLTensor* data, const skatter_segment_reduce_options* given, Purpose purpose) {
-    constexpr size_t kFirstSize = 96;
-    skatter_segment_reduce_options options;
-    SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, &options));
-    SKATTER_TRY(ReadTensor("data", data, purpose, &data_));
+  std::span<const int64_t> shape() const { return {shape_, data_.shape().size()}; }
+
+ protected:
+  struct Purposes {
+    Purpose indices;
+    Purpose data;
+    Purpose weights;
+  };
+
+  Status ReadInputs(const DLTensor* data, const skatter_segment_reduce_options& options,
+                    Purposes purposes) {
+    SKATTER_TRY(ReadTensor("data", data, purposes.data, &data_));
     SKATTER_TRY(ReadAxis(options.axis, data_, &axis_));
     SKATTER_TRY(ReadReduction(options));
     SKATTER_TRY(ReadIndexPolicy(options.wrap_negative, options.out_of_range, &policy_));
-    SKATTER_TRY(ReadRows(options.rows, purpose));
+    SKATTER_TRY(ReadRows(options.rows, purposes.indices));
 
     const int64_t entries = rows_.given() ? rows_.size() : data_.extents[axis_];
     SKATTER_TRY(segments_.Read(
@@ -36,42 +52,30 @@ class SegmentReduceCall {
          .policy = {policy_.wrap_negative, policy_.out_of_range, options.ids_sorted != 0},
          .entries = entries,
          .entries_from = rows_.given() ? "rows" : "data, along the axis,"},
-        purpose));
-    if (options.weights != nullptr) SKATTER_TRY(ReadWeights(options.weights, entries, purpose));
+        purposes.indices));
+    if (options.weights != nullptr) {
+      SKATTER_TRY(ReadWeights(options.weights, entries, purposes.weights));
+    }
 
     std::ranges::copy(data_.shape(), shape_);
     shape_[axis_] = segments_.count();
     return CheckResultSize(data_.dtype, shape());
   }
 
-  Status ReadOutputs(const DLTensor* out, const DLTensor* arg, const Context& context) {
-    SKATTER_TRY(ReadOutput("out", out, data_.dtype, shape(), &out_));
-    if (HasArg(op_)) {
-      SKATTER_TRY(ReadOutput("arg", arg, DType::kInt64, shape(), &arg_));
-    } else if (arg != nullptr) {
-      return Error(SKATTER_INVALID_ARGUMENT, "arg is given, but return_arg is not set");
-    }
-    return CheckApart(
-        {out_.footprint, arg_.footprint, context.workspace()},
-        {data_.footprint, segments_.footprint(), rows_.footprint(), weights_.footprint});
-  }
-
   template <typename Executor>
-  Status Steps(Executor& executor) const {
-    const bool has_output = std::ranges::count(shape(), 0) == 0;
-    Groups groups;
-    SKATTER_TRY(segments_.Steps(executor, has_output ? &groups : nullptr));
-    Indices rows = rows_.plan.ids;
-    if (rows_.tensor.given()) {
-      SKATTER_TRY(executor.Resolve(rows_.tensor, data_.extents[axis_], policy_, &rows));
-    }
-    if (!has_output) return {};
-    if (rows.may_drop) groups = executor.RemoveDropped(groups, rows);
-    executor.Fold({op_, data_, axis_, groups, rows.values, weights_, empty_value_, out_, arg_});
-    return {};
+  Status ResolveRows(Executor& executor, Indices* rows) const {
+    *rows = rows_.plan.ids;
+    if (!rows_.tensor.given()) return {};
+    return executor.Resolve(rows_.tensor, data_.extents[axis_], policy_, rows);
   }
 
-  std::span<const int64_t> shape() const { return {shape_, data_.shape().size()}; }
+  Tensor data_;
+  int axis_ = 0;
+  Op op_ = Op::kSum;
+  Scalar empty_value_;
+  IndexArgument rows_;
+  Segments segments_;
+  Tensor weights_;
 
  private:
   Status ReadReduction(const skatter_segment_reduce_options& options) {
@@ -136,17 +140,162 @@ class SegmentReduceCall {
                  may_have_heads ? " or " : "", may_have_heads ? ShapeText(with_heads).c_str() : "");
   }
 
-  Tensor data_;
-  int axis_ = 0;
-  Op op_ = Op::kSum;
-  Scalar empty_value_;
   IndexPolicy policy_;
-  IndexArgument rows_;
-  Segments segments_;
-  Tensor weights_;
   int64_t shape_[SKATTER_MAX_RANK];
+};
+
+class SegmentReduceCall : public SegmentReduceInputs {
+ public:
+  Status Read(const DLTensor* data, const skatter_segment_reduce_options* given, Purpose purpose) {
+    skatter_segment_reduce_options options;
+    SKATTER_TRY(ReadOptions(given, &options));
+    return ReadInputs(data, options, {purpose, purpose, purpose});
+  }
+
+  Status ReadOutputs(const DLTensor* out, const DLTensor* arg, const Context& context) {
+    SKATTER_TRY(ReadOutput("out", out, data_.dtype, shape(), &out_));
+    if (HasArg(op_)) {
+      SKATTER_TRY(ReadOutput("arg", arg, DType::kInt64, shape(), &arg_));
+    } else if (arg != nullptr) {
+      return Error(SKATTER_INVALID_ARGUMENT, "arg is given, but return_arg is not set");
+    }
+    return CheckApart(
+        {out_.footprint, arg_.footprint, context.workspace()},
+        {data_.footprint, segments_.footprint(), rows_.footprint(), weights_.footprint});
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    const bool has_output = std::ranges::count(shape(), 0) == 0;
+    Groups groups;
+    SKATTER_TRY(segments_.Steps(executor, has_output ? &groups : nullptr));
+    Indices rows;
+    SKATTER_TRY(ResolveRows(executor, &rows));
+    if (!has_output) return {};
+    if (rows.may_drop) groups = executor.RemoveDropped(groups, rows);
+    executor.Fold({op_, data_, axis_, groups, rows.values, weights_, empty_value_, out_, arg_});
+    return {};
+  }
+
+ private:
   Tensor out_;
   Tensor arg_;
+};
+
+class SegmentReduceBackwardCall : public SegmentReduceInputs {
+ public:
+  struct Given {
+    const DLTensor* grad;
+    const DLTensor* data;
+    const skatter_segment_reduce_options* options;
+    int32_t rule;
+    const DLTensor* grad_data;
+    const DLTensor* grad_weights;
+  };
+
+  Status Read(const Given& given, Purpose purpose) {
+    const auto [grad, data, given_options, rule, grad_data, grad_weights] = given;
+    skatter_segment_reduce_options options;
+    SKATTER_TRY(ReadOptions(given_options, &options));
+    const bool linear = options.reduce == SKATTER_REDUCE_DEFAULT ||
+                        options.reduce == SKATTER_REDUCE_SUM ||
+                        options.reduce == SKATTER_REDUCE_MEAN;
+    uses_data_ = grad_weights != nullptr || (grad_data != nullptr && !linear);
+    const bool uses_weights = grad_data != nullptr || (grad_weights != nullptr && !linear);
+    SKATTER_TRY(ReadInputs(data, options,
+                           {purpose, PurposeFor(data, uses_data_, purpose),
+                            PurposeFor(options.weights, uses_weights, purpose)}));
+    SKATTER_TRY(CheckDifferentiable(data_));
+    SKATTER_TRY(ReadRule(rule));
+    SKATTER_TRY(ReadGrad(grad, data_, shape(), purpose, &grad_));
+    if (grad_weights != nullptr && !weights_.given()) {
+      return Error(SKATTER_INVALID_ARGUMENT, "grad_weights is given, but there are no weights");
+    }
+    SKATTER_TRY(ReadGradient("grad_data", grad_data, data_, purpose, &grad_data_));
+    return ReadGradient("grad_weights", grad_weights, weights_, purpose, &grad_weights_);
+  }
+
+  Status CheckMemory(const Context& context) const {
+    return CheckApart({grad_data_.footprint, grad_weights_.footprint, context.workspace()},
+                      {grad_.footprint, data_.footprint, segments_.footprint(), rows_.footprint(),
+                       weights_.footprint});
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    const bool has_work = (grad_data_.given() || grad_weights_.given()) && HasColumns();
+    const bool needs_groups = has_work && op_ != Op::kSum;
+    Indices ids;
+    Groups groups;
+    SKATTER_TRY(has_work ? segments_.IdSteps(executor, &ids, needs_groups ? &groups : nullptr)
+                         : segments_.Steps(executor, nullptr));
+    Indices rows;
+    SKATTER_TRY(ResolveRows(executor, &rows));
+    if (!has_work) {
+      executor.Copy(ZerosLike(grad_weights_), grad_weights_);
+      return {};
+    }
+    if (needs_groups && rows.may_drop) groups = executor.RemoveDropped(groups, rows);
+
+    bool writes_data = grad_data_.size > 0;
+    Groups readers;
+    if (writes_data && rows_.given()) {
+      readers = rows_.is_plan ? rows_.plan.groups : executor.Group(rows);
+      if (IsLinear(op_)) {
+        FoldTransposed(executor, readers, ids, groups);
+        writes_data = false;
+      }
+    }
+    if (!writes_data && grad_weights_.size == 0) return {};
+    executor.FoldGrad({.op = op_,
+                       .axis = axis_,
+                       .grad = grad_,
+                       .ids = ids,
+                       .groups = groups,
+                       .data = uses_data_ ? data_ : kNoTensor,
+                       .grad_data = writes_data ? grad_data_ : kNoTensor,
+                       .rows = rows_.given() ? &rows : nullptr,
+                       .readers = readers,
+                       .weights = weights_,
+                       .grad_weights = grad_weights_});
+    return {};
+  }
+
+ private:
+  Status ReadRule(int32_t rule) {
+    SKATTER_TRY(CheckRule(rule));
+    if (rule == SKATTER_RULE_PASSTHROUGH) {
+      return Error(SKATTER_INVALID_ARGUMENT, "rule is passthrough, which only scatter has");
+    }
+    op_ = ApplyRule(op_, rule);
+    if (HasArg(op_) && !rows_.given() && data_.extents[axis_] > kMaxEntries) {
+      return Error(SKATTER_INVALID_ARGUMENT,
+                   "data has %" PRId64 " entries, but the limit for rule first is %" PRId64,
+                   data_.extents[axis_], kMaxEntries);
+    }
+    return {};
+  }
+
+  bool HasColumns() const {
+    return std::ranges::count(shape(), 0) == (segments_.count() == 0 ? 1 : 0);
+  }
+
+  // A weighted sum through rows is a sparse matrix product, whose gradient is the product with the
+  // transposed matrix: the same fold, in which rows and segments have changed places.
+  template <typename Executor>
+  void FoldTransposed(Executor& executor, Groups readers, const Indices& ids,
+                      const Groups& groups) const {
+    if (ids.may_drop) readers = executor.RemoveDropped(readers, ids);
+    const Tensor weights =
+        op_ == Op::kMean ? executor.MeanWeights(data_.dtype, weights_, ids, groups) : weights_;
+    executor.Fold(
+        {Op::kSum, grad_, axis_, readers, ids.values, weights, Scalar(), grad_data_, kNoTensor});
+  }
+
+  bool uses_data_ = false;
+  Tensor grad_;
+  Tensor grad_data_;
+  Tensor grad_weights_;
 };
 
 }  // namespace
@@ -186,4 +335,21 @@ skatter_status skatter_segment_reduce(const skatter_context* context, const DLTe
   SKATTER_TRY(call.Read(data, options, Purpose::kCall));
   SKATTER_TRY(call.ReadOutputs(out, arg, runner));
   return runner.Run(call);
+}
+
+skatter_status skatter_segment_reduce_backward(const skatter_context* context, const DLTensor* grad,
+                                               const DLTensor* data,
+                                               const skatter_segment_reduce_options* options,
+                                               int32_t rule, const DLTensor* grad_data,
+                                               const DLTensor* grad_weights) {
+  return RunBackward<SegmentReduceBackwardCall>(
+      context, {grad, data, options, rule, grad_data, grad_weights});
+}
+
+skatter_status skatter_segment_reduce_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
+    const DLTensor* grad_weights, size_t* bytes) {
+  return MeasureBackward<SegmentReduceBackwardCall>(
+      context, {grad, data, options, rule, grad_data, grad_weights}, bytes);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "skatter/backward.hpp"
 #include "skatter/core.hpp"
 
 namespace skatter {
@@ -63,6 +64,24 @@ inline absl::Status SegmentReduce(const TensorView& data, const SegmentReduceOpt
   return ToStatus(skatter_segment_reduce(c.context(), c_data, &c_options, c_out, c_arg));
 }
 
+// `function` is the backward call or its query, which takes one argument more.
+template <typename Function, typename... Rest>
+absl::Status SegmentReduceBackward(Function function, const TensorView& grad,
+                                   const TensorView& data, const SegmentReduceOptions& options,
+                                   Rule rule, const Gradient& grad_data,
+                                   const Gradient& grad_weights, const Context& context,
+                                   Rest... rest) {
+  Arguments c(context);
+  const DLTensor* c_grad = c.Tensor("grad", grad);
+  const DLTensor* c_data = c.Tensor("data", data);
+  const DLTensor* c_grad_data = ToC(c, "grad_data", grad_data);
+  const DLTensor* c_grad_weights = ToC(c, "grad_weights", grad_weights);
+  const skatter_segment_reduce_options c_options = ToC(c, *c_data, options);
+  if (!c.status().ok()) return c.status();
+  return ToStatus(function(c.context(), c_grad, c_data, &c_options, static_cast<int32_t>(rule),
+                           c_grad_data, c_grad_weights, rest...));
+}
+
 }  // namespace detail
 
 // Reduces the entries of each segment into `out`.
@@ -101,6 +120,24 @@ inline absl::StatusOr<size_t> SegmentReduceWorkspace(const TensorView& data,
   const skatter_status status =
       skatter_segment_reduce_workspace(c.context(), c_data, &c_options, &bytes);
   return detail::ToStatusOr(status, bytes);
+}
+
+// Given `grad`, the gradient of SegmentReduce()'s result, writes those of its data and weights.
+inline absl::Status SegmentReduceBackward(const TensorView& grad, const TensorView& data,
+                                          const SegmentReduceOptions& options, Rule rule,
+                                          const Gradient& grad_data, const Gradient& grad_weights,
+                                          const Context& context = {}) {
+  return detail::SegmentReduceBackward(skatter_segment_reduce_backward, grad, data, options, rule,
+                                       grad_data, grad_weights, context);
+}
+
+inline absl::StatusOr<size_t> SegmentReduceBackwardWorkspace(
+    const TensorView& grad, const TensorView& data, const SegmentReduceOptions& options, Rule rule,
+    const Gradient& grad_data, const Gradient& grad_weights, const Context& context = {}) {
+  return detail::QueryBytes([&](size_t* bytes) {
+    return detail::SegmentReduceBackward(skatter_segment_reduce_backward_workspace, grad, data,
+                                         options, rule, grad_data, grad_weights, context, bytes);
+  });
 }
 
 }  // namespace skatter

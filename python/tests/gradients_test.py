@@ -1,0 +1,69 @@
+"""The backward calls: against finite differences, and what Python adds to them."""
+
+import numpy as np
+import pytest
+from support import assert_same
+
+import skatter
+
+
+def finite_differences(forward, inputs, grad):
+    """The gradients of sum(grad * forward(*inputs))."""
+    step = 1e-6
+    gradients = [np.zeros_like(values) for values in inputs]
+    for i, gradient in enumerate(gradients):
+        for at in np.ndindex(gradient.shape):
+            for sign in (1, -1):
+                moved = [values.copy() for values in inputs]
+                moved[i][at] += sign * step
+                gradient[at] += sign * np.sum(grad * forward(*moved)) / (2 * step)
+    return gradients
+
+
+def assert_near(actual, expected):
+    for gradient, wanted in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(gradient, wanted, rtol=1e-6, atol=1e-7, strict=True)
+
+
+@pytest.mark.parametrize("reduce", ["sum", "prod", "min", "max", "mean", "logsumexp"])
+@pytest.mark.parametrize("rows", [None, [5, 0, 5, 9, 2, 0, 0]])
+@pytest.mark.parametrize("weights_shape", [(7,), (7, 2)])
+def test_segment_reduce_against_finite_differences(reduce, rows, weights_shape):
+    random = np.random.default_rng(0)
+    data, weights, grad = (random.normal(size=s) for s in [(7, 2, 3), weights_shape, (4, 2, 3)])
+    options = {"reduce": reduce, "rows": rows, "out_of_range": "drop", "empty_value": 0}
+    ids = [3, 0, 3, 0, -1, 3, 1]
+    assert_near(
+        skatter.segment_reduce_backward(grad, data, ids, weights=weights, **options),
+        finite_differences(
+            lambda x, w: skatter.segment_reduce(x, ids, weights=w, **options), [data, weights], grad
+        ),
+    )
+
+
+def test_needs_and_out():
+    data = np.array([1, 10, 100], np.float16)
+    weights = np.array([1, 2, 3], np.float32)
+
+    def backward(**options):
+        return skatter.segment_reduce_backward([1, 2], data, [0, 0, 1], weights=weights, **options)
+
+    grad_data, grad_weights = backward(needs=(True, False))
+    assert_same(grad_data, [1, 2, 6], np.float16)
+    assert grad_weights is None
+    assert backward(needs=[False, False]) == (None, None)
+
+    out = (None, np.empty(3, np.float32))
+    assert backward(needs=(False, True), out=out) is out
+    assert_same(out[1], [1, 10, 200], np.float32)
+    with pytest.raises(ValueError, match=r"out\[1\] must be None"):
+        backward(needs=(True, False), out=(np.empty_like(data), out[1]))
+    with pytest.raises(ValueError, match="needs"):
+        backward(needs=True)
+    with pytest.raises(ValueError, match="rule"):
+        backward(rule="last")
+
+
+def test_integers_have_no_exact_gradient():
+    with pytest.raises(TypeError, match="data is int64"):
+        skatter.segment_reduce_backward([1], [1, 2], [0, 0])

@@ -1,0 +1,59 @@
+// The arguments of the steps that only gradients need.
+#ifndef SKATTER_RUNTIME_GRADIENT_STEPS_H_
+#define SKATTER_RUNTIME_GRADIENT_STEPS_H_
+
+#include "runtime/dtype.h"
+#include "runtime/index.h"
+#include "runtime/tensor.h"
+
+namespace skatter::internal {
+
+// The derivative of a linear fold does not depend on its terms.
+constexpr bool IsLinear(Op op) { return op == Op::kSum || op == Op::kSub || op == Op::kMean; }
+
+constexpr DType AccumulatorOf(DType real_float) {
+  return real_float == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+}
+
+inline constexpr Tensor kNoTensor = {};
+
+// The slice of each tensor that an entry belongs to, where tensors number theirs differently.
+struct Slices {
+  Integers grad;  // Null for these three: its segment.
+  Integers target;
+  Integers grad_target;
+  Integers data;  // Null for these two: its row.
+  Integers grad_data;
+};
+
+// Writes the gradients that are given, of a fold of real floats whose slices are not empty. Under
+// argmin and argmax the first tie takes all.
+struct FoldGradStep {
+  Op op;
+  int axis;
+  const Tensor& grad;
+  // Each entry's segment. An entry that this or `rows` drops gets a gradient of 0.
+  Indices ids;
+  // The same, without the dropped entries. Sum and sub need none.
+  Groups groups = {};
+
+  const Tensor& data = kNoTensor;  // Given unless `op` is linear and there is no grad_weights.
+  const Tensor& grad_data = kNoTensor;
+
+  // As in FoldStep. A grad_data through rows needs the entries grouped by row, and an `op` that is
+  // not linear: for a linear one it is a Fold.
+  const Indices* rows = nullptr;
+  Groups readers = {};
+  const Tensor& weights = kNoTensor;
+  const Tensor& grad_weights = kNoTensor;
+
+  // For a scatter, which has no rows or weights.
+  bool include_target = false;       // Whether a segment's slice of `target` is its first term.
+  const Tensor& target = kNoTensor;  // Given if it is included, and `op` is not linear.
+  const Tensor& grad_target = kNoTensor;  // For mean, min and max. Only the terms' are written.
+  Slices slices = {};
+};
+
+}  // namespace skatter::internal
+
+#endif  // SKATTER_RUNTIME_GRADIENT_STEPS_H_

@@ -1,0 +1,72 @@
+// The fold_grad family differentiates folds. Strides are in bytes.
+//
+// A term's *slope* is the derivative of its segment's result by that term, times the gradient of
+// the result. It follows from the term and from the segment's *state*, a summary of all its terms.
+// So once the states are known, terms may come in any order, and their slopes need never be stored.
+#ifndef SKATTER_TEMPLATES_CPU_FOLD_GRAD_INTERFACE_H_
+#define SKATTER_TEMPLATES_CPU_FOLD_GRAD_INTERFACE_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace skatter::internal {
+
+// The entry number of a scatter's target, which comes before all updates.
+inline constexpr int64_t kTargetEntry = -1;
+
+// A row for each term: that of term t is at data + rows[t] * stride.
+struct TermRows {
+  std::byte* data;
+  int64_t stride;
+  const int64_t* rows;
+  bool scattered;  // Whether the hardware would fail to prefetch them.
+};
+
+// A kernel reads only the fields that its formula names. "Lanes" are of the accumulator type.
+struct FoldGradArgs {
+  int64_t count;  // Of terms.
+  int64_t width;
+
+  TermRows values;
+  TermRows weights;  // One element each. With null data they are 1.
+  bool weights_are_16_bit;
+  const int64_t* entries;  // For argmin and argmax: each term's number, below 2^31 - 1.
+  const int64_t* counts;   // For mean: the size of each term's segment.
+
+  TermRows grad;
+  TermRows states;  // Two halves of `width` lanes.
+  TermRows others;  // For prod, in lanes: the product of the segment's other terms.
+  TermRows out;
+};
+
+// The pieces of one segment: `first`, and then the `count` adjacent rows at `rest`.
+struct PiecesArgs {
+  std::byte* first;
+  std::byte* rest;
+  int64_t count;
+  int64_t width;
+};
+
+// An entry point is null where the reduction has no use for it.
+struct FoldGradKernel {
+  using Terms = void (*)(const FoldGradArgs&);
+
+  // States are built in this order.
+  void (*open)(std::byte* states, int64_t count, int64_t width);  // Adjacent, and of no terms.
+  Terms start;                      // Makes each term the only one of its state.
+  Terms observe;                    // Adds each term to its state.
+  void (*join)(const PiecesArgs&);  // Makes the state of `first` that of the whole segment.
+  Terms revisit;                    // Completes `others`, given a piece's terms from last to first.
+
+  Terms spread;   // out = weight * slope
+  Terms collect;  // out += weight * slope, in lanes.
+  Terms dot;      // out += the sum of value * slope over the row, in one lane.
+
+  Terms share;                        // For mean: out = weight / count, in one lane.
+  Terms narrow;                       // out = others, from lanes to the dtype.
+  void (*add_up)(const PiecesArgs&);  // Adds rows of lanes to `first`.
+};
+
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_FOLD_GRAD_INTERFACE_H_

@@ -1,0 +1,42 @@
+// Makes backward calls in guarded memory, and holds them to the reference.
+#ifndef SKATTER_TESTS_SUPPORT_BACKWARD_CALL_H_
+#define SKATTER_TESTS_SUPPORT_BACKWARD_CALL_H_
+
+#include <array>
+#include <cstddef>
+#include <functional>
+
+#include "gtest/gtest.h"
+#include "skatter.h"
+#include "tests/reference/gradients.h"
+#include "tests/support/array.h"
+#include "tests/support/random.h"
+#include "tests/support/segment_call.h"
+
+namespace skatter::test {
+
+// A backward call with its inputs bound. Given `bytes`, it is the workspace query.
+using Backward = std::function<skatter_status(const skatter_context*, const DLTensor* first,
+                                              const DLTensor* second, size_t* bytes)>;
+
+Backward SegmentBackward(const Array& grad, const SegmentArgs& args,
+                         skatter_rule rule = SKATTER_RULE_EXACT, const Choices& choices = {});
+
+// Runs it with exactly the workspace that its query asks for. Either output may be absent.
+testing::AssertionResult RunGuarded(const Backward& call, const std::array<Array, 2>& outputs,
+                                    int64_t num_threads = 1);
+
+// The gradients are right to within rounding, together and each alone, and have the same bits on 1,
+// 2 and 7 threads. With `layouts`, the outputs get random strides.
+testing::AssertionResult MatchesGradients(const Backward& call, const ExactGradients& exact,
+                                          Random* layouts = nullptr);
+
+// The same for a random gradient of the result of segment_reduce. With `strided`, that and the
+// outputs get random strides.
+testing::AssertionResult MatchesSegmentGradients(Random& random, const SegmentArgs& args,
+                                                 skatter_rule rule, const Choices& choices = {},
+                                                 bool strided = false);
+
+}  // namespace skatter::test
+
+#endif  // SKATTER_TESTS_SUPPORT_BACKWARD_CALL_H_

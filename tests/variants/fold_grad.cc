@@ -1,0 +1,53 @@
+// Every entry point of a gradient kernel, at widths on each side of each vector size.
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tests/support/backward_call.h"
+#include "tests/support/isa.h"
+#include "tests/support/values.h"
+#include "tests/variants/checks.h"
+
+namespace skatter::test {
+namespace {
+
+void CheckOnSegments(DType dtype, skatter_reduce reduce, skatter_rule rule) {
+  Random random(1);
+  const bool selects = reduce == SKATTER_REDUCE_MIN || reduce == SKATTER_REDUCE_MAX;
+  for (const int64_t width : {1, 3, 8, 23, 32}) {
+    // The long segment is cut into pieces, and so is the row that most entries read.
+    const int64_t entries = width == 1 || width == 3 ? 1500 : 40;
+    for (const bool with_rows : {false, true}) {
+      SegmentArgs args = {.offsets = Indices({1, 4, 4, 5, entries - 9, entries - 2}),
+                          .reduce = reduce};
+      args.data = RandomArray(random, dtype, {with_rows ? 3 : entries, width},
+                              ValuesFor(reduce, dtype), selects && width == 23 ? 20 : 0);
+      if (with_rows) args.rows = Indices(SkewedIndices(random, entries, 3));
+      if (with_rows || width == 23) {
+        const DType weights = dtype.is_half() && width > 4 ? kFloat32 : dtype;
+        args.weights = RandomArray(random, weights, {entries}, Values::kFactors);
+      }
+      ASSERT_TRUE(MatchesSegmentGradients(random, args, rule));
+    }
+  }
+}
+
+}  // namespace
+
+void CheckFoldGrad(const Variant& variant) {
+  SelectIsaOrSkip(IsaNamed(variant.isa));
+  if (testing::Test::IsSkipped()) return;
+  const std::map<std::string_view, skatter_reduce> reductions = {
+      {"sum", SKATTER_REDUCE_SUM},    {"prod", SKATTER_REDUCE_PROD},
+      {"mean", SKATTER_REDUCE_MEAN},  {"logsumexp", SKATTER_REDUCE_LOGSUMEXP},
+      {"min", SKATTER_REDUCE_MIN},    {"max", SKATTER_REDUCE_MAX},
+      {"argmin", SKATTER_REDUCE_MIN}, {"argmax", SKATTER_REDUCE_MAX},
+  };
+  const skatter_reduce reduce = reductions.at(variant.op);
+  const skatter_rule rule = variant.op.starts_with("arg") ? SKATTER_RULE_FIRST : SKATTER_RULE_EXACT;
+  CheckOnSegments(DTypeNamed(variant.dtype), reduce, rule);
+}
+
+}  // namespace skatter::test
