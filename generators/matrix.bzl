@@ -96,6 +96,7 @@ FAMILIES = {
         halide = True,
     ),
     "gather": _family({"gather": WIDTHS, "gather_rows": ["uint8"]}),
+    "fold_grad": _family({op: _FLOATS for op in REDUCTIONS.keys() + ["argmin", "argmax"]}),
     "linearize": _family({"linearize": ["int32", "int64"]}),
     "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
     "scan": _family({"scan": ["int32", "int64"]}),
@@ -113,10 +114,11 @@ def _operation(names, dtypes, reduce = ""):
 
 # What users can call.
 OPERATIONS = [_operation(["segment_reduce"], dtypes, op) for op, dtypes in REDUCTIONS.items()] + [
+    _operation(["gather", "gather_elements", "gather_nd", "transpose"], DTYPES.keys()),
     _operation(["segment_softmax", "sparse_softmax"], _FLOATS),
+    _operation(["unique"], _ORDERED),
+    _operation(["the _backward calls"], _FLOATS),
 ]
-
-OPERATIONS.append(_operation(["unique"], _ORDERED))
 
 OPS = {op: None for family in FAMILIES.values() for op in family.ops}.keys()
 

@@ -122,3 +122,13 @@ pytest_test(
         "//runtime:table_archives",
     ],
 )
+
+[
+    cc_test(
+        name = topic + "_backward_test",
+        srcs = [topic + "_backward_test.cc"],
+        copts = QUICK_TO_COMPILE,
+        deps = SUPPORT + ["//:skatter_cpp"],
+    )
+    for topic in ["segment"]
+]

@@ -121,8 +121,9 @@ Array Results::Provide(const skatter_shape& shape, DLDataType dtype) const {
 }
 
 nb::object Results::NewResult(size_t i) const {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): every result is added before Finish.
-  const Array& array = slots_[i]->array;
+  const std::optional<Slot>& slot = slots_[i];
+  if (!slot.has_value()) return nb::none();
+  const Array& array = slot->array;
   return from_dlpack_.is_valid() ? from_dlpack_(Exporter(array)) : nb::borrow(array.owner());
 }
 

@@ -24,6 +24,9 @@ class Results {
   // `shape` must outlive this.
   const DLTensor* Add(const skatter_shape& shape, DLDataType dtype);
 
+  // Makes the next result None.
+  void Skip() { ++added_; }
+
   // What the operation returns, once all the results are written.
   nb::object Finish() const;
 

@@ -33,6 +33,8 @@ _Input: TypeAlias = ArrayLike | _SupportsDLPack
 _Result: TypeAlias = Any
 _Scalar: TypeAlias = complex | SupportsComplex | SupportsFloat | SupportsIndex
 _OutOfRange: TypeAlias = Literal["error", "drop", "clamp"]
+_Needs: TypeAlias = tuple[bool, bool] | list[bool]
+_GradientsOut: TypeAlias = tuple[_SupportsDLPack | None, _SupportsDLPack | None]
 _SegmentReduction: TypeAlias = Literal[
     "sum", "prod", "min", "max", "mean", "logsumexp", "add", "mul", "amin", "amax"
 ]
@@ -237,6 +239,27 @@ def unique(
     padded: bool = False,
     fill_value: _Scalar | None = None,
 ) -> _Result: ...
+def segment_reduce_backward(
+    grad: _Input,
+    data: _Input,
+    ids: _Input | Plan | None = None,
+    *,
+    rule: Literal["exact", "first"] = "exact",
+    needs: _Needs = (True, True),
+    offsets: _Input | None = None,
+    reduce: _SegmentReduction = "sum",
+    num_segments: SupportsIndex | None = None,
+    axis: SupportsIndex = 0,
+    rows: _Input | Plan | None = None,
+    weights: _Input | None = None,
+    empty_value: _Scalar | None = None,
+    return_arg: bool = False,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    ids_sorted: bool = False,
+    out: _GradientsOut | None = None,
+) -> tuple[_Result, _Result]: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
 def get_num_threads() -> int: ...
 def isa() -> Literal["baseline", "avx2", "avx512"]: ...

@@ -47,6 +47,7 @@ def test_the_public_names():
         "isa",
         "kernels",
         "segment_reduce",
+        "segment_reduce_backward",
         "segment_softmax",
         "segment_softmax_backward",
         "set_num_threads",

@@ -10,6 +10,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/cpu/threads.h"
+#include "runtime/gradient_steps.h"
 #include "runtime/index.h"
 #include "runtime/linear_index.h"
 #include "runtime/softmax_steps.h"
@@ -94,6 +95,19 @@ class Executor {
 
   Classes Classify(const ClassifyStep& step);
   void TakeFirsts(const TakeFirstsStep& step);
+
+  // ---- fold_grad.cc -----------------------------------------------------------------------------
+
+  void FoldGrad(const FoldGradStep& step);
+
+  // The weights that make a sum of `dtype` a mean: those given, or 1, over the size of each entry's
+  // group. They are in the accumulator type.
+  Tensor MeanWeights(DType dtype, const Tensor& weights, const Indices& ids, const Groups& groups);
+
+  // ---- ungroup.cc -------------------------------------------------------------------------------
+
+  // The group of each entry. Those in none are dropped, or with `only_last` all but each group's last.
+  Indices Ungroup(const Groups& groups, bool only_last = false);
 
  private:
   template <typename Kernel>

@@ -110,6 +110,14 @@ typedef enum skatter_out_of_range {
   SKATTER_OUT_OF_RANGE_CLAMP = 2 /* It becomes 0 or n - 1; an error where n is 0. */
 } skatter_out_of_range;
 
+/* Which gradient a backward call computes. */
+typedef enum skatter_rule {
+  SKATTER_RULE_EXACT = 0, /* The derivative, for real floats. Ties in min and max share evenly. */
+  SKATTER_RULE_FIRST = 1, /* As exact, but the first tie takes all. */
+  /* For scatter, of any dtype: the target gets `grad`, and so does every update. */
+  SKATTER_RULE_PASSTHROUGH = 2
+} skatter_rule;
+
 /* ---- Plans ----------------------------------------------------------------------------------- */
 
 /* The grouping of one 1-D index, computed once. The struct may be copied. It points into the
@@ -415,6 +423,22 @@ SKATTER_API skatter_status skatter_unique(const skatter_context* context, const 
                                           const DLTensor* values, const DLTensor* index,
                                           const DLTensor* inverse, const DLTensor* counts,
                                           const DLTensor* count);
+
+/* ---- Gradients ------------------------------------------------------------------------------- */
+
+/* Each of these takes `grad`, the gradient of the forward call's result, and that call's inputs and
+ * options. `rule` is a skatter_rule. An output has the shape and dtype of the input whose gradient
+ * it is, or is null if that is not wanted. An input whose values are not used may have null data.
+ * The workspace query takes the outputs too, to see which are wanted and how they lie. */
+
+SKATTER_API skatter_status skatter_segment_reduce_backward(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
+    const DLTensor* grad_weights);
+SKATTER_API skatter_status skatter_segment_reduce_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
+    const DLTensor* grad_weights, size_t* bytes);
 
 #ifdef __cplusplus
 } /* extern "C" */

@@ -41,6 +41,22 @@ class Segments {
     return {};
   }
 
+  // The same, for work that also needs each entry's segment.
+  template <typename Executor>
+  Status IdSteps(Executor& executor, Indices* ids, Groups* groups) const {
+    Groups found = ids_.plan.groups;
+    *ids = ids_.plan.ids;
+    if (offsets_.given()) {
+      SKATTER_TRY(executor.ResolveOffsets(offsets_, entries_, &found));
+      *ids = executor.Ungroup(found);
+    } else if (!ids_.is_plan) {
+      SKATTER_TRY(executor.Resolve(ids_.tensor, count_, policy_, ids));
+      if (groups != nullptr) found = executor.Group(*ids);
+    }
+    if (groups != nullptr) *groups = found;
+    return {};
+  }
+
  private:
   IndexArgument ids_;
   Tensor offsets_;

@@ -29,23 +29,25 @@ cc_library(
 cc_library(
     name = "support",
     srcs = [
+        "backward_call.cc",
         "compare.cc",
         "gather_call.cc",
         "plan.cc",
         "segment_call.cc",
         "softmax_call.cc",
-        "unique_call.cc",
         "transpose_call.cc",
+        "unique_call.cc",
     ],
     hdrs = [
+        "backward_call.h",
         "compare.h",
         "gather_call.h",
         "isa.h",
         "plan.h",
         "segment_call.h",
         "softmax_call.h",
-        "unique_call.h",
         "transpose_call.h",
+        "unique_call.h",
     ],
     deps = [
         ":array",

@@ -19,6 +19,7 @@ void CheckFold(const Variant& variant);
 void CheckFoldBlocks(const Variant& variant);
 void CheckGather(const Variant& variant);
 void CheckLinearize(const Variant& variant);
+void CheckFoldGrad(const Variant& variant);
 void CheckPack(const Variant& variant);
 void CheckScan(const Variant& variant);
 void CheckSortKey(const Variant& variant);
