@@ -64,6 +64,7 @@ class FoldJob {
  public:
   FoldJob(const FoldStep& step, const Budget& budget, int64_t strips, const Partials& shared)
       : groups_(step.groups),
+        self_terms_(step.self_terms()),
         unit_(budget.unit),
         strips_(strips),
         strip_chunks_(ChooseStripChunks(budget)),
@@ -79,7 +80,7 @@ class FoldJob {
     Path::Cut from = path_.CutBefore(chunk / strip_chunks_);
     const Path::Cut to = path_.CutBefore(chunk / strip_chunks_ + 1);
     const auto share = [&](Path::Cut cut, int64_t end) {
-      worker.FoldShare({groups_.offsets[cut.segment] + cut.inside, end}, unit_, strips, shared_,
+      worker.FoldShare(cut.segment, {PositionOf(cut), end}, unit_, strips, shared_,
                        path_.FirstRow(cut.segment) + cut.inside / unit_);
     };
     if (from.segment < to.segment) {
@@ -87,7 +88,7 @@ class FoldJob {
       worker.FoldSegments({from.segment + (from.inside > 0 ? 1 : 0), to.segment}, strips);
       from = {to.segment, 0};
     }
-    if (from.inside < to.inside) share(from, groups_.offsets[to.segment] + to.inside);
+    if (from.inside < to.inside) share(from, PositionOf(to));
     return to.inside > 0;
   }
 
@@ -101,6 +102,10 @@ class FoldJob {
   }
 
  private:
+  int64_t PositionOf(Path::Cut cut) const {
+    return groups_.offsets[cut.segment] - self_terms_ + cut.inside;
+  }
+
   // Narrow strips share cache lines and batches, so they part only where the path is too short to.
   int64_t ChooseStripChunks(const Budget& budget) const {
     const int64_t batches = CeilDiv(groups_.entries + groups_.segments, FoldScratch::kBatchTerms);
@@ -113,6 +118,7 @@ class FoldJob {
   }
 
   const Groups& groups_;
+  int64_t self_terms_;
   int64_t unit_;
   int64_t strips_;
   int64_t strip_chunks_;

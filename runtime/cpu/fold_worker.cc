@@ -45,24 +45,29 @@ FoldRows Partials::At(int64_t row, int64_t column) const {
 FoldScratch::FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& kernel,
                          int64_t max_panel) {
   const int64_t terms = std::min(step.groups.entries, kBatchTerms);
-  const int64_t runs = std::clamp(step.groups.segments, kBatchTerms / kFoldBlock, kBatchRuns);
+  const int64_t most_runs = std::clamp(step.groups.segments, kBatchTerms / kFoldBlock, kBatchRuns);
   const int64_t panel = std::min(SliceSize(step.data, step.axis), max_panel);
   const int64_t element = SizeOf(step.data.dtype);
   const bool with_args = HasArg(step.op);
 
-  bounds = arena.Take<int32_t>(runs + 1 + kFoldLookahead);
-  empties = arena.Take<int64_t>(runs + 1);
+  bounds = arena.Take<int32_t>(most_runs + 1 + kFoldLookahead);
+  runs = arena.Take<int64_t>(most_runs + 1);
   iota = arena.Take<int64_t>(terms + kFoldLookahead);
   entries = arena.Take<int64_t>(terms + kFoldLookahead);
   rows = arena.Take<int64_t>(terms + kFoldLookahead);
   weights = arena.Take(step.weights.given() ? terms * SizeOf(step.weights.dtype) : 0);
-  kernel_scratch = arena.Take(FoldScratchBytes(terms));
+  kernel_scratch = arena.Take(FoldScratchBytes(terms + most_runs * step.self_terms()));
   column_offsets = arena.Take<int64_t>(Strips::kPackedPanel);
   packed[kData] = arena.Take(std::min(terms * panel, kPackedElements) * element);
-  packed[kOut] = arena.Take(std::min(runs * panel, kPackedElements) * element);
-  packed[kArg] = arena.Take(with_args ? std::min(runs * panel, kPackedElements) * 8 : 0);
+  packed[kOut] = arena.Take(std::min(most_runs * panel, kPackedElements) * element);
+  packed[kArg] = arena.Take(with_args ? std::min(most_runs * panel, kPackedElements) * 8 : 0);
 
-  int64_t units = step.groups.entries;
+  const bool seeded = step.self_terms() > 0;
+  seeded_bounds = arena.Take<int32_t>(seeded ? most_runs + 1 + kFoldLookahead : 0);
+  seeded_rows = arena.Take<int64_t>(seeded ? terms + most_runs + kFoldLookahead : 0);
+  negative_zeros = arena.Take(step.op == Op::kSub ? panel * element : 0);
+
+  int64_t units = step.groups.entries + step.self_terms();
   for (int level = 0; units > kFoldBlock; ++level) {
     units = CeilDiv(units, kFoldBlock);
     levels[level] = Partials(arena, std::min(units, kFoldBlock) * panel, panel,
@@ -82,6 +87,14 @@ FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const S
     max_terms_ = std::min(max_terms_, FoldScratch::kPackedElements / layout.panel());
     max_runs_ = std::min(max_runs_, max_terms_);
   }
+  if (step.op == Op::kSub) {
+    Scalar zero = NegativeZero(step.data.dtype);
+    kernels.unpack.run({.strided = scratch.negative_zeros,
+                        .rows = {1, 0},
+                        .columns = {layout.panel(), element_bytes_},
+                        .packed = zero.bytes,
+                        .broadcast = true});
+  }
 }
 
 // ---- Whole and shared segments ------------------------------------------------------------------
@@ -89,25 +102,30 @@ FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const S
 void FoldWorker::FoldSegments(Range segments, Range strips) {
   while (segments.size() > 0) {
     const int64_t first = segments.begin;
-    Batch batch = TakeShortSegments(segments);
-    const bool is_long = batch.runs == 0;
-    segments.begin += is_long ? 1 : batch.runs;
-    if (!is_long) FindTerms(batch);
+    Batch batch = step_.mode == FoldStep::Mode::kSegments ? TakeShortSegments(segments)
+                                                          : TakeShortGroups(segments);
+    const bool is_long = segments.begin == first;
+    if (is_long) {
+      batch.positions = BeginLong(segments.begin++);
+      batch.slices = long_slice_;
+    } else {
+      FindTerms(batch);
+    }
 
     for (int64_t index = strips.begin; index < strips.end; ++index) {
       const Strip strip = layout_[index];
-      WriteResults({first, segments.begin}, strip, [&](const FoldRows& out) {
-        if (is_long)
-          return FoldLong({batch.positions.begin, step_.groups.offsets[first + 1]}, strip, out);
+      WriteResults(batch.slices, strip, [&](const FoldRows& out) {
+        if (is_long) return FoldLong(batch.positions, strip, out);
         if (batch.empties < batch.runs) FoldBatch(batch, strip, out);
       });
-      if (batch.empties > 0) FillEmpty(batch, first, strip);
+      if (batch.empties > 0) FillEmpty(batch, strip);
     }
   }
 }
 
-void FoldWorker::FoldShare(Range positions, int64_t unit, Range strips, const Partials& partials,
-                           int64_t first_row) {
+void FoldWorker::FoldShare(int64_t segment, Range positions, int64_t unit, Range strips,
+                           const Partials& partials, int64_t first_row) {
+  BeginLong(segment);
   for (int64_t index = strips.begin; index < strips.end; ++index) {
     const Strip strip = layout_[index];
     FoldUnits(positions, unit, strip, partials.At(first_row, strip.first_element));
@@ -116,10 +134,10 @@ void FoldWorker::FoldShare(Range positions, int64_t unit, Range strips, const Pa
 
 void FoldWorker::FinishShared(int64_t segment, int64_t unit, Range strips, const Partials& partials,
                               int64_t first_row) {
-  const int64_t terms = step_.groups.offsets[segment + 1] - step_.groups.offsets[segment];
+  const int64_t terms = BeginLong(segment).size();
   for (int64_t index = strips.begin; index < strips.end; ++index) {
     const Strip strip = layout_[index];
-    WriteResults({segment, segment + 1}, strip, [&](const FoldRows& out) {
+    WriteResults(long_slice_, strip, [&](const FoldRows& out) {
       MergeUnits(partials.At(first_row, strip.first_element), terms, unit, strip.width, out);
     });
   }
@@ -128,14 +146,14 @@ void FoldWorker::FinishShared(int64_t segment, int64_t unit, Range strips, const
 // ---- Batches ------------------------------------------------------------------------------------
 
 // Takes segments from the front until the batch is full, or one is longer than a block.
-FoldWorker::Batch FoldWorker::TakeShortSegments(Range segments) {
+FoldWorker::Batch FoldWorker::TakeShortSegments(Range& segments) {
   return step_.groups.offsets.Visit([&](const auto* all_offsets) {
     const auto* offsets = all_offsets + segments.begin;
     const int64_t begin = offsets[0];
     const int64_t most_runs = std::min(segments.size(), max_runs_);
     const int64_t most_terms = max_terms_;
     int32_t* bounds = scratch_.bounds;
-    int64_t* empties = scratch_.empties;
+    int64_t* empties = scratch_.runs;
     int64_t runs = 0;
     int64_t num_empty = 0;
     int64_t terms = 0;
@@ -147,8 +165,40 @@ FoldWorker::Batch FoldWorker::TakeShortSegments(Range segments) {
       num_empty += next == terms;
       terms = next;
     }
-    return Batch{{begin, begin + terms}, runs, num_empty};
+    const Slices slices = {segments.begin, runs};
+    segments.begin += runs;
+    return Batch{
+        .positions = {begin, begin + terms}, .runs = runs, .empties = num_empty, .slices = slices};
   });
+}
+
+// The same for a scatter, where an empty segment makes no run.
+FoldWorker::Batch FoldWorker::TakeShortGroups(Range& segments) {
+  Batch batch = step_.groups.offsets.Visit([&](const auto* offsets) {
+    const auto [first, end] = segments;
+    const int64_t begin = offsets[first];
+    const int64_t longest = kFoldBlock - step_.self_terms();
+    const int64_t most_runs = max_runs_;
+    const int64_t most_terms = max_terms_;
+    int32_t* bounds = scratch_.bounds;
+    int64_t* taken = scratch_.runs;
+    int64_t segment = first;
+    int64_t runs = 0;
+    int64_t terms = 0;
+    for (; segment < end && runs < most_runs; ++segment) {
+      const int64_t next = offsets[segment + 1] - begin;
+      if (next - terms > longest || next > most_terms) break;
+      bounds[runs] = static_cast<int32_t>(terms);
+      taken[runs] = segment;
+      runs += next != terms;
+      terms = next;
+    }
+    segments.begin = segment;
+    return Batch{.positions = {begin, begin + terms}, .runs = runs, .slices = {0, runs, taken}};
+  });
+  if (step_.destinations.data != nullptr) LookUp(step_.destinations, scratch_.runs, batch.runs);
+  if (step_.self_terms() > 0) batch.seed = Seed::kSelf;
+  return batch;
 }
 
 // Completes the batch's tables, given the start of each run.
@@ -214,7 +264,54 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
     args.stride = strip.width * element_bytes_;
     args.dense_rows = terms;
   }
+  if (batch.seed != Seed::kNone) AddSeeds(batch, strip, args);
   kernels_.fold.run(args);
+}
+
+// With a stride of one byte a term can lie anywhere, so a seed is just another one to the kernel.
+void FoldWorker::AddSeeds(const Batch& batch, const Strip& strip, FoldArgs& args) {
+  const std::byte* seeds = scratch_.negative_zeros;
+  PackAxis seed_rows = {batch.runs, 0};
+  if (batch.seed == Seed::kSelf) {
+    std::byte* out = strip.origin[kOut] + batch.slices.first * layout_.row_stride(kOut);
+    seeds = out;
+    seed_rows = {batch.runs, layout_.row_stride(kOut), batch.slices.indices};
+    if (layout_.packed(kOut)) {
+      kernels_.pack.run({out, seed_rows, Columns(strip, kOut), scratch_.packed[kOut]});
+      seeds = scratch_.packed[kOut];
+      seed_rows = {batch.runs, strip.width * element_bytes_};
+    }
+  }
+  const int64_t distance =
+      reinterpret_cast<intptr_t>(seeds) - reinterpret_cast<intptr_t>(args.data);
+
+  // Most runs are copied in one step, whose excess the next run overwrites. That spares a branch.
+  constexpr int kStep = 8;
+  static_assert(kStep <= kFoldLookahead);
+  const int64_t runs = batch.runs;
+  const int32_t* bounds = args.bounds;
+  const int64_t* rows = args.rows;
+  const int64_t stride = args.stride;
+  int64_t* seeded = scratch_.seeded_rows;
+  for (int64_t run = 0; run < runs; ++run) {
+    const int64_t begin = bounds[run];
+    const int64_t row = seed_rows.indices != nullptr ? seed_rows.indices[run] : run;
+    scratch_.seeded_bounds[run] = static_cast<int32_t>(begin + run);
+    seeded[begin + run] = distance + row * seed_rows.stride;
+    for (int64_t t = begin; t < bounds[run + 1]; t += kStep) {
+#pragma GCC unroll kStep
+      for (int i = 0; i < kStep; ++i) seeded[t + i + run + 1] = rows[t + i] * stride;
+    }
+  }
+  const int64_t terms = bounds[runs];
+  for (int64_t t = terms; t < terms + kFoldLookahead; ++t) seeded[t + runs] = rows[t] * stride;
+  std::fill_n(scratch_.seeded_bounds + runs, 1 + kFoldLookahead,
+              static_cast<int32_t>(terms + runs));
+
+  args.bounds = scratch_.seeded_bounds;
+  args.rows = seeded;
+  args.stride = 1;
+  args.dense_rows = 0;
 }
 
 const void* FoldWorker::WeightsOf(const Batch& batch, const Strip& strip) {
@@ -231,6 +328,14 @@ const void* FoldWorker::WeightsOf(const Batch& batch, const Strip& strip) {
 }
 
 // ---- Segments longer than a block ---------------------------------------------------------------
+
+// Takes the segment in hand, and returns the positions of its terms.
+Range FoldWorker::BeginLong(int64_t segment) {
+  long_slice_ = {step_.destinations.data != nullptr ? step_.destinations[segment] : segment, 1};
+  const int64_t begin = step_.groups.offsets[segment] - step_.self_terms();
+  if (step_.self_terms() > 0) self_position_ = begin;
+  return {begin, step_.groups.offsets[segment + 1]};
+}
 
 // The definition of the fold: at most 256 units, each folded likewise, and then their partials.
 void FoldWorker::FoldLong(Range positions, const Strip& strip, const FoldRows& out) {
@@ -249,6 +354,17 @@ void FoldWorker::FoldUnits(Range positions, int64_t unit, const Strip& strip, Fo
 }
 
 void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
+  if (positions.begin == self_position_) {
+    Batch first = {.positions = {positions.begin + 1, positions.begin + kFoldBlock},
+                   .runs = 1,
+                   .seed = Seed::kSelf,
+                   .slices = long_slice_};
+    scratch_.bounds[0] = 0;
+    FindTerms(first);
+    FoldBatch(first, strip, out);
+    positions.begin += kFoldBlock;
+    out = Advance(out, 1);
+  }
   const bool dense = step_.groups.order == nullptr && step_.rows.data == nullptr &&
                      !step_.weights.given() && !layout_.packed(kData);
   if (dense && kernels_.blocks != nullptr) {
@@ -264,6 +380,7 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
     const int64_t terms = std::min(positions.size(), max_terms_ / kFoldBlock * kFoldBlock);
     Batch batch = {{positions.begin, positions.begin + terms}, CeilDiv(terms, kFoldBlock)};
     for (int run = 0; run < batch.runs; ++run) scratch_.bounds[run] = run * int32_t{kFoldBlock};
+    if (step_.op == Op::kSub) batch.seed = Seed::kNegativeZero;
     FindTerms(batch);
     FoldBatch(batch, strip, out);
     positions.begin += terms;
@@ -289,11 +406,11 @@ void FoldWorker::MergeUnits(FoldRows partials, int64_t terms, int64_t unit, int6
 
 // ---- Results ------------------------------------------------------------------------------------
 
-// Calls fold_into(rows for the segments' results), and sees that those reach the outputs.
+// Calls fold_into(rows for the slices' results), and sees that those reach the outputs.
 template <typename F>
-void FoldWorker::WriteResults(Range segments, const Strip& strip, F fold_into) {
+void FoldWorker::WriteResults(Slices slices, const Strip& strip, F fold_into) {
   const auto first_row = [&](FoldOperand operand) {
-    return strip.origin[operand] + segments.begin * layout_.row_stride(operand);
+    return strip.origin[operand] + slices.first * layout_.row_stride(operand);
   };
   const auto rows = [&](FoldOperand operand) {
     return layout_.packed(operand) ? scratch_.packed[operand] : first_row(operand);
@@ -301,23 +418,24 @@ void FoldWorker::WriteResults(Range segments, const Strip& strip, F fold_into) {
   const auto stride = [&](FoldOperand operand, int64_t element_bytes) {
     return layout_.packed(operand) ? strip.width * element_bytes : layout_.row_stride(operand);
   };
-  fold_into({rows(kOut), stride(kOut, element_bytes_), rows(kArg), stride(kArg, 8), false});
+  fold_into({rows(kOut), stride(kOut, element_bytes_), rows(kArg), stride(kArg, 8), false,
+             layout_.packed(kOut) ? nullptr : slices.indices});
 
   for (const FoldOperand operand : {kOut, kArg}) {
     if (!layout_.packed(operand)) continue;
     (operand == kOut ? kernels_.unpack : kernels_.unpack_args)
         .run({first_row(operand),
-              {segments.size(), layout_.row_stride(operand)},
+              {slices.count, layout_.row_stride(operand), slices.indices},
               Columns(strip, operand),
               scratch_.packed[operand]});
   }
 }
 
-void FoldWorker::FillEmpty(const Batch& batch, int64_t first_segment, const Strip& strip) {
+void FoldWorker::FillEmpty(const Batch& batch, const Strip& strip) {
   const auto fill = [&](const PackKernel& unpack, FoldOperand operand, auto value) {
     const int64_t stride = layout_.row_stride(operand);
-    unpack.run({.strided = strip.origin[operand] + first_segment * stride,
-                .rows = {batch.empties, stride, scratch_.empties},
+    unpack.run({.strided = strip.origin[operand] + batch.slices.first * stride,
+                .rows = {batch.empties, stride, scratch_.runs},
                 .columns = Columns(strip, operand),
                 .packed = reinterpret_cast<std::byte*>(&value),
                 .broadcast = true});

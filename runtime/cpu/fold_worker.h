@@ -3,6 +3,9 @@
 // A worker feeds the kernels batches of runs, for which it first reduces offsets, order, rows and
 // weights, of whatever types, to a few small tables. That keeps the kernels free of those variants,
 // and the memory independent of the number of entries.
+//
+// Where the output's own slice is a group's first term, it counts as the position before the
+// group's first, which shifts the blocks.
 #ifndef SKATTER_RUNTIME_CPU_FOLD_WORKER_H_
 #define SKATTER_RUNTIME_CPU_FOLD_WORKER_H_
 
@@ -56,7 +59,7 @@ struct FoldScratch {
   FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& kernel, int64_t max_panel);
 
   int32_t* bounds;
-  int64_t* empties;
+  int64_t* runs;  // A batch's empty runs, or in a scatter the destinations of the others.
   int64_t* iota;
   int64_t* entries;
   int64_t* rows;
@@ -65,6 +68,11 @@ struct FoldScratch {
   int64_t* column_offsets;
   std::byte* packed[kWeights];  // For data, out and arg.
   Partials levels[kLevels];
+
+  // Where runs have a seed: a term that goes before their entries.
+  int32_t* seeded_bounds;
+  int64_t* seeded_rows;
+  std::byte* negative_zeros;
 };
 
 class FoldWorker {
@@ -77,27 +85,41 @@ class FoldWorker {
 
   // For a segment that workers share. Folds each `unit` of these positions into a row of
   // `partials`, from `first_row` on. The unit is a power of 256.
-  void FoldShare(Range positions, int64_t unit, Range strips, const Partials& partials,
-                 int64_t first_row);
+  void FoldShare(int64_t segment, Range positions, int64_t unit, Range strips,
+                 const Partials& partials, int64_t first_row);
 
   // Writes the result of a shared segment, from the partials of all its units.
   void FinishShared(int64_t segment, int64_t unit, Range strips, const Partials& partials,
                     int64_t first_row);
 
  private:
+  // Slices of the outputs: first + indices[i], or with no indices first + i.
+  struct Slices {
+    int64_t first = 0;
+    int64_t count = 0;
+    const int64_t* indices = nullptr;
+  };
+
+  enum class Seed : uint8_t { kNone, kSelf, kNegativeZero };
+
   struct Batch {
     Range positions;
     int64_t runs;
     int64_t empties = 0;
     const int64_t* entries = nullptr;  // Null: each is its position.
     const int64_t* rows = nullptr;     // Null: each is its position.
+    Seed seed = Seed::kNone;
+    Slices slices = {};  // One for each run, unless those are blocks with no Seed::kSelf.
   };
 
-  Batch TakeShortSegments(Range segments);
+  Batch TakeShortSegments(Range& segments);
+  Batch TakeShortGroups(Range& segments);
   void FindTerms(Batch& batch);
   void FoldBatch(const Batch& batch, const Strip& strip, const FoldRows& out);
+  void AddSeeds(const Batch& batch, const Strip& strip, FoldArgs& args);
   const void* WeightsOf(const Batch& batch, const Strip& strip);
 
+  Range BeginLong(int64_t segment);
   void FoldLong(Range positions, const Strip& strip, const FoldRows& out);
   void FoldUnits(Range positions, int64_t unit, const Strip& strip, FoldRows out);
   void FoldBlocks(Range positions, const Strip& strip, FoldRows out);
@@ -105,8 +127,8 @@ class FoldWorker {
                   const FoldRows& out);
 
   template <typename F>
-  void WriteResults(Range segments, const Strip& strip, F fold_into);
-  void FillEmpty(const Batch& batch, int64_t first_segment, const Strip& strip);
+  void WriteResults(Slices slices, const Strip& strip, F fold_into);
+  void FillEmpty(const Batch& batch, const Strip& strip);
   PackAxis Columns(const Strip& strip, FoldOperand operand);
 
   const FoldStep& step_;
@@ -118,6 +140,10 @@ class FoldWorker {
   int64_t max_terms_ = FoldScratch::kBatchTerms;
   int64_t max_runs_ = FoldScratch::kBatchRuns;
   int64_t iota_size_ = 0;  // How much of scratch_.iota is filled.
+
+  // Of the long segment in hand.
+  Slices long_slice_;
+  int64_t self_position_ = INT64_MIN;
 };
 
 }  // namespace skatter::internal::cpu

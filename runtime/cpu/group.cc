@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/cpu/executor.h"
+#include "runtime/cpu/radix_sort.h"
 #include "runtime/sizes.h"
 
 namespace skatter::internal::cpu {
@@ -148,7 +149,52 @@ class BucketSort {
   int64_t buckets_;
 };
 
+// ---- Ids that are few beside their bound -------------------------------------------------------
+
+// Returns the number of groups. `sorted_order` is null, or already sorts the ids.
+template <typename Key>
+int64_t SortIntoRuns(const Threads& threads, Arena& arena, const Indices& ids,
+                     const int32_t* sorted_order, int32_t* offsets, int32_t* order,
+                     int64_t* destinations) {
+  const Arena::Scope scope(arena);
+  auto* sorted = arena.Take<Key>(ids.size);
+  const auto* keys = static_cast<const Key*>(ids.values.data);
+  RadixSort(threads, arena, keys, sorted_order, ids.size, sorted, order);
+  const int64_t runs = FindRuns(threads, arena, sorted, ids.size, offsets);
+  threads.ForRanges(runs, 16, [&](int64_t begin, int64_t end) {
+    for (int64_t run = begin; run < end; ++run) {
+      destinations[run] = static_cast<int64_t>(sorted[offsets[run]]);
+    }
+  });
+  return runs > 0 && destinations[runs - 1] == ids.bound ? runs - 1 : runs;
+}
+
 }  // namespace
+
+SparseGroups Executor::GroupSparsely(const Indices& ids, const Groups* planned) {
+  // Up to here, stepping over empty groups takes less time than a radix sort.
+  constexpr int64_t kMaxGroupsPerEntry = 4;
+  const int64_t most_groups = std::min(ids.bound, kMaxGroupsPerEntry * ids.size);
+  const bool dense = ids.bound == most_groups;
+  if (dense && planned != nullptr && !arena_.dry()) return {*planned, {}};
+
+  auto* offsets = arena_.Take<int32_t>(std::max(most_groups, ids.size) + 1);
+  auto* order = arena_.Take<int32_t>(ids.size);
+  if (dense && !arena_.dry()) return {GroupInto(ids, offsets, order), {}};
+  auto* destinations = arena_.Take<int64_t>(ids.size);
+  const auto sort = [&](auto key) {
+    return SortIntoRuns<decltype(key)>(threads_, arena_, ids, planned ? planned->order : nullptr,
+                                       offsets, order, destinations);
+  };
+  if (arena_.dry()) {
+    // A smaller call may go any of the ways.
+    sort(uint32_t{});
+    sort(uint64_t{});
+    return {GroupInto({{}, ids.size, most_groups}, offsets, order), {destinations, true}};
+  }
+  const int64_t groups = ids.values.wide ? sort(uint64_t{}) : sort(uint32_t{});
+  return {{{offsets, false}, ids.sorted ? nullptr : order, groups, ids.size}, {destinations, true}};
+}
 
 Groups Executor::Group(const Indices& ids) {
   auto* offsets = arena_.Take<int32_t>(ids.bound + 1);

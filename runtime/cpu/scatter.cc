@@ -1,0 +1,312 @@
+// Chooses how to scatter, and shares the work between threads. Every way gives the same bits.
+//
+// Sifting (see scatter_worker.h) needs no sort, but each thread reads the whole index, and one slot
+// is never shared. Grouping serves where that would leave threads idle or fetch wide rows from
+// memory again and again, and where the table cannot hold unfinished results.
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <cstdlib>
+#include <numeric>
+
+#include "runtime/cpu/executor.h"
+#include "runtime/cpu/path.h"
+#include "runtime/cpu/scatter_worker.h"
+#include "runtime/cpu/strips.h"
+#include "runtime/sizes.h"
+#include "templates/cpu/fold/interface.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// A panel's row. It is long enough to stream, and bounds the memory for spills.
+constexpr int64_t kPanelBytes = 4096;
+constexpr int64_t kLineBytes = 64;
+
+// What an entry costs beside its bytes, in bytes that could be moved meanwhile.
+constexpr int64_t kSieveCost = 4;
+constexpr int64_t kApplyCost = 16;
+constexpr int64_t kFoldCost = 64;
+constexpr int64_t kSortCost = 128;
+
+// A larger table is taken to be in memory, and not in a cache, whenever one of its rows is needed.
+constexpr int64_t kCachedBytes = 8 << 20;
+
+// Clearing this many marks takes about as long as applying one entry.
+constexpr int64_t kMarksPerEntry = 32;
+
+int64_t SliceBytes(const ScatterStep& step) {
+  return SliceSize(step.table, 0) * SizeOf(step.table.dtype);
+}
+
+int WorkersFor(const Threads& threads, const ScatterStep& step) {
+  return threads.WorkersFor(SaturatingMul(step.slots.size, SliceBytes(step) + kApplyCost));
+}
+
+Strips LayOut(const ScatterStep& step) {
+  return {
+      {{step.table}, {step.updates}}, 0, step.slots.size, kPanelBytes / SizeOf(step.table.dtype)};
+}
+
+// Gives each worker a lane of strips and a range of slots.
+class Shares {
+ public:
+  // More would spend their time in the sieve.
+  static constexpr int64_t kMaxRanges = 32;
+
+  Shares(const ScatterStep& step, const Strips& layout, int64_t workers) {
+    cuts_[0] = 0;
+    cuts_[1] = step.slots.bound;
+    if (workers == 1) return;
+    // A few wide strips may be far from equal, and beside their rows the sieve costs little.
+    const bool wide = layout.panel() * SizeOf(step.table.dtype) > kLineBytes;
+    lanes_ = wide && layout.size() < 4 * workers ? 1 : std::min(layout.size(), workers);
+    // Two ranges share a cache line where they meet, which must be a small part of either.
+    // Scalars that stay in L2 are applied about as fast as they are sifted.
+    const int64_t smallest = layout.panel() == 1 ? 256 << 10 : 128 * kLineBytes;
+    const int64_t span = SaturatingMul(step.slots.bound, std::abs(layout.row_stride(kTarget)));
+    const int64_t most = std::min(workers / lanes_, kMaxRanges);
+    ranges_ = std::clamp<int64_t>(span / smallest, 1, most);
+    // Nor may they share a line of marks, unless a row takes far longer than its mark.
+    const bool very_wide = layout.panel() * SizeOf(step.table.dtype) >= 16 * kLineBytes;
+    if (ranges_ > 1) CutAtQuantiles(step.slots, very_wide ? 1 : kLineBytes);
+  }
+
+  int64_t lanes() const { return lanes_; }
+  int64_t ranges() const { return ranges_; }
+  Range slots(int64_t range) const { return {cuts_[range], cuts_[range + 1]}; }
+  // An estimate of the largest fraction of the entries that one range has.
+  double heaviest() const { return heaviest_; }
+
+ private:
+  // Enough to balance two ranges within a few percent.
+  static constexpr int64_t kMaxSamples = 1024;
+
+  void CutAtQuantiles(const Indices& slots, int64_t grain) {
+    const int64_t count = std::clamp(slots.size / 256, kMaxRanges, kMaxSamples);
+    int64_t samples[kMaxSamples];
+    for (int64_t i = 0; i < count; ++i) {
+      // Multiples of the golden ratio spread evenly, and fall in step with no period of the index.
+      const uint32_t fraction = static_cast<uint32_t>(i) * 0x9e3779b9u;
+      samples[i] = slots.values[(fraction * slots.size) >> 32];
+    }
+    int64_t* rest = samples;
+    int64_t* const end = std::remove(samples, samples + count, slots.bound);
+    const int64_t kept = end - samples;
+    int64_t most = 0;
+    for (int64_t range = 1; range <= ranges_; ++range) {
+      int64_t cut = slots.bound;
+      if (range < ranges_ && rest < end) {
+        int64_t* quantile = std::max(rest, samples + kept * range / ranges_);
+        std::nth_element(rest, quantile, end);
+        cut = *quantile / grain * grain;
+      }
+      int64_t* next = std::partition(rest, end, [=](int64_t slot) { return slot < cut; });
+      most = std::max(most, next - rest);
+      rest = next;
+      cuts_[range] = cut;
+    }
+    heaviest_ = static_cast<double>(most) / static_cast<double>(count);
+  }
+
+  int64_t lanes_ = 1;
+  int64_t ranges_ = 1;
+  double heaviest_ = 1;
+  int64_t cuts_[kMaxRanges + 1];
+};
+
+bool GroupingIsFaster(const ScatterStep& step, const Strips& layout, const Shares& shares,
+                      int workers) {
+  const auto cost = [&](int64_t per_strip) {
+    return static_cast<double>(SliceBytes(step) + per_strip * layout.size());
+  };
+  // Sifting reads and writes a row of the table for each entry, and grouping for each slot.
+  const bool cached = SaturatingMul(step.slots.bound, SliceBytes(step)) <= kCachedBytes;
+  const double row = cached || step.op == Op::kAssign ? 0 : 2 * cost(0);
+  const double slots_per_entry = static_cast<double>(std::min(step.slots.bound, step.slots.size)) /
+                                 static_cast<double>(step.slots.size);
+
+  const double sieve = step.slots.sorted ? 0 : static_cast<double>(kSieveCost * layout.size());
+  const double sifting = sieve + shares.heaviest() * (cost(kApplyCost) + row);
+  const double sort = step.slots.sorted || step.groups != nullptr ? 0 : kSortCost;
+  const double grouping = sort + cost(kFoldCost) + slots_per_entry * row;
+  return grouping / workers < sifting / static_cast<double>(shares.lanes());
+}
+
+// The first entry of the range that is not dropped, and has a zero in the strip.
+template <typename T>
+int64_t FindZero(const ScatterStep& step, const ScatterRows& updates, int64_t width,
+                 Range entries) {
+  for (int64_t entry = entries.begin; entry < entries.end; ++entry) {
+    const int64_t row = step.rows.data != nullptr ? step.rows[entry] : entry;
+    const std::byte* values = updates.data + row * updates.stride;
+    bool found = false;
+    for (int64_t column = 0; column < width; ++column) {
+      const int64_t offset = updates.columns ? updates.columns[column] : column * sizeof(T);
+      found |= *reinterpret_cast<const T*>(values + offset) == 0;
+    }
+    if (found && step.slots.values[entry] != step.slots.bound) return entry;
+  }
+  return INT64_MAX;
+}
+
+}  // namespace
+
+Status Executor::CheckDivisors(const ScatterStep& step) const {
+  if (arena_.dry()) return {};
+  const int64_t bytes = SizeOf(step.updates.dtype);
+  const auto find_zero = bytes == 1   ? FindZero<uint8_t>
+                         : bytes == 2 ? FindZero<uint16_t>
+                         : bytes == 4 ? FindZero<uint32_t>
+                                      : FindZero<uint64_t>;
+  const Strips layout = LayOut(step);
+  const int workers = WorkersFor(threads_, step);
+  const int64_t parts = std::min<int64_t>(workers, step.slots.size);
+  const int64_t lanes = std::min(CeilDiv(workers, parts), layout.size());
+  std::atomic<int64_t> first = INT64_MAX;
+  threads_.ForChunks(workers, parts * lanes, [&](int64_t chunk) {
+    const Range entries = Part(step.slots.size, parts, chunk % parts);
+    const Range strips = Part(layout.size(), lanes, chunk / parts);
+    int64_t columns[Strips::kPackedPanel];
+    for (int64_t index = strips.begin; index < strips.end; ++index) {
+      const Strip strip = layout[index];
+      const int64_t entry =
+          find_zero(step, RowsOfStrip(layout, strip, kUpdates, columns), strip.width, entries);
+      for (int64_t seen = first; entry < seen && !first.compare_exchange_weak(seen, entry);) {
+      }
+    }
+  });
+  return first == INT64_MAX ? Status() : ZeroDivisor(step.updates.name, first);
+}
+
+void Executor::Scatter(const ScatterStep& step) {
+  // An extremum may meet a term twice, so any update can take the target's place. For narrow rows
+  // the second pass costs less than a sort. A dry run has to allow for both.
+  const bool is_extremum = step.op == Op::kMin || step.op == Op::kMax;
+  if (is_extremum && !step.include_self && (arena_.dry() || SliceBytes(step) < kLineBytes)) {
+    for (const Op op : {Op::kAssign, step.op}) {
+      Scatter({op, true, step.table, step.updates, step.slots, step.rows, step.groups});
+    }
+    if (!arena_.dry()) return;
+  }
+
+  const DType dtype = step.op == Op::kAssign ? MoveType(step.table.dtype) : step.table.dtype;
+  const auto* kernel = step.include_self ? Find<ScatterFoldKernel>(step.op, dtype) : nullptr;
+  if (kernel == nullptr || kernel->needs_groups) return ScatterInGroups(step, kernel);
+
+  const int64_t entries = step.slots.size;
+  const int64_t slice = SliceSize(step.table, 0);
+  const int workers = WorkersFor(threads_, step);
+  const bool is_few = entries < kFoldBlock;
+  if (arena_.dry() && !is_few) ScatterInGroups(step, kernel);
+
+  const int64_t panel = std::min(slice, kPanelBytes / SizeOf(dtype));
+  const int64_t max_ranges = std::min<int64_t>(workers, Shares::kMaxRanges);
+  Arena one_worker;
+  ScatterScratch{one_worker, step, panel, max_ranges};
+  const bool needs_marks = FoldsInBlocks(step);
+  const bool may_mark = needs_marks || (step.op == Op::kAssign && !is_few);
+  const int64_t marks_per_lane =
+      may_mark
+          ? CeilDiv(std::min(step.slots.bound, kMarksPerEntry * entries), kLineBytes) * kLineBytes
+          : 0;
+  const int64_t bytes =
+      workers * one_worker.peak() + std::min<int64_t>(workers, slice) * marks_per_lane;
+  const Arena::Scope scope(arena_);
+  if (arena_.dry()) {
+    arena_.Take(bytes);
+    return;
+  }
+
+  const Strips layout = LayOut(step);
+  const Shares shares(step, layout, workers);
+  const bool can_mark = step.slots.bound <= marks_per_lane;
+  if (!is_few && ((needs_marks && !can_mark) || GroupingIsFaster(step, layout, shares, workers))) {
+    return ScatterInGroups(step, kernel);
+  }
+  // A mark takes as long to find as a row of one cache line does to write.
+  const bool marking = can_mark && (needs_marks || layout.panel() * SizeOf(dtype) >= kLineBytes);
+
+  std::byte* scratch = arena_.Take(bytes);
+  auto* marks = reinterpret_cast<uint8_t*>(scratch + workers * one_worker.peak());
+  const DType index_type = step.slots.values.wide ? DType::kInt64 : DType::kInt32;
+  const ScatterKernels kernels = {
+      *Find<ScanKernel>(Op::kScan, index_type), *Find<SieveKernel>(Op::kSieve, index_type), *kernel,
+      step.op == Op::kSub ? *Find<ScatterFoldKernel>(Op::kSum, dtype) : *kernel};
+  threads_.Run(static_cast<int>(shares.lanes() * shares.ranges()), [&](int index) {
+    const int64_t lane = index / shares.ranges();
+    Arena own(scratch + index * one_worker.peak());
+    ScatterWorker worker(step, kernels, layout, ScatterScratch(own, step, panel, max_ranges),
+                         marking ? marks + lane * marks_per_lane : nullptr);
+    worker.Run(shares.slots(index % shares.ranges()), shares.ranges(),
+               Part(layout.size(), shares.lanes(), lane));
+  });
+}
+
+void Executor::ScatterInGroups(const ScatterStep& step, const ScatterFoldKernel* kernel) {
+  const Arena::Scope scope(arena_);
+  const SparseGroups sparse = GroupSparsely(step.slots, step.groups);
+  if (step.op == Op::kAssign || step.op == Op::kDiv) {
+    return ApplyToGroups(step, sparse.groups, *kernel);
+  }
+  const Tensor none = {};
+  Fold({.op = step.op,
+        .data = step.updates,
+        .axis = 0,
+        .groups = sparse.groups,
+        .rows = step.rows,
+        .weights = none,
+        .empty_value = {},
+        .out = step.table,
+        .arg = none,
+        .mode = step.include_self ? FoldStep::Mode::kIncludeSelf : FoldStep::Mode::kReplace,
+        .destinations = sparse.destinations});
+}
+
+// For the reductions that have no partials, so that a group is never cut.
+void Executor::ApplyToGroups(const ScatterStep& step, const Groups& groups,
+                             const ScatterFoldKernel& kernel) {
+  const int workers = WorkersFor(threads_, step);
+  const int64_t stretches = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
+  auto* all_slots = arena_.Take<int64_t>(groups.entries + stretches * kScatterLookahead);
+  auto* all_rows = arena_.Take<int64_t>(groups.entries + stretches * kScatterLookahead);
+  if (arena_.dry()) return;
+
+  const Strips layout = LayOut(step);
+  const Path path(groups, stretches, /*unit=*/kMaxEntries + 1);
+  threads_.ForChunks(workers, stretches, [&](int64_t stretch) {
+    const Range segments = {path.CutBefore(stretch).segment, path.CutBefore(stretch + 1).segment};
+    const Range positions = {groups.offsets[segments.begin], groups.offsets[segments.end]};
+    int64_t* slots = all_slots + positions.begin + stretch * kScatterLookahead;
+    int64_t* rows = all_rows + positions.begin + stretch * kScatterLookahead;
+    int64_t count = 0;
+    if (step.op == Op::kAssign) {
+      for (int64_t segment = segments.begin; segment < segments.end; ++segment) {
+        rows[count] = groups.offsets[segment + 1] - 1;
+        count += groups.offsets[segment] <= rows[count] ? 1 : 0;
+      }
+    } else {
+      count = positions.size();
+      std::iota(rows, rows + count, positions.begin);
+    }
+    if (groups.order != nullptr) LookUp({groups.order, false}, rows, count);
+    std::copy_n(rows, count, slots);
+    LookUp(step.slots.values, slots, count);
+    if (step.rows.data != nullptr) LookUp(step.rows, rows, count);
+    std::fill_n(slots + count, kScatterLookahead, 0);
+    std::fill_n(rows + count, kScatterLookahead, 0);
+
+    int64_t columns[2][Strips::kPackedPanel];
+    for (int64_t index = 0; index < layout.size() && count > 0; ++index) {
+      const Strip strip = layout[index];
+      ScatterFoldArgs args = {RowsOfStrip(layout, strip, kTarget, columns[kTarget]),
+                              RowsOfStrip(layout, strip, kUpdates, columns[kUpdates]), count,
+                              strip.width};
+      args.table.rows = slots;
+      args.updates.rows = rows;
+      kernel.run(args);
+    }
+  });
+}
+
+}  // namespace skatter::internal::cpu

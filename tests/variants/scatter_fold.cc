@@ -1,0 +1,74 @@
+// The scatter_fold kernels apply updates one by one, to the entries that a sieve kernel picks.
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "tests/support/isa.h"
+#include "tests/support/random.h"
+#include "tests/support/scatter_call.h"
+#include "tests/support/values.h"
+#include "tests/variants/checks.h"
+
+namespace skatter::test {
+
+void CheckScatterFold(const Variant& variant) {
+  SelectIsaOrSkip(IsaNamed(variant.isa));
+  if (testing::Test::IsSkipped()) return;
+
+  const std::map<std::string_view, skatter_reduce> reductions = {
+      {"assign", SKATTER_REDUCE_ASSIGN}, {"sum", SKATTER_REDUCE_SUM}, {"sub", SKATTER_REDUCE_SUB},
+      {"prod", SKATTER_REDUCE_PROD},     {"div", SKATTER_REDUCE_DIV}, {"min", SKATTER_REDUCE_MIN},
+      {"max", SKATTER_REDUCE_MAX}};
+  const skatter_reduce reduce = reductions.at(variant.op);
+  const DType dtype = DTypeNamed(variant.dtype);
+  Random random(1);
+
+  // On and beside each size of vector and of cache line, and past a panel.
+  for (const int64_t width :
+       Dims{1, 2, 3, 4, 7, 8, 9, 16, 17, 31, 32, 33, 64, 65, 131, 4096 / dtype.bytes + 1}) {
+    const ScatterArgs args = RandomScatter(random, dtype, reduce, 5, {width},
+                                           UniformIndices(random, width == 1 ? 12 : 7, 5), true);
+    ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
+  }
+  // Some slots get several blocks, in rows of adjacent elements and in others.
+  for (const int64_t width : {1, 9}) {
+    const ScatterArgs args =
+        RandomScatter(random, dtype, reduce, 400, {width}, SkewedIndices(random, 1500, 400));
+    ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
+    ASSERT_TRUE(ScatterMatchesReference(args, {.out_strides = {2 * width, -2}, .in_place = true}));
+  }
+}
+
+// A planned index with a hot slot is folded in groups, once there is work for four threads.
+void CheckFoldSub(const Variant& variant) {
+  const DType dtype = DTypeNamed(variant.dtype);
+  Random random(1);
+  for (const int64_t width : {1, 3, 19, 300}) {
+    const int64_t count = std::max<int64_t>((256 << 10) / (width * dtype.bytes + 16) + 1, 600);
+    const ScatterArgs args = RandomScatter(random, dtype, SKATTER_REDUCE_SUB, 60, {width},
+                                           SkewedIndices(random, count, 60));
+    ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true, .plan = true}));
+  }
+}
+
+void CheckSieve(const Variant& variant) {
+  SelectIsaOrSkip(IsaNamed(variant.isa));
+  if (testing::Test::IsSkipped()) return;
+
+  Random random(1);
+  constexpr int64_t kSlots = 8000;
+  // Every remainder of a vector, and enough entries for each thread to have its range of slots.
+  for (const int64_t count : {1, 2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 511, 512, 513, 30'001}) {
+    std::vector<int64_t> index = UniformIndices(random, count, kSlots);
+    index.front() = 0;
+    index.back() = kSlots - 1;
+    ScatterArgs args = RandomScatter(random, kInt32, SKATTER_REDUCE_SUM, kSlots, {2}, index);
+    args.at.index = Indices(index, DTypeNamed(variant.dtype));
+    ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
+  }
+}
+
+}  // namespace skatter::test
