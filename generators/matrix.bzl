@@ -44,6 +44,7 @@ def _of_kind(*kinds):
 _BOOL = _of_kind("Bool")
 _INTEGERS = _of_kind("Int", "UInt")
 _FLOATS = _of_kind("Float", "Bfloat")
+_WIDE_FLOATS = ["float32", "float64"]
 _COMPLEX = _of_kind("Complex")
 _ORDERED = _BOOL + _INTEGERS + _FLOATS
 
@@ -107,6 +108,21 @@ FAMILIES = {
     "softmax": _family(
         {op: _FLOATS for op in ["softmax", "log_softmax", "softmax_grad", "log_softmax_grad"]},
     ),
+    # Only where the table can hold an unfinished result, and a product can restart from 1. The
+    # rest go through fold, but for div, which has no partials.
+    "scatter_fold": _family(
+        {
+            "assign": WIDTHS,
+            "sum": _BOOL + _INTEGERS + _WIDE_FLOATS + _COMPLEX,
+            "sub": _INTEGERS + _WIDE_FLOATS + _COMPLEX,
+            "prod": _BOOL + _INTEGERS + _WIDE_FLOATS,
+            "div": _INTEGERS + _FLOATS,
+            "min": _ORDERED,
+            "max": _ORDERED,
+        },
+        body = _fold_body,
+    ),
+    "sieve": _family({"sieve": ["int32", "int64"]}),
 }
 
 def _operation(names, dtypes, reduce = ""):

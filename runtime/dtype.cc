@@ -36,6 +36,14 @@ Scalar One(DType dtype) {
   return FromBits(Ones(format.exponent_bits - 1) << format.fraction_bits);
 }
 
+Scalar NegativeZero(DType dtype) {
+  Scalar zero;
+  if (IsRealFloat(dtype) || IsComplex(dtype)) {
+    zero.bytes[AlignOf(dtype) - 1] = zero.bytes[SizeOf(dtype) - 1] = std::byte{0x80};
+  }
+  return zero;
+}
+
 Scalar NegativeInfinity(DType real_float) {
   const FloatFormat format(real_float);
   return FromBits(Ones(format.exponent_bits + 1) << format.fraction_bits);

@@ -22,6 +22,8 @@ constexpr bool IsRealFloat(DType dtype) {
   return ToDLPack(dtype).code == kDLFloat || ToDLPack(dtype).code == kDLBfloat;
 }
 
+constexpr bool IsComplex(DType dtype) { return ToDLPack(dtype).code == kDLComplex; }
+
 // The dtype whose move kernels serve this one.
 constexpr DType MoveType(DType dtype) {
   return kMoveTypes[std::countr_zero(static_cast<uint64_t>(SizeOf(dtype)))];
@@ -33,6 +35,7 @@ struct Scalar {
 };
 
 Scalar One(DType dtype);
+Scalar NegativeZero(DType dtype);  // In each part of a complex number. For an integer, 0.
 Scalar NegativeInfinity(DType real_float);
 
 }  // namespace skatter::internal

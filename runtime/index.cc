@@ -118,6 +118,12 @@ Status OffsetsDecrease(const char* name, int64_t position, int64_t value, int64_
                name, position, value, previous);
 }
 
+Status ZeroDivisor(const char* name, int64_t entry) {
+  return Error(SKATTER_DIVISION_BY_ZERO,
+               "%s has a 0 for entry %" PRId64 " of index, but integers cannot be divided by 0",
+               name, entry);
+}
+
 Status NotSorted(const char* name, int64_t position, int64_t value, int64_t previous) {
   return Error(SKATTER_INVALID_ARGUMENT,
                "%s[%" PRId64 "] is %" PRId64 " after %" PRId64 ", but ids_sorted is set", name,

@@ -37,6 +37,13 @@ struct Integers {
   bool wide = false;
 };
 
+// Replaces each of `positions` by the value there.
+inline void LookUp(Integers values, int64_t* positions, int64_t count) {
+  values.Visit([=](const auto* typed) {
+    for (int64_t i = 0; i < count; ++i) positions[i] = typed[positions[i]];
+  });
+}
+
 // A checked index. Each value is in [0, bound), or is `bound` if its entry is dropped, so that a
 // sort puts those last. The flags err on the safe side: a dry run sets them from the options alone.
 struct Indices {
@@ -57,6 +64,12 @@ struct Groups {
   const int32_t* order = nullptr;
   int64_t segments = 0;
   int64_t entries = 0;
+};
+
+// The groups of an index, which may leave out values that do not occur.
+struct SparseGroups {
+  Groups groups;
+  Integers destinations;  // The value of each group. Null: group s has the value s.
 };
 
 // All that a skatter_plan holds.
@@ -97,6 +110,7 @@ Status IndexOutOfRange(const char* name, int64_t position, int64_t value, int64_
 Status OffsetOutOfRange(const char* name, int64_t position, int64_t value, int64_t entries);
 Status OffsetsDecrease(const char* name, int64_t position, int64_t value, int64_t previous);
 Status NotSorted(const char* name, int64_t position, int64_t value, int64_t previous);
+Status ZeroDivisor(const char* name, int64_t entry);
 
 }  // namespace skatter::internal
 

@@ -30,6 +30,10 @@ constexpr int64_t PartStart(int64_t total, int64_t parts, int64_t i) {
   return total / parts * i + (i < longer ? i : longer);
 }
 
+constexpr Range Part(int64_t total, int64_t parts, int64_t i) {
+  return {PartStart(total, parts, i), PartStart(total, parts, i + 1)};
+}
+
 }  // namespace skatter::internal
 
 #endif  // SKATTER_RUNTIME_SIZES_H_

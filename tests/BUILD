@@ -48,6 +48,7 @@ variant_tests(
         "plan": [],
         "property": [],
         "radix_sort": [],
+        "scatter_property": [],
         "table": QUICK_TO_COMPILE,
         "threads": QUICK_TO_COMPILE,
         "workspace": QUICK_TO_COMPILE,
@@ -99,6 +100,13 @@ cc_test(
         "//:skatter_cpp",
         "@tools//:gtest_main",
     ],
+)
+
+cc_test(
+    name = "scatter_test",
+    srcs = ["scatter_test.cc"],
+    copts = QUICK_TO_COMPILE,
+    deps = SUPPORT + ["//:skatter_cpp"],
 )
 
 cc_test(

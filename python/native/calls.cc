@@ -13,6 +13,8 @@ PyObject* ExceptionType(int32_t code) {
       return PyExc_IndexError;
     case SKATTER_OUT_OF_MEMORY:
       return PyExc_MemoryError;
+    case SKATTER_DIVISION_BY_ZERO:
+      return PyExc_ZeroDivisionError;
     default:
       return PyExc_ValueError;
   }

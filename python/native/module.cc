@@ -69,6 +69,7 @@ void DefineModule(nb::module_& module) {
 
   DefinePlan(module);
   DefineGather(module);
+  DefineScatter(module);
   DefineSegmentReduce(module);
   DefineUnique(module);
   DefineTranspose(module);

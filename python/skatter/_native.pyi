@@ -35,6 +35,9 @@ _Scalar: TypeAlias = complex | SupportsComplex | SupportsFloat | SupportsIndex
 _OutOfRange: TypeAlias = Literal["error", "drop", "clamp"]
 _Needs: TypeAlias = tuple[bool, bool] | list[bool]
 _GradientsOut: TypeAlias = tuple[_SupportsDLPack | None, _SupportsDLPack | None]
+_ScatterReduction: TypeAlias = Literal[
+    "assign", "sum", "sub", "prod", "div", "min", "max", "mean", "add", "mul", "amin", "amax"
+]
 _SegmentReduction: TypeAlias = Literal[
     "sum", "prod", "min", "max", "mean", "logsumexp", "add", "mul", "amin", "amax"
 ]
@@ -260,6 +263,46 @@ def segment_reduce_backward(
     ids_sorted: bool = False,
     out: _GradientsOut | None = None,
 ) -> tuple[_Result, _Result]: ...
+def scatter(
+    target: _Input,
+    index: _Input | Plan,
+    updates: _Input,
+    *,
+    reduce: _ScatterReduction = "assign",
+    axis: SupportsIndex = 0,
+    batch_dims: SupportsIndex = 0,
+    include_self: bool = True,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+def scatter_elements(
+    target: _Input,
+    index: _Input,
+    updates: _Input,
+    *,
+    reduce: _ScatterReduction = "assign",
+    axis: SupportsIndex = 0,
+    include_self: bool = True,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+def scatter_nd(
+    target: _Input,
+    index: _Input,
+    updates: _Input,
+    *,
+    reduce: _ScatterReduction = "assign",
+    batch_dims: SupportsIndex = 0,
+    include_self: bool = True,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
 def get_num_threads() -> int: ...
 def isa() -> Literal["baseline", "avx2", "avx512"]: ...

@@ -63,6 +63,10 @@ class Executor {
   Groups Group(const Indices& ids);
   Groups GroupInto(const Indices& ids, int32_t* offsets, int32_t* order);
 
+  // As Group(), in time and memory that follow the entries, whatever their bound. `planned` is null
+  // or a plan's groups of the same ids. A dry run gives the most groups that there may be.
+  SparseGroups GroupSparsely(const Indices& ids, const Groups* planned);
+
   // Takes the entries that `rows` drops out of their groups.
   Groups RemoveDropped(const Groups& groups, const Indices& rows);
 
@@ -109,6 +113,13 @@ class Executor {
   // The group of each entry. Those in none are dropped, or with `only_last` all but each group's last.
   Indices Ungroup(const Groups& groups, bool only_last = false);
 
+  // ---- scatter.cc -------------------------------------------------------------------------------
+
+  // For integers: fails if an entry that is not dropped has a zero. It takes no memory.
+  Status CheckDivisors(const ScatterStep& step) const;
+
+  void Scatter(const ScatterStep& step);
+
  private:
   template <typename Kernel>
   const Kernel* Find(Op op, DType dtype) const {
@@ -118,6 +129,10 @@ class Executor {
   Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, ScanResult* scan) const;
   bool UseInPlace(const LinearIndex& linear, Indices* numbers) const;
   Indices Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage) const;
+
+  void ScatterInGroups(const ScatterStep& step, const ScatterFoldKernel* kernel);
+  void ApplyToGroups(const ScatterStep& step, const Groups& groups,
+                     const ScatterFoldKernel& kernel);
 
   const Threads& threads_;
   Isa isa_;

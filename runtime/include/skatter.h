@@ -33,7 +33,8 @@ typedef enum skatter_code {
   SKATTER_INVALID_ARGUMENT = 1,
   SKATTER_INVALID_DTYPE = 2,
   SKATTER_INDEX_OUT_OF_RANGE = 3,
-  SKATTER_OUT_OF_MEMORY = 4
+  SKATTER_OUT_OF_MEMORY = 4,
+  SKATTER_DIVISION_BY_ZERO = 5
 } skatter_code;
 
 typedef struct skatter_status {
@@ -94,13 +95,16 @@ typedef struct skatter_shape {
 } skatter_shape;
 
 typedef enum skatter_reduce {
-  SKATTER_REDUCE_DEFAULT = 0, /* For segments, the sum. */
+  SKATTER_REDUCE_DEFAULT = 0, /* For segments the sum, and for scatter assign. */
   SKATTER_REDUCE_SUM = 1,
   SKATTER_REDUCE_PROD = 2,
   SKATTER_REDUCE_MIN = 3,
   SKATTER_REDUCE_MAX = 4,
   SKATTER_REDUCE_MEAN = 5,
-  SKATTER_REDUCE_LOGSUMEXP = 6
+  SKATTER_REDUCE_LOGSUMEXP = 6, /* Only for segments. */
+  SKATTER_REDUCE_ASSIGN = 7,    /* This and the next two are only for scatter. */
+  SKATTER_REDUCE_SUB = 8,
+  SKATTER_REDUCE_DIV = 9
 } skatter_reduce;
 
 /* What becomes of an index that is outside [0, n) after `wrap_negative` has added n to -n..-1. */
@@ -439,6 +443,71 @@ SKATTER_API skatter_status skatter_segment_reduce_backward_workspace(
     const skatter_context* context, const DLTensor* grad, const DLTensor* data,
     const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
     const DLTensor* grad_weights, size_t* bytes);
+
+/* ---- scatter --------------------------------------------------------------------------------- */
+
+typedef struct skatter_scatter_options {
+  size_t struct_size;
+  int32_t reduce;     /* A skatter_reduce. Under assign the last update wins. */
+  int32_t axis;       /* Negative counts from the end. Must be 0 for the _nd form. */
+  int32_t batch_dims; /* Leading axes that `index` and `target` share. Must be 0 for _elements. */
+  /* Python's include_self=False: an element with updates is their reduction alone. For sum, prod,
+   * min, max and mean. */
+  int32_t exclude_self;
+  int32_t wrap_negative;
+  int32_t out_of_range; /* A skatter_out_of_range. */
+} skatter_scatter_options;
+
+/* Each of these writes `target`, with `updates` combined into it at `index`, to `out`. All but
+ * `index` share a dtype, and `out` has `target`'s shape. It may be `target` itself, with the same
+ * address and strides, and the call then takes no time or memory in proportion to its size. */
+
+/* Whole slices along `axis`. `updates` broadcasts to
+ * target.shape[:axis] + index.shape[batch_dims:] + target.shape[axis + 1:]. */
+SKATTER_API skatter_status skatter_scatter(const skatter_context* context, const DLTensor* target,
+                                           skatter_index index, const DLTensor* updates,
+                                           const skatter_scatter_options* options,
+                                           const DLTensor* out);
+SKATTER_API skatter_status skatter_scatter_shape(const DLTensor* target, skatter_index index,
+                                                 const DLTensor* updates,
+                                                 const skatter_scatter_options* options,
+                                                 skatter_shape* shape);
+SKATTER_API skatter_status skatter_scatter_workspace(const skatter_context* context,
+                                                     const DLTensor* target, skatter_index index,
+                                                     const DLTensor* updates,
+                                                     const skatter_scatter_options* options,
+                                                     size_t* bytes);
+
+/* One element for each of `index`, which has `target`'s rank, and holds the coordinate along
+ * `axis`. `updates` broadcasts to its shape. */
+SKATTER_API skatter_status skatter_scatter_elements(const skatter_context* context,
+                                                    const DLTensor* target, const DLTensor* index,
+                                                    const DLTensor* updates,
+                                                    const skatter_scatter_options* options,
+                                                    const DLTensor* out);
+SKATTER_API skatter_status skatter_scatter_elements_shape(const DLTensor* target,
+                                                          const DLTensor* index,
+                                                          const DLTensor* updates,
+                                                          const skatter_scatter_options* options,
+                                                          skatter_shape* shape);
+SKATTER_API skatter_status skatter_scatter_elements_workspace(
+    const skatter_context* context, const DLTensor* target, const DLTensor* index,
+    const DLTensor* updates, const skatter_scatter_options* options, size_t* bytes);
+
+/* The last axis of `index` holds coordinates. `updates` broadcasts to its other axes, followed by
+ * the shape of the slice that they select. */
+SKATTER_API skatter_status skatter_scatter_nd(const skatter_context* context,
+                                              const DLTensor* target, const DLTensor* index,
+                                              const DLTensor* updates,
+                                              const skatter_scatter_options* options,
+                                              const DLTensor* out);
+SKATTER_API skatter_status skatter_scatter_nd_shape(const DLTensor* target, const DLTensor* index,
+                                                    const DLTensor* updates,
+                                                    const skatter_scatter_options* options,
+                                                    skatter_shape* shape);
+SKATTER_API skatter_status skatter_scatter_nd_workspace(
+    const skatter_context* context, const DLTensor* target, const DLTensor* index,
+    const DLTensor* updates, const skatter_scatter_options* options, size_t* bytes);
 
 #ifdef __cplusplus
 } /* extern "C" */

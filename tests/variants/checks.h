@@ -17,12 +17,15 @@ struct Variant {
 void CheckCopy(const Variant& variant);
 void CheckFold(const Variant& variant);
 void CheckFoldBlocks(const Variant& variant);
+void CheckFoldSub(const Variant& variant);  // For CheckFold(), since only scatter reaches it.
 void CheckGather(const Variant& variant);
 void CheckLinearize(const Variant& variant);
 void CheckFoldGrad(const Variant& variant);
 void CheckPack(const Variant& variant);
 void CheckScan(const Variant& variant);
 void CheckSortKey(const Variant& variant);
+void CheckScatterFold(const Variant& variant);
+void CheckSieve(const Variant& variant);
 void CheckTranspose(const Variant& variant);
 void CheckTransposeTiles(const Variant& variant);
 void CheckSoftmax(const Variant& variant);

@@ -239,7 +239,7 @@ void CheckFold(const Variant& variant) {
   const Isa isa = IsaNamed(variant.isa);
   SelectIsaOrSkip(isa);
   if (testing::Test::IsSkipped()) return;
-  if (variant.op == "sub") GTEST_SKIP() << "only scatter reaches it";
+  if (variant.op == "sub") return CheckFoldSub(variant);
 
   FoldCases cases(variant);
   const int64_t lanes = VectorBytes(isa) / PartOf(cases.dtype()).bytes;

@@ -30,6 +30,9 @@ enum class Reduce : int32_t {
   kMax = SKATTER_REDUCE_MAX,
   kMean = SKATTER_REDUCE_MEAN,
   kLogSumExp = SKATTER_REDUCE_LOGSUMEXP,
+  kAssign = SKATTER_REDUCE_ASSIGN,
+  kSub = SKATTER_REDUCE_SUB,
+  kDiv = SKATTER_REDUCE_DIV,
 };
 
 enum class OutOfRange : int32_t {
