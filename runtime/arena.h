@@ -36,9 +36,8 @@ class Arena {
   // Uninitialised, and on cache lines of its own.
   template <typename T = std::byte>
   T* Take(int64_t count) {
-    constexpr int64_t kLine = 64;
     std::byte* taken = dry() ? nullptr : memory_ + used_;
-    used_ = std::min(used_ + CeilDiv(SaturatingMul(count, sizeof(T)), kLine) * kLine, kTooLarge);
+    used_ = std::min(used_ + CeilDiv(SaturatingMul(count, sizeof(T)), kLineBytes) * kLineBytes, kTooLarge);
     peak_ = std::max(peak_, used_);
     return reinterpret_cast<T*>(taken);
   }

@@ -2,12 +2,21 @@
 #ifndef SKATTER_RUNTIME_SIZES_H_
 #define SKATTER_RUNTIME_SIZES_H_
 
+#include <bit>
 #include <cstdint>
 
 namespace skatter::internal {
 
 // More bytes than any machine has, yet so far below 2^63 that sums of a few cannot overflow.
 inline constexpr int64_t kTooLarge = int64_t{1} << 58;
+
+inline constexpr int64_t kLineBytes = 64;
+
+// Work that touches this much would push its own result out of the last cache, so it may as well
+// write around the cache, and spare reading the lines that it overwrites.
+inline constexpr int64_t kStreamBytes = 16 << 20;
+
+constexpr int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
 
 // a * b for non-negative numbers, but at most kTooLarge.
 constexpr int64_t SaturatingMul(int64_t a, int64_t b) {

@@ -3,6 +3,7 @@
 #include "python/native/array.h"
 #include "python/native/backward.h"
 #include "python/native/dtypes.h"
+#include "python/native/num_segments.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
 #include "python/native/plan.h"
@@ -88,18 +89,6 @@ constexpr Choice kReductions[] = {
     {"amin", SKATTER_REDUCE_MIN},  {"amax", SKATTER_REDUCE_MAX},
 };
 
-// The value for the C ABI, where 0 beside offsets or a plan means the number that they imply.
-int64_t ParseNumSegments(nb::handle num_segments, const skatter_segment_reduce_options& options) {
-  if (!num_segments.is_none()) return ParseInt64(num_segments, "num_segments");
-  if (options.ids.tensor == nullptr || options.offsets != nullptr) return 0;
-  if (options.wrap_negative || options.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP) {
-    Raise(PyExc_ValueError, "num_segments is needed with wrap_negative or out_of_range='clamp'");
-  }
-  int64_t inferred = 0;
-  Run(skatter_infer_num_segments, options.ids.tensor, &inferred);
-  return inferred;
-}
-
 // The forward call's arguments, in the order of its signature.
 struct Given {
   nb::handle data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value, return_arg,
@@ -135,12 +124,6 @@ struct Inputs {
     options.num_segments = ParseNumSegments(given.num_segments, options);
 
     Check(skatter_segment_reduce_shape(data.tensor(), &options, &shape));
-    // The C ABI cannot tell an explicit 0 from none.
-    const int64_t implied = shape.extents[options.axis + (options.axis < 0 ? shape.ndim : 0)];
-    if (!given.num_segments.is_none() && options.num_segments != implied) {
-      Raise(PyExc_ValueError, "num_segments is %ld, but there are %ld segments in %s",
-            options.num_segments, implied, given.offsets.is_none() ? "the plan" : "offsets");
-    }
   }
 
   const Array data;

@@ -251,7 +251,7 @@ class Classifier {
   // Each part has counters of its own, since all threads would fight over those of a hot class.
   template <typename Slots>
   void CountFromTable(const Slots& slots, const int32_t* table, int64_t classes) {
-    constexpr int64_t kLine = 64 / sizeof(int32_t);
+    constexpr int64_t kLine = kLineBytes / sizeof(int32_t);
     const int64_t capacity = 4 * count_ + kLine;
     auto* counters = arena_.Take<int32_t>(capacity);
     if (arena_.dry()) return;

@@ -5,16 +5,14 @@
 
 #include <algorithm>
 #include <atomic>
-#include <bit>
 #include <cstddef>
 #include <cstring>
 
 #include "runtime/cpu/keys.h"
+#include "runtime/sizes.h"
 
 namespace skatter::internal::cpu {
 namespace {
-
-int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
 
 void PutInOneClass(const Threads& threads, int64_t count, const ClassOutputs& outputs) {
   outputs.firsts[0] = 0;

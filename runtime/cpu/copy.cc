@@ -40,7 +40,7 @@ CopyArgs Joined(CopyArgs args) {
 // Makes the outer axis inner, if that spares a short loop.
 CopyArgs Lengthened(CopyArgs args) {
   if (args.inner.extent < CopyTuning::kShortLoop && args.inner.extent < args.outer.extent &&
-      args.bytes < CopyTuning::kLine) {
+      args.bytes < kLineBytes) {
     std::swap(args.inner, args.outer);
   }
   return args;
@@ -109,8 +109,8 @@ class TileCopier {
 
   const Tiling& tiling_;
   const CopyKernels& kernels_;
-  alignas(CopyTuning::kLine) std::byte packed_[CopyTuning::kTileBytes + kTransposeBlock];
-  alignas(CopyTuning::kLine) std::byte turned_[CopyTuning::kTileBytes + kTransposeBlock];
+  alignas(kLineBytes) std::byte packed_[CopyTuning::kTileBytes + kTransposeBlock];
+  alignas(kLineBytes) std::byte turned_[CopyTuning::kTileBytes + kTransposeBlock];
 };
 
 }  // namespace

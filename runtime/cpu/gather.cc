@@ -23,8 +23,6 @@ constexpr int64_t kOverheadBytes = 8;
 constexpr int64_t kPrefetchBytes = 256 << 10;
 // A stretch of the table with a read for every so many bytes has few cache lines that go unread.
 constexpr int64_t kDenseBytes = 32;
-// A larger output would push itself and the table out of the last cache.
-constexpr int64_t kStreamBytes = 16 << 20;
 
 // The axes of a slice, in the roles that the kernels give them.
 struct SliceLayout {

@@ -1,7 +1,6 @@
 // Turns ids into offsets and an order. Dropped entries have the id one past the last segment, so
 // there is one bin more than there are segments, and each bin has one offset.
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <numeric>
 #include <utility>
@@ -116,8 +115,6 @@ class BucketSort {
   // Dealing writes to every bucket at once, and more streams than this thrash the TLB.
   static constexpr int kMaxBucketBits = 11;
   static constexpr int64_t kMaxBuckets = 1 << kMaxBucketBits;
-
-  static int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
 
   template <typename F>
   void ForEachPart(F f) {

@@ -2,9 +2,9 @@
 // digit is the top of what lies between its own least and greatest key, so a cluster costs one more
 // pass wherever it sits. Deals go back and forth between a scratch array and the output.
 #include "runtime/cpu/radix_sort.h"
+#include "runtime/sizes.h"
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <limits>
 #include <utility>
@@ -21,8 +21,6 @@ constexpr int kCachedBits = 14;
 constexpr int kBucketBits = 12;
 constexpr int kMinStreamBits = 8;
 constexpr int kMaxStreamBits = 11;
-
-int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
 
 bool FitsInCache(int64_t count) { return count <= int64_t{1} << kCachedBits; }
 

@@ -21,7 +21,6 @@ namespace {
 
 // A panel's row. It is long enough to stream, and bounds the memory for spills.
 constexpr int64_t kPanelBytes = 4096;
-constexpr int64_t kLineBytes = 64;
 
 // What an entry costs beside its bytes, in bytes that could be moved meanwhile.
 constexpr int64_t kSieveCost = 4;

@@ -86,7 +86,7 @@ Tiling::Tiling(const Tensor& from, const Tensor& to, bool may_fill)
   int64_t read = cell_;
   for (int i = 0; i < outer_.rank; ++i)
     read *= outer_.axes[i].from != 0 ? outer_.axes[i].extent : 1;
-  streams_ = read + to.size * cell_ >= CopyTuning::kStreamBytes &&
+  streams_ = read + to.size * cell_ >= kStreamBytes &&
              reinterpret_cast<uintptr_t>(to_) % cell_ == 0;
 
   if (const Axis* first = outer_.axes; outer_.rank > 0 && first->to == cell_) {
@@ -134,7 +134,7 @@ bool Tiling::GroupToTranspose() {
   const auto is_thin = [](const Group& group) { return group.length < CopyTuning::kShortLoop / 2; };
   const auto grow = [&](Group& group, int64_t Axis::* side, const Group& other) {
     // A stream is slow at its ends, so it is worth a table to make it a page long.
-    const int64_t enough = (streams_ && !is_thin(other) ? 64 : 4) * CopyTuning::kLine;
+    const int64_t enough = (streams_ && !is_thin(other) ? 64 : 4) * kLineBytes;
     const int64_t bytes = group.length * cell_;
     const Axis* next = std::ranges::find(rest.axes, rest.axes + rest.rank, bytes, side);
     if (bytes >= enough || next == rest.axes + rest.rank) return false;
@@ -184,7 +184,7 @@ int Tiling::ClosestInFrom() const {
 // About square, unless one side is too short for it, or the rows are closest on both sides.
 void Tiling::ChooseShape() {
   const int64_t area = std::max<int64_t>(CopyTuning::kTileBytes / cell_, 1);
-  const int64_t line = std::max<int64_t>(CopyTuning::kLine / cell_, 1);
+  const int64_t line = std::max<int64_t>(kLineBytes / cell_, 1);
   const int64_t square = int64_t{1} << std::bit_width(static_cast<uint64_t>(area)) / 2;
   const int64_t side =
       rows_.axes[0].from % CopyTuning::kConflictStride == 0
@@ -204,9 +204,9 @@ void Tiling::Align(Group& group, const Group& other, int64_t Axis::* side,
   int64_t strides = 0;
   for (int i = 0; i < other.rank; ++i) strides |= other.axes[i].*side;
   for (int i = 0; i < outer_.rank; ++i) strides |= outer_.axes[i].*side;
-  if (group.stretches == 1 || (strides | group.stretch * cell_) % CopyTuning::kLine != 0) return;
+  if (group.stretches == 1 || (strides | group.stretch * cell_) % kLineBytes != 0) return;
   group.shift =
-      static_cast<int64_t>(reinterpret_cast<uintptr_t>(origin) % CopyTuning::kLine) / cell_;
+      static_cast<int64_t>(reinterpret_cast<uintptr_t>(origin) % kLineBytes) / cell_;
   group.stretches = CeilDiv(group.length + group.shift, group.stretch);
 }
 

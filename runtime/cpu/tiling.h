@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "runtime/tensor.h"
+#include "runtime/sizes.h"
 #include "templates/cpu/copy/interface.h"
 
 namespace skatter::internal::cpu {
@@ -22,13 +23,10 @@ struct CopyTuning {
   static constexpr int64_t kTableSize = 128;
   // A longer cell is cut up, so that threads can share it.
   static constexpr int64_t kPieceBytes = 64 << 10;
-  // A copy that reads and writes this much would push its own result out of the last cache.
-  static constexpr int64_t kStreamBytes = 16 << 20;
   // With fewer cells in a tile, moving them one by one costs less than setting up a transpose.
   static constexpr int64_t kFewestTransposed = 256;
   // A loop over fewer cells spends its time on starting and stopping.
   static constexpr int64_t kShortLoop = 16;
-  static constexpr int64_t kLine = 64;
   // A run of `to` can stream from the first length on. Memory takes it at full speed from the
   // second, and from the third few of its lines are shared with its neighbours.
   static constexpr int64_t kShortRun = 2 * kLine;
