@@ -51,7 +51,7 @@ _ORDERED = _BOOL + _INTEGERS + _FLOATS
 # Moves only copy bits, so one dtype of each width stands for the rest.
 WIDTHS = ["uint8", "uint16", "uint32", "uint64", "complex128"]
 
-# The values of `reduce`, each with the dtypes that it takes. Each is SKATTER_REDUCE_<NAME> in
+# The values of segment_reduce's `reduce`, each with the dtypes that it takes. Each is SKATTER_REDUCE_<NAME> in
 # skatter.h, and a class <Name> in templates/cpu/reductions.h.
 REDUCTIONS = {
     "sum": _ORDERED + _COMPLEX,
@@ -61,6 +61,12 @@ REDUCTIONS = {
     "mean": _INTEGERS + _FLOATS + _COMPLEX,
     "logsumexp": _FLOATS,
 }
+
+_SCATTER_REDUCTIONS = {
+    "assign": DTYPES.keys(),
+    "sub": _INTEGERS + _FLOATS + _COMPLEX,
+    "div": _INTEGERS + _FLOATS,
+} | {op: dtypes for op, dtypes in REDUCTIONS.items() if op != "logsumexp"}
 
 def _own_body(op, dtype):
     return op, dtype
@@ -88,7 +94,7 @@ def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
 
 FAMILIES = {
     "fold": _family(
-        REDUCTIONS | {"argmin": _ORDERED, "argmax": _ORDERED, "sub": _INTEGERS + _FLOATS + _COMPLEX},
+        REDUCTIONS | {"argmin": _ORDERED, "argmax": _ORDERED, "sub": _SCATTER_REDUCTIONS["sub"]},
         body = _fold_body,
     ),
     "fold_blocks": _family(
@@ -116,7 +122,7 @@ FAMILIES = {
             "sum": _BOOL + _INTEGERS + _WIDE_FLOATS + _COMPLEX,
             "sub": _INTEGERS + _WIDE_FLOATS + _COMPLEX,
             "prod": _BOOL + _INTEGERS + _WIDE_FLOATS,
-            "div": _INTEGERS + _FLOATS,
+            "div": _SCATTER_REDUCTIONS["div"],
             "min": _ORDERED,
             "max": _ORDERED,
         },
@@ -129,11 +135,17 @@ def _operation(names, dtypes, reduce = ""):
     return struct(names = names, dtypes = dtypes, reduce = reduce)
 
 # What users can call.
-OPERATIONS = [_operation(["segment_reduce"], dtypes, op) for op, dtypes in REDUCTIONS.items()] + [
+OPERATIONS = [
+    _operation(["scatter", "scatter_elements", "scatter_nd"], dtypes, op)
+    for op, dtypes in _SCATTER_REDUCTIONS.items()
+] + [
+    _operation(["segment_reduce"], dtypes, op)
+    for op, dtypes in REDUCTIONS.items()
+] + [
     _operation(["gather", "gather_elements", "gather_nd", "transpose"], DTYPES.keys()),
     _operation(["segment_softmax", "sparse_softmax"], _FLOATS),
     _operation(["unique"], _ORDERED),
-    _operation(["the _backward calls"], _FLOATS),
+    _operation(["exact gradients"], _FLOATS),
 ]
 
 OPS = {op: None for family in FAMILIES.values() for op in family.ops}.keys()

@@ -59,6 +59,21 @@ TEST_P(Large, LongSegmentsOfFarApartRows) {
   }
 }
 
+// Rows of whole cache lines bypass the cache, with stores that need alignment. The others must not.
+TEST_P(Large, ResultsLargerThanTheCache) {
+  Random random(2);
+  for (const auto& [dtype, width] : {std::pair{kFloat64, 24}, {kComplex128, 68}, {kInt64, 65}}) {
+    const int64_t segments = (17 << 20) / (width * dtype.bytes);
+    std::vector<int64_t> ids(2000);
+    for (size_t k = 0; k < ids.size(); ++k) ids[k] = static_cast<int64_t>(k / 3 * 7919) % segments;
+    const SegmentArgs args = {.data = RandomArray(random, dtype, {2000, width}, Values::kMixed),
+                              .ids = Indices(ids),
+                              .num_segments = segments};
+    EXPECT_TRUE(
+        SameBits(SegmentReduce(args, {.num_threads = 2}).out, reference::SegmentReduce(args).out));
+  }
+}
+
 TEST_P(Large, StridesPast2To32) {
   const Array dense = Tensor(kInt8, {2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
   for (int far_axis = 0; far_axis < 3; ++far_axis) {

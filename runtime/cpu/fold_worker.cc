@@ -418,8 +418,19 @@ void FoldWorker::WriteResults(Slices slices, const Strip& strip, F fold_into) {
   const auto stride = [&](FoldOperand operand, int64_t element_bytes) {
     return layout_.packed(operand) ? strip.width * element_bytes : layout_.row_stride(operand);
   };
-  fold_into({rows(kOut), stride(kOut, element_bytes_), rows(kArg), stride(kArg, 8), false,
-             layout_.packed(kOut) ? nullptr : slices.indices});
+  const bool in_place = !layout_.packed(kOut);
+  const bool whole_lines = (reinterpret_cast<intptr_t>(rows(kOut)) | layout_.row_stride(kOut) |
+                            strip.width * element_bytes_) %
+                               kLineBytes ==
+                           0;
+  fold_into({.values = rows(kOut),
+             .stride = stride(kOut, element_bytes_),
+             .args = rows(kArg),
+             .arg_stride = stride(kArg, 8),
+             .partial = false,
+             .indices = in_place ? slices.indices : nullptr,
+             .streaming = in_place && whole_lines && step_.mode == FoldStep::Mode::kSegments &&
+                          step_.out.size * element_bytes_ >= kStreamBytes});
 
   for (const FoldOperand operand : {kOut, kArg}) {
     if (!layout_.packed(operand)) continue;

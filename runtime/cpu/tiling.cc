@@ -86,8 +86,8 @@ Tiling::Tiling(const Tensor& from, const Tensor& to, bool may_fill)
   int64_t read = cell_;
   for (int i = 0; i < outer_.rank; ++i)
     read *= outer_.axes[i].from != 0 ? outer_.axes[i].extent : 1;
-  streams_ = read + to.size * cell_ >= kStreamBytes &&
-             reinterpret_cast<uintptr_t>(to_) % cell_ == 0;
+  streams_ =
+      read + to.size * cell_ >= kStreamBytes && reinterpret_cast<uintptr_t>(to_) % cell_ == 0;
 
   if (const Axis* first = outer_.axes; outer_.rank > 0 && first->to == cell_) {
     fills_ = may_fill && first->from == 0;
@@ -205,8 +205,7 @@ void Tiling::Align(Group& group, const Group& other, int64_t Axis::* side,
   for (int i = 0; i < other.rank; ++i) strides |= other.axes[i].*side;
   for (int i = 0; i < outer_.rank; ++i) strides |= outer_.axes[i].*side;
   if (group.stretches == 1 || (strides | group.stretch * cell_) % kLineBytes != 0) return;
-  group.shift =
-      static_cast<int64_t>(reinterpret_cast<uintptr_t>(origin) % kLineBytes) / cell_;
+  group.shift = static_cast<int64_t>(reinterpret_cast<uintptr_t>(origin) % kLineBytes) / cell_;
   group.stretches = CeilDiv(group.length + group.shift, group.stretch);
 }
 

@@ -10,8 +10,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/tensor.h"
 #include "runtime/sizes.h"
+#include "runtime/tensor.h"
 #include "templates/cpu/copy/interface.h"
 
 namespace skatter::internal::cpu {
@@ -29,9 +29,9 @@ struct CopyTuning {
   static constexpr int64_t kShortLoop = 16;
   // A run of `to` can stream from the first length on. Memory takes it at full speed from the
   // second, and from the third few of its lines are shared with its neighbours.
-  static constexpr int64_t kShortRun = 2 * kLine;
-  static constexpr int64_t kFullRun = 4 * kLine;
-  static constexpr int64_t kLongRun = 8 * kLine;
+  static constexpr int64_t kShortRun = 2 * kLineBytes;
+  static constexpr int64_t kFullRun = 4 * kLineBytes;
+  static constexpr int64_t kLongRun = 8 * kLineBytes;
   // Rows whose stride is a multiple of this fall on so few sets of L2 that they evict each other,
   // unless a tile has few of them.
   static constexpr int64_t kConflictStride = 16 << 10;
