@@ -137,7 +137,7 @@ skatter_scatter_options ScatterKeywords::Parse() const {
 }
 
 void DefineScatter(nb::module_& module) {
-  const auto define = [&](const char* name, auto function, const char* doc, auto... axes) {
+  const auto define = [&](const char* name, auto function, const char* doc, const auto&... axes) {
     module.def(name, function, "target"_a, "index"_a, "updates"_a, nb::kw_only(),
                "reduce"_a = "assign", axes..., "include_self"_a = true, "wrap_negative"_a = false,
                "out_of_range"_a = "error", "check"_a = true, "out"_a = nb::none(), doc);
