@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-from support import assert_same
-
 import skatter
+from support import assert_same
 
 
 def finite_differences(forward, inputs, grad):
@@ -39,6 +38,52 @@ def test_segment_reduce_against_finite_differences(reduce, rows, weights_shape):
             lambda x, w: skatter.segment_reduce(x, ids, weights=w, **options), [data, weights], grad
         ),
     )
+
+
+FORMS = [
+    ("", [[2, 0, 2], [1, 1, 1]], {"axis": 1, "batch_dims": 1}),
+    ("_elements", [[[2, 0], [2, 1], [2, 0], [-1, 0]]], {"axis": 1, "wrap_negative": True}),
+    ("_nd", [[1, 2], [0, 0], [1, 2], [0, 3]], {"out_of_range": "drop"}),
+]
+
+
+@pytest.mark.parametrize(("form", "index", "options"), FORMS)
+def test_gather_against_finite_differences(form, index, options):
+    forward, backward = (getattr(skatter, f"gather{form}{end}") for end in ("", "_backward"))
+    random = np.random.default_rng(1)
+    data = random.normal(size=(2, 3, 2))
+    grad = random.normal(size=forward(data, index, **options).shape)
+    assert_near(
+        [backward(grad, data, index, **options)],
+        finite_differences(lambda x: forward(x, index, **options), [data], grad),
+    )
+
+
+@pytest.mark.parametrize(("form", "index", "options"), FORMS)
+@pytest.mark.parametrize(
+    ("reduce", "include_self"),
+    [(name, True) for name in ("assign", "sub", "div")]
+    + [(name, own) for name in ("sum", "prod", "min", "max", "mean") for own in (True, False)],
+)
+@pytest.mark.parametrize("broadcast", [False, True])
+def test_scatter_against_finite_differences(form, index, options, reduce, include_self, broadcast):
+    forward, backward = (getattr(skatter, f"scatter{form}{end}") for end in ("", "_backward"))
+    random = np.random.default_rng(2)
+    target, grad = random.normal(size=(2, 2, 3, 2))
+    shape = getattr(skatter, f"gather{form}")(target, index, **options).shape
+    updates = random.uniform(0.5, 2, (shape[-2], 1) if broadcast else shape)
+    options = {**options, "reduce": reduce, "include_self": include_self}
+    assert_near(
+        backward(grad, target, index, updates, **options),
+        finite_differences(lambda t, u: forward(t, index, u, **options), [target, updates], grad),
+    )
+
+
+def test_a_scalar_update_has_a_scalar_gradient():
+    plan = skatter.Plan([2, 0, 2], 3)
+    gradients = skatter.scatter_backward([1, 2, 4], [0, 0, 0], plan, 7, rule="passthrough")
+    assert_same(gradients[0], [1, 2, 4])
+    assert_same(gradients[1], 9)
 
 
 def test_needs_and_out():

@@ -1,5 +1,6 @@
-// Turns offsets and an order back into ids.
+// Conversions between ids and groups that need no sort.
 #include <algorithm>
+#include <array>
 #include <cstdint>
 
 #include "runtime/cpu/executor.h"
@@ -50,6 +51,16 @@ Indices Executor::Ungroup(const Groups& groups, bool only_last) {
   ids.may_drop = only_last || groups.offsets[groups.segments] - first < groups.entries;
   ids.sorted = !only_last && groups.order == nullptr && first == 0;
   return ids;
+}
+
+Indices Executor::Renumber(const Indices& ids, const SparseGroups& sparse) {
+  return sparse.destinations.data == nullptr && !arena_.dry() ? ids : Ungroup(sparse.groups);
+}
+
+Groups Executor::OneGroup(int64_t entries) {
+  auto* offsets = arena_.Take<int64_t>(2);
+  if (!arena_.dry()) std::ranges::copy(std::array{int64_t{0}, entries}, offsets);
+  return {{offsets, true}, nullptr, 1, entries};
 }
 
 }  // namespace skatter::internal::cpu

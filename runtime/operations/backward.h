@@ -42,7 +42,7 @@ Tensor ZerosLike(const Tensor& tensor);
 template <typename Executor>
 Status CheckIndex(Executor& executor, const Addressing& addressing, const Tensor& table) {
   Tensor view;
-  return executor.arena().dry() ? Status() : executor.Check(addressing.Slots(table, &view));
+  return executor.Check(addressing.Slots(table, &view));
 }
 
 // A backward call and its query read the same arguments, outputs included.

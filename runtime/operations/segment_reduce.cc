@@ -8,6 +8,7 @@
 #include "runtime/gradient_steps.h"
 #include "runtime/index.h"
 #include "runtime/operations/backward.h"
+#include "runtime/operations/gather.h"
 #include "runtime/operations/segments.h"
 #include "runtime/sized_struct.h"
 #include "runtime/steps.h"
@@ -238,6 +239,10 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
     if (needs_groups && rows.may_drop) groups = executor.RemoveDropped(groups, rows);
 
     bool writes_data = grad_data_.size > 0;
+    if (writes_data && op_ == Op::kSum && !rows_.given() && !weights_.given() &&
+        ids.size <= kMaxEntries) {
+      return GatherGrad(executor, ids);
+    }
     Groups readers;
     if (writes_data && rows_.given()) {
       readers = rows_.is_plan ? rows_.plan.groups : executor.Group(rows);
@@ -278,6 +283,23 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
 
   bool HasColumns() const {
     return std::ranges::count(shape(), 0) == (segments_.count() == 0 ? 1 : 0);
+  }
+
+  // The gradient of a plain sum only moves bits.
+  template <typename Executor>
+  Status GatherGrad(Executor& executor, Indices ids) const {
+    const DLTensor index = {const_cast<void*>(ids.values.data),
+                            {kDLCPU, 0},
+                            1,
+                            ToDLPack(ids.values.wide ? DType::kInt64 : DType::kInt32),
+                            &ids.size,
+                            nullptr,
+                            0};
+    const auto policy = ids.may_drop ? SKATTER_OUT_OF_RANGE_DROP : SKATTER_OUT_OF_RANGE_ERROR;
+    Addressing addressing;
+    SKATTER_TRY(addressing.Read({IndexForm::kSlices, {&index, nullptr}, axis_, 0, 0, policy}, grad_,
+                                PurposeFor(&index, false, Purpose::kCall)));
+    return GatherSteps(executor, addressing, grad_, grad_data_);
   }
 
   // A weighted sum through rows is a sparse matrix product, whose gradient is the product with the

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "tests/reference/index.h"
 
@@ -55,10 +56,25 @@ Numbers LogsumexpDerivatives(Numbers terms) {
   return terms;
 }
 
+Numbers QuotientDerivatives(Numbers terms) {
+  Number reciprocal = 1;
+  for (size_t i = 1; i < terms.size(); ++i) reciprocal /= terms[i];
+  const Number quotient = std::exchange(terms[0], reciprocal) * reciprocal;
+  for (size_t i = 1; i < terms.size(); ++i) terms[i] = -quotient / terms[i];
+  return terms;
+}
+
 // Of one result, by each of its terms.
 Numbers Derivatives(skatter_reduce reduce, const Numbers& terms, skatter_rule rule) {
   if (terms.empty()) return {};
+  Numbers derivatives(terms.size(), reduce == SKATTER_REDUCE_SUB ? -1 : 0);
   switch (reduce) {
+    case SKATTER_REDUCE_ASSIGN:
+    case SKATTER_REDUCE_SUB:
+      (reduce == SKATTER_REDUCE_SUB ? derivatives.front() : derivatives.back()) = 1;
+      return derivatives;
+    case SKATTER_REDUCE_DIV:
+      return QuotientDerivatives(terms);
     case SKATTER_REDUCE_PROD:
       return ProductDerivatives(terms);
     case SKATTER_REDUCE_MIN:
@@ -133,6 +149,49 @@ ExactGradients SegmentReduceBackward(const Array& grad, const SegmentArgs& args,
       exact[0].Add(value_of(k), slope * weights[weight_of(k)]);
       if (args.weights) exact[1].Add(weight_of(k), slope * data[value_of(k)]);
     }
+  }
+  return exact;
+}
+
+ExactGradients ScatterBackward(const Array& grad, const ScatterArgs& args, skatter_rule rule) {
+  const bool passes = rule == SKATTER_RULE_PASSTHROUGH;
+  const Numbers upstream = ToNumbers(grad);
+  const Numbers target = ToNumbers(args.target);
+  const Numbers updates = ToNumbers(args.updates);
+
+  // Broadcasting the updates' own positions tells which of them each entry is.
+  std::vector<int64_t> own(updates.size());
+  std::iota(own.begin(), own.end(), 0);
+  ScatterArgs numbered = args;
+  numbered.updates = Indices(own).View(args.updates.shape());
+  own = ToIndices(BroadcastUpdates(numbered));
+  const std::vector<int64_t> positions = TablePositions(args.target.shape(), args.at);
+  std::vector<std::vector<int64_t>> members(target.size());
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (positions[i] != kDropped) members[positions[i]].push_back(own[i]);
+  }
+
+  ExactGradients exact = {ExactGradient(args.target), ExactGradient(args.updates)};
+  exact[1].rounds_addends = own.size() > updates.size();
+  for (int64_t i = 0; i < std::ssize(target); ++i) {
+    const int self = args.include_self || passes || members[i].empty() ? 1 : 0;
+    Numbers terms(self, target[i]);
+    for (const int64_t k : members[i]) terms.push_back(updates[k]);
+    const Numbers derivatives = Derivatives(passes ? SKATTER_REDUCE_SUM : args.reduce, terms, rule);
+    for (int t = 0; t < std::ssize(terms); ++t) {
+      exact[t < self ? 0 : 1].Add(t < self ? i : members[i][t - self],
+                                  upstream[i] * derivatives[t]);
+    }
+  }
+  return exact;
+}
+
+ExactGradients GatherBackward(const Array& grad, const Array& data, const IndexArgs& at) {
+  const Numbers upstream = ToNumbers(grad);
+  const std::vector<int64_t> positions = TablePositions(data.shape(), at);
+  ExactGradients exact = {ExactGradient(data), ExactGradient(Array())};
+  for (size_t i = 0; i < positions.size(); ++i) {
+    if (positions[i] != kDropped) exact[0].Add(positions[i], upstream[i]);
   }
   return exact;
 }

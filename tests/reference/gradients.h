@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "skatter.h"
+#include "tests/reference/scatter.h"
 #include "tests/reference/segment_reduce.h"
 #include "tests/support/array.h"
 #include "tests/support/values.h"
@@ -25,6 +26,7 @@ struct ExactGradient {
   }
 
   Array input;  // Need not be given.
+  bool rounds_addends = false;
   std::vector<Number> values;
   std::vector<Number> magnitudes;
 };
@@ -35,6 +37,12 @@ namespace reference {
 
 // Of data and weights. The arguments must be valid, and for prod finite.
 ExactGradients SegmentReduceBackward(const Array& grad, const SegmentArgs& args, skatter_rule rule);
+
+// Of target and updates, likewise.
+ExactGradients ScatterBackward(const Array& grad, const ScatterArgs& args, skatter_rule rule);
+
+// Of data alone.
+ExactGradients GatherBackward(const Array& grad, const Array& data, const IndexArgs& at);
 
 }  // namespace reference
 }  // namespace skatter::test

@@ -6,6 +6,7 @@
 
 #include "tests/support/compare.h"
 #include "tests/support/plan.h"
+#include "tests/support/scatter_call.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -17,8 +18,9 @@ using testing::AssertionSuccess;
 
 AssertionResult IsNear(const Array& actual, const ExactGradient& exact) {
   const DType dtype = actual.dtype();
-  const Number accumulation = dtype == kFloat64 ? 1e-13 : 3e-5;
   const Number rounding = std::ldexp(Number{1}, -dtype.digits);
+  const Number accumulation =
+      (dtype == kFloat64 ? 1e-13 : 3e-5) + (exact.rounds_addends ? rounding : 0);
   const Number smallest = std::ldexp(Number{1}, dtype.min_exponent - dtype.digits);
   const Number largest = std::ldexp(1 - 2 * rounding, 3 - dtype.min_exponent);
   // What a share too small for the accumulator loses, once scaled by a gradient and a weight.
@@ -53,6 +55,29 @@ Backward SegmentBackward(const Array& grad, const SegmentArgs& args, skatter_rul
                      context, grad.tensor(), data, &forward->options, rule, first, second, bytes)
                : skatter_segment_reduce_backward(context, grad.tensor(), data, &forward->options,
                                                  rule, first, second);
+  };
+}
+
+Backward ScatterBackward(const Array& grad, const ScatterArgs& args, skatter_rule rule, bool plan) {
+  const auto forward = std::make_shared<ScatterCall>(args, ScatterChoices{.plan = plan});
+  return [=](const skatter_context* context, const DLTensor* first, const DLTensor* second,
+             size_t* bytes) {
+    const auto call = [&](auto run, auto query, auto index) {
+      const auto with = [&](auto function, auto... rest) {
+        return function(context, grad.tensor(), args.target.tensor(), index, args.updates.tensor(),
+                        &forward->options, rule, first, second, rest...);
+      };
+      return bytes != nullptr ? with(query, bytes) : with(run);
+    };
+    const DLTensor* index = args.at.index.tensor();
+    if (args.at.form == Form::kElements) {
+      return call(skatter_scatter_elements_backward, skatter_scatter_elements_backward_workspace,
+                  index);
+    }
+    if (args.at.form == Form::kNd) {
+      return call(skatter_scatter_nd_backward, skatter_scatter_nd_backward_workspace, index);
+    }
+    return call(skatter_scatter_backward, skatter_scatter_backward_workspace, forward->index);
   };
 }
 
@@ -122,6 +147,18 @@ AssertionResult MatchesSegmentGradients(Random& random, const SegmentArgs& args,
          << "\n  reduce=" << args.reduce << " rule=" << rule << " axis=" << args.axis
          << " data: " << Describe(args.data) << (args.rows ? " with rows" : "")
          << (args.weights ? " weights: " + Describe(args.weights) : "");
+}
+
+AssertionResult MatchesScatterGradients(Random& random, const ScatterArgs& args, skatter_rule rule,
+                                        bool plan, bool strided) {
+  const Dims& shape = args.target.shape();
+  Array grad = RandomArray(random, args.target.dtype(), shape, Values::kLogits);
+  if (strided) grad = grad.WithStrides(RandomInputStrides(random, shape));
+  return MatchesGradients(ScatterBackward(grad, args, rule, plan),
+                          reference::ScatterBackward(grad, args, rule), strided ? &random : nullptr)
+         << "\n  reduce=" << args.reduce << " rule=" << rule
+         << " include_self=" << args.include_self << " target: " << Describe(args.target)
+         << " index: " << Describe(args.at.index) << " updates: " << Describe(args.updates);
 }
 
 }  // namespace skatter::test

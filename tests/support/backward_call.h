@@ -22,6 +22,9 @@ using Backward = std::function<skatter_status(const skatter_context*, const DLTe
 Backward SegmentBackward(const Array& grad, const SegmentArgs& args,
                          skatter_rule rule = SKATTER_RULE_EXACT, const Choices& choices = {});
 
+Backward ScatterBackward(const Array& grad, const ScatterArgs& args,
+                         skatter_rule rule = SKATTER_RULE_EXACT, bool plan = false);
+
 // Runs it with exactly the workspace that its query asks for. Either output may be absent.
 testing::AssertionResult RunGuarded(const Backward& call, const std::array<Array, 2>& outputs,
                                     int64_t num_threads = 1);
@@ -31,10 +34,13 @@ testing::AssertionResult RunGuarded(const Backward& call, const std::array<Array
 testing::AssertionResult MatchesGradients(const Backward& call, const ExactGradients& exact,
                                           Random* layouts = nullptr);
 
-// The same for a random gradient of the result of segment_reduce. With `strided`, that and the
+// The same for a random gradient of the forward result. With `strided`, that and the
 // outputs get random strides.
 testing::AssertionResult MatchesSegmentGradients(Random& random, const SegmentArgs& args,
                                                  skatter_rule rule, const Choices& choices = {},
+                                                 bool strided = false);
+testing::AssertionResult MatchesScatterGradients(Random& random, const ScatterArgs& args,
+                                                 skatter_rule rule, bool plan = false,
                                                  bool strided = false);
 
 }  // namespace skatter::test

@@ -25,12 +25,26 @@ void CheckOnSegments(DType dtype, skatter_reduce reduce, skatter_rule rule) {
       args.data = RandomArray(random, dtype, {with_rows ? 3 : entries, width},
                               ValuesFor(reduce, dtype), selects && width == 23 ? 20 : 0);
       if (with_rows) args.rows = Indices(SkewedIndices(random, entries, 3));
-      if (with_rows || width == 23) {
+      if (with_rows || width == 23 || reduce == SKATTER_REDUCE_SUM) {
         const DType weights = dtype.is_half() && width > 4 ? kFloat32 : dtype;
         args.weights = RandomArray(random, weights, {entries}, Values::kFactors);
       }
       ASSERT_TRUE(MatchesSegmentGradients(random, args, rule));
     }
+  }
+}
+
+void CheckOnScatter(DType dtype, skatter_reduce reduce, skatter_rule rule) {
+  Random random(2);
+  const Values values =
+      ValuesFor(reduce == SKATTER_REDUCE_DIV ? SKATTER_REDUCE_PROD : reduce, dtype);
+  for (const int64_t width : {1, 3, 8, 23, 32}) {
+    const int64_t entries = width == 1 ? 1500 : 12;
+    const ScatterArgs args = {RandomArray(random, dtype, {5, width}, values),
+                              {.index = Indices(SkewedIndices(random, entries, 4))},
+                              RandomArray(random, dtype, {entries, width}, values),
+                              reduce};
+    ASSERT_TRUE(MatchesScatterGradients(random, args, rule));
   }
 }
 
@@ -43,11 +57,14 @@ void CheckFoldGrad(const Variant& variant) {
       {"sum", SKATTER_REDUCE_SUM},    {"prod", SKATTER_REDUCE_PROD},
       {"mean", SKATTER_REDUCE_MEAN},  {"logsumexp", SKATTER_REDUCE_LOGSUMEXP},
       {"min", SKATTER_REDUCE_MIN},    {"max", SKATTER_REDUCE_MAX},
+      {"sub", SKATTER_REDUCE_SUB},    {"div", SKATTER_REDUCE_DIV},
       {"argmin", SKATTER_REDUCE_MIN}, {"argmax", SKATTER_REDUCE_MAX},
   };
   const skatter_reduce reduce = reductions.at(variant.op);
   const skatter_rule rule = variant.op.starts_with("arg") ? SKATTER_RULE_FIRST : SKATTER_RULE_EXACT;
-  CheckOnSegments(DTypeNamed(variant.dtype), reduce, rule);
+  const DType dtype = DTypeNamed(variant.dtype);
+  if (variant.op != "sub" && variant.op != "div") CheckOnSegments(dtype, reduce, rule);
+  if (variant.op != "logsumexp") CheckOnScatter(dtype, reduce, rule);
 }
 
 }  // namespace skatter::test

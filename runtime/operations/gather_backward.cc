@@ -1,0 +1,121 @@
+// The gradient of gather in its three forms: a scatter that sums into zeros.
+#include "runtime/context.h"
+#include "runtime/gradient_steps.h"
+#include "runtime/operations/addressing.h"
+#include "runtime/operations/backward.h"
+#include "runtime/sized_struct.h"
+#include "runtime/steps.h"
+#include "runtime/tensor.h"
+#include "skatter.h"
+
+namespace skatter::internal {
+namespace {
+
+class GatherBackwardCall {
+ public:
+  struct Given {
+    IndexForm form;
+    const DLTensor* grad;
+    const DLTensor* data;
+    skatter_index index;
+    const skatter_gather_options* options;
+    const DLTensor* grad_data;
+  };
+
+  Status Read(const Given& given, Purpose purpose) {
+    constexpr size_t kFirstSize = 24;
+    skatter_gather_options options;
+    SKATTER_TRY(ReadSizedStruct("options", given.options, kFirstSize, &options));
+    SKATTER_TRY(ReadTensor("data", given.data, PurposeFor(given.data, false, purpose), &data_));
+    SKATTER_TRY(CheckDifferentiable(data_));
+    SKATTER_TRY(addressing_.Read({given.form, given.index, options.axis, options.batch_dims,
+                                  options.wrap_negative, options.out_of_range},
+                                 data_, purpose));
+    SKATTER_TRY(ReadGrad(given.grad, data_, addressing_.shape(), purpose, &grad_));
+    return ReadGradient("grad_data", given.grad_data, data_, purpose, &grad_data_);
+  }
+
+  Status CheckMemory(const Context& context) const {
+    return CheckApart({grad_data_.footprint, context.workspace()},
+                      {grad_.footprint, data_.footprint, addressing_.footprint()});
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    if (grad_data_.size == 0) return CheckIndex(executor, addressing_, data_);
+    Addressed at;
+    SKATTER_TRY(addressing_.Steps(executor, grad_data_, grad_, &at));
+    if (at.groups != nullptr) {
+      // A plan has a group for every slice, so each is written just once.
+      executor.Fold(
+          {Op::kSum, at.entries, 0, *at.groups, at.rows, kNoTensor, Scalar(), at.table, kNoTensor});
+      return {};
+    }
+    executor.Copy(ZerosLike(grad_data_), grad_data_);
+    if (grad_.size == 0) return {};
+    executor.Scatter({Op::kSum, true, at.table, at.entries, at.slots, at.rows, nullptr});
+    return {};
+  }
+
+ private:
+  Tensor grad_;
+  Tensor data_;
+  Addressing addressing_;
+  Tensor grad_data_;
+};
+
+}  // namespace
+}  // namespace skatter::internal
+
+using namespace skatter::internal;
+
+skatter_status skatter_gather_backward(const skatter_context* context, const DLTensor* grad,
+                                       const DLTensor* data, skatter_index index,
+                                       const skatter_gather_options* options,
+                                       const DLTensor* grad_data) {
+  return RunBackward<GatherBackwardCall>(
+      context, {IndexForm::kSlices, grad, data, index, options, grad_data});
+}
+
+skatter_status skatter_gather_backward_workspace(const skatter_context* context,
+                                                 const DLTensor* grad, const DLTensor* data,
+                                                 skatter_index index,
+                                                 const skatter_gather_options* options,
+                                                 const DLTensor* grad_data, size_t* bytes) {
+  return MeasureBackward<GatherBackwardCall>(
+      context, {IndexForm::kSlices, grad, data, index, options, grad_data}, bytes);
+}
+
+skatter_status skatter_gather_elements_backward(const skatter_context* context,
+                                                const DLTensor* grad, const DLTensor* data,
+                                                const DLTensor* index,
+                                                const skatter_gather_options* options,
+                                                const DLTensor* grad_data) {
+  return RunBackward<GatherBackwardCall>(
+      context, {IndexForm::kElements, grad, data, {index, nullptr}, options, grad_data});
+}
+
+skatter_status skatter_gather_elements_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const DLTensor* index, const skatter_gather_options* options, const DLTensor* grad_data,
+    size_t* bytes) {
+  return MeasureBackward<GatherBackwardCall>(
+      context, {IndexForm::kElements, grad, data, {index, nullptr}, options, grad_data}, bytes);
+}
+
+skatter_status skatter_gather_nd_backward(const skatter_context* context, const DLTensor* grad,
+                                          const DLTensor* data, const DLTensor* index,
+                                          const skatter_gather_options* options,
+                                          const DLTensor* grad_data) {
+  return RunBackward<GatherBackwardCall>(
+      context, {IndexForm::kNd, grad, data, {index, nullptr}, options, grad_data});
+}
+
+skatter_status skatter_gather_nd_backward_workspace(const skatter_context* context,
+                                                    const DLTensor* grad, const DLTensor* data,
+                                                    const DLTensor* index,
+                                                    const skatter_gather_options* options,
+                                                    const DLTensor* grad_data, size_t* bytes) {
+  return MeasureBackward<GatherBackwardCall>(
+      context, {IndexForm::kNd, grad, data, {index, nullptr}, options, grad_data}, bytes);
+}
