@@ -103,7 +103,7 @@ FAMILIES = {
         halide = True,
     ),
     "gather": _family({"gather": WIDTHS, "gather_rows": ["uint8"]}),
-    "fold_grad": _family({op: _FLOATS for op in REDUCTIONS.keys() + ["argmin", "argmax"]}),
+    "fold_grad": _family({op: _FLOATS for op in REDUCTIONS.keys() + ["argmin", "argmax", "sub", "div"]}),
     "linearize": _family({"linearize": ["int32", "int64"]}),
     "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
     "scan": _family({"scan": ["int32", "int64"]}),

@@ -138,5 +138,5 @@ pytest_test(
         copts = QUICK_TO_COMPILE,
         deps = SUPPORT + ["//:skatter_cpp"],
     )
-    for topic in ["segment"]
+    for topic in ["index", "segment"]
 ]

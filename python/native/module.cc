@@ -69,6 +69,7 @@ void DefineModule(nb::module_& module) {
 
   DefinePlan(module);
   DefineGather(module);
+  DefineIndexBackward(module);
   DefineScatter(module);
   DefineSegmentReduce(module);
   DefineUnique(module);

@@ -30,6 +30,9 @@ class Executor {
 
   const Arena& arena() const { return arena_; }
 
+  // Memory for a temporary, until the call ends.
+  std::byte* Allocate(int64_t bytes) { return arena_.Take(bytes); }
+
   // ---- resolve.cc: the only steps that fail, so an operation runs them before it writes ---------
 
   // Reads the index, even when dry.
@@ -112,6 +115,11 @@ class Executor {
 
   // The group of each entry. Those in none are dropped, or with `only_last` all but each group's last.
   Indices Ungroup(const Groups& groups, bool only_last = false);
+
+  // The same for the groups of `ids`, which dense groups leave as they are.
+  Indices Renumber(const Indices& ids, const SparseGroups& sparse);
+
+  Groups OneGroup(int64_t entries);
 
   // ---- scatter.cc -------------------------------------------------------------------------------
 

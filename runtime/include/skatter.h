@@ -428,22 +428,6 @@ SKATTER_API skatter_status skatter_unique(const skatter_context* context, const 
                                           const DLTensor* inverse, const DLTensor* counts,
                                           const DLTensor* count);
 
-/* ---- Gradients ------------------------------------------------------------------------------- */
-
-/* Each of these takes `grad`, the gradient of the forward call's result, and that call's inputs and
- * options. `rule` is a skatter_rule. An output has the shape and dtype of the input whose gradient
- * it is, or is null if that is not wanted. An input whose values are not used may have null data.
- * The workspace query takes the outputs too, to see which are wanted and how they lie. */
-
-SKATTER_API skatter_status skatter_segment_reduce_backward(
-    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
-    const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
-    const DLTensor* grad_weights);
-SKATTER_API skatter_status skatter_segment_reduce_backward_workspace(
-    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
-    const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
-    const DLTensor* grad_weights, size_t* bytes);
-
 /* ---- scatter --------------------------------------------------------------------------------- */
 
 typedef struct skatter_scatter_options {
@@ -508,6 +492,78 @@ SKATTER_API skatter_status skatter_scatter_nd_shape(const DLTensor* target, cons
 SKATTER_API skatter_status skatter_scatter_nd_workspace(
     const skatter_context* context, const DLTensor* target, const DLTensor* index,
     const DLTensor* updates, const skatter_scatter_options* options, size_t* bytes);
+
+/* ---- Gradients ------------------------------------------------------------------------------- */
+
+/* Each of these takes `grad`, the gradient of the forward call's result, and that call's inputs and
+ * options. `rule` is a skatter_rule. An output has the shape and dtype of the input whose gradient
+ * it is, or is null if that is not wanted. An input whose values are not used may have null data.
+ * The workspace query takes the outputs too, to see which are wanted and how they lie. */
+
+SKATTER_API skatter_status skatter_segment_reduce_backward(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
+    const DLTensor* grad_weights);
+SKATTER_API skatter_status skatter_segment_reduce_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
+    const DLTensor* grad_weights, size_t* bytes);
+
+SKATTER_API skatter_status skatter_gather_backward(const skatter_context* context,
+                                                   const DLTensor* grad, const DLTensor* data,
+                                                   skatter_index index,
+                                                   const skatter_gather_options* options,
+                                                   const DLTensor* grad_data);
+SKATTER_API skatter_status skatter_gather_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data, skatter_index index,
+    const skatter_gather_options* options, const DLTensor* grad_data, size_t* bytes);
+
+SKATTER_API skatter_status skatter_gather_elements_backward(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const DLTensor* index, const skatter_gather_options* options, const DLTensor* grad_data);
+SKATTER_API skatter_status skatter_gather_elements_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const DLTensor* index, const skatter_gather_options* options, const DLTensor* grad_data,
+    size_t* bytes);
+
+SKATTER_API skatter_status skatter_gather_nd_backward(const skatter_context* context,
+                                                      const DLTensor* grad, const DLTensor* data,
+                                                      const DLTensor* index,
+                                                      const skatter_gather_options* options,
+                                                      const DLTensor* grad_data);
+SKATTER_API skatter_status skatter_gather_nd_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* data,
+    const DLTensor* index, const skatter_gather_options* options, const DLTensor* grad_data,
+    size_t* bytes);
+
+SKATTER_API skatter_status skatter_scatter_backward(const skatter_context* context,
+                                                    const DLTensor* grad, const DLTensor* target,
+                                                    skatter_index index, const DLTensor* updates,
+                                                    const skatter_scatter_options* options,
+                                                    int32_t rule, const DLTensor* grad_target,
+                                                    const DLTensor* grad_updates);
+SKATTER_API skatter_status skatter_scatter_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* target,
+    skatter_index index, const DLTensor* updates, const skatter_scatter_options* options,
+    int32_t rule, const DLTensor* grad_target, const DLTensor* grad_updates, size_t* bytes);
+
+SKATTER_API skatter_status skatter_scatter_elements_backward(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* target,
+    const DLTensor* index, const DLTensor* updates, const skatter_scatter_options* options,
+    int32_t rule, const DLTensor* grad_target, const DLTensor* grad_updates);
+SKATTER_API skatter_status skatter_scatter_elements_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* target,
+    const DLTensor* index, const DLTensor* updates, const skatter_scatter_options* options,
+    int32_t rule, const DLTensor* grad_target, const DLTensor* grad_updates, size_t* bytes);
+
+SKATTER_API skatter_status skatter_scatter_nd_backward(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* target,
+    const DLTensor* index, const DLTensor* updates, const skatter_scatter_options* options,
+    int32_t rule, const DLTensor* grad_target, const DLTensor* grad_updates);
+SKATTER_API skatter_status skatter_scatter_nd_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* target,
+    const DLTensor* index, const DLTensor* updates, const skatter_scatter_options* options,
+    int32_t rule, const DLTensor* grad_target, const DLTensor* grad_updates, size_t* bytes);
 
 #ifdef __cplusplus
 } /* extern "C" */

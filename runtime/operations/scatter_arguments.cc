@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "runtime/operations/backward.h"
 #include "runtime/sized_struct.h"
 #include "runtime/table.h"
 
@@ -50,11 +51,13 @@ Status ReadReduction(const skatter_scatter_options& options, const Tensor& targe
 
 Status ScatterArguments::Read(IndexForm form, const DLTensor* given_target, skatter_index index,
                               const DLTensor* given_updates,
-                              const skatter_scatter_options* given_options, Purpose purpose) {
+                              const skatter_scatter_options* given_options, Purpose purpose,
+                              bool needs_values) {
   constexpr size_t kFirstSize = 32;
   skatter_scatter_options options;
   SKATTER_TRY(ReadSizedStruct("options", given_options, kFirstSize, &options));
-  SKATTER_TRY(ReadMoved("target", given_target, purpose, &target));
+  SKATTER_TRY(
+      ReadMoved("target", given_target, PurposeFor(given_target, needs_values, purpose), &target));
   SKATTER_TRY(ReadReduction(options, target, &op));
   include_self = options.exclude_self == 0;
   SKATTER_TRY(addressing.Read(
@@ -62,7 +65,8 @@ Status ScatterArguments::Read(IndexForm form, const DLTensor* given_target, skat
       target, purpose));
 
   Tensor unbroadcast;
-  SKATTER_TRY(ReadMoved("updates", given_updates, purpose, &unbroadcast));
+  SKATTER_TRY(ReadMoved("updates", given_updates, PurposeFor(given_updates, needs_values, purpose),
+                        &unbroadcast));
   SKATTER_TRY(CheckSameDType(unbroadcast, target));
   return addressing.Broadcast(unbroadcast, &updates);
 }

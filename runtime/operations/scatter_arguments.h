@@ -10,9 +10,10 @@
 namespace skatter::internal {
 
 struct ScatterArguments {
+  // Without `needs_values`, the target and the updates may have null data.
   Status Read(IndexForm form, const DLTensor* given_target, skatter_index index,
               const DLTensor* given_updates, const skatter_scatter_options* given_options,
-              Purpose purpose);
+              Purpose purpose, bool needs_values = true);
 
   Tensor target;
   Addressing addressing;
