@@ -8,7 +8,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import skatter
-
 from benchmarks import report
 from benchmarks.libraries import with_skatter
 from benchmarks.workloads import Inputs, K, M, aggregate_zipf

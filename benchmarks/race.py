@@ -13,7 +13,6 @@ import sys
 from pathlib import Path
 
 import skatter
-
 from benchmarks import harness, report
 from benchmarks.libraries import with_jax, with_numpy, with_onnxruntime, with_skatter, with_torch
 from benchmarks.problems import MismatchError, Problem

@@ -1,15 +1,19 @@
 """Holds the manual to the product: its examples run, its links resolve, its table is current."""
 
+import contextlib
 import doctest
+import itertools
 import re
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import skatter
 
 PAGES = [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]
+DTYPES = ["?", *"bhilBHIL", "float16", ml_dtypes.bfloat16, *"fdFD"]  # The support table's columns.
 
 
 def examples(page):
@@ -35,6 +39,35 @@ def test_links_between_pages_resolve():
     for page in PAGES:
         for link in re.findall(r"\]\(([\w./-]+\.md)[)#]", page.read_text()):
             assert (page.parent / link).exists(), f"{page} links to {link}"
+
+
+def support_rows():
+    lines = [line for line in Path("docs/support.md").read_text().splitlines() if "✓" in line]
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in lines]
+
+
+def call(operation, x, reduce):
+    """Makes the smallest call of an operation that the support table names."""
+    if operation.startswith("gradients"):
+        return skatter.scatter_backward(x, x, [0], x, rule=operation.split()[-1])
+    index = [[0]] if operation.endswith("_nd") else [0]
+    arguments = {
+        "scatter": (x, index, x),
+        "sparse": ([[0, 0]], x),
+        "transpose": (x,),
+        "unique": (x,),
+    }.get(operation.split("_")[0], (x, index))
+    return getattr(skatter, operation)(*arguments, **({"reduce": reduce} if reduce else {}))
+
+
+@pytest.mark.parametrize("row", support_rows(), ids=lambda row: " ".join(row[:2]))
+def test_operations_take_the_dtypes_in_the_support_table(row):
+    operations, reduce, *marks = row
+    for operation, (dtype, mark) in itertools.product(
+        operations.split(", "), zip(DTYPES, marks, strict=True)
+    ):
+        with contextlib.nullcontext() if mark else pytest.raises(TypeError):
+            call(operation, np.ones(1, dtype), reduce)
 
 
 def test_support_table_is_the_matrix():

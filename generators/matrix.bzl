@@ -51,8 +51,8 @@ _ORDERED = _BOOL + _INTEGERS + _FLOATS
 # Moves only copy bits, so one dtype of each width stands for the rest.
 WIDTHS = ["uint8", "uint16", "uint32", "uint64", "complex128"]
 
-# The values of segment_reduce's `reduce`, each with the dtypes that it takes. Each is SKATTER_REDUCE_<NAME> in
-# skatter.h, and a class <Name> in templates/cpu/reductions.h.
+# The values of segment_reduce's `reduce`, each with the dtypes that it takes. Each is
+# SKATTER_REDUCE_<NAME> in skatter.h, and a class <Name> in templates/cpu/reductions.h.
 REDUCTIONS = {
     "sum": _ORDERED + _COMPLEX,
     "prod": _ORDERED + _COMPLEX,
@@ -92,27 +92,32 @@ def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
     """
     return struct(ops = ops, isas = isas, body = body, halide = halide)
 
+_INDICES = ["int32", "int64"]
+_ARGS = ["argmin", "argmax"]
+
 FAMILIES = {
+    # Indices
+    "scan": _family({"scan": _INDICES}),
+    "linearize": _family({"linearize": _INDICES}),
+    "sieve": _family({"sieve": _INDICES}),
+    "sort_key": _family({"sort_key": _ORDERED}),
+
+    # Moves
+    "copy": _family({"copy": ["uint8"], "fill": WIDTHS, "conjugate": _COMPLEX}),
+    "gather": _family({"gather": WIDTHS, "gather_rows": ["uint8"]}),
+    "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
+    "transpose": _family({"transpose": WIDTHS}),
+    "transpose_tiles": _family({"transpose": ["uint16", "uint32", "uint64"]}, halide = True),
+
+    # Arithmetic
     "fold": _family(
-        REDUCTIONS | {"argmin": _ORDERED, "argmax": _ORDERED, "sub": _SCATTER_REDUCTIONS["sub"]},
+        REDUCTIONS | {op: _ORDERED for op in _ARGS} | {"sub": _SCATTER_REDUCTIONS["sub"]},
         body = _fold_body,
     ),
     "fold_blocks": _family(
-        {op: ["float32", "float64"] for op in ["sum", "prod", "min", "max", "mean"]},
+        {op: _WIDE_FLOATS for op in ["sum", "prod", "min", "max", "mean"]},
         body = _fold_blocks_body,
         halide = True,
-    ),
-    "gather": _family({"gather": WIDTHS, "gather_rows": ["uint8"]}),
-    "fold_grad": _family({op: _FLOATS for op in REDUCTIONS.keys() + ["argmin", "argmax", "sub", "div"]}),
-    "linearize": _family({"linearize": ["int32", "int64"]}),
-    "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
-    "scan": _family({"scan": ["int32", "int64"]}),
-    "sort_key": _family({"sort_key": _ORDERED}),
-    "copy": _family({"copy": ["uint8"], "fill": WIDTHS, "conjugate": _COMPLEX}),
-    "transpose": _family({"transpose": WIDTHS}),
-    "transpose_tiles": _family({"transpose": ["uint16", "uint32", "uint64"]}, halide = True),
-    "softmax": _family(
-        {op: _FLOATS for op in ["softmax", "log_softmax", "softmax_grad", "log_softmax_grad"]},
     ),
     # Only where the table can hold an unfinished result, and a product can restart from 1. The
     # rest go through fold, but for div, which has no partials.
@@ -128,7 +133,10 @@ FAMILIES = {
         },
         body = _fold_body,
     ),
-    "sieve": _family({"sieve": ["int32", "int64"]}),
+    "softmax": _family(
+        {op: _FLOATS for op in ["softmax", "log_softmax", "softmax_grad", "log_softmax_grad"]},
+    ),
+    "fold_grad": _family({op: _FLOATS for op in REDUCTIONS.keys() + _ARGS + ["sub", "div"]}),
 }
 
 def _operation(names, dtypes, reduce = ""):
@@ -145,7 +153,8 @@ OPERATIONS = [
     _operation(["gather", "gather_elements", "gather_nd", "transpose"], DTYPES.keys()),
     _operation(["segment_softmax", "sparse_softmax"], _FLOATS),
     _operation(["unique"], _ORDERED),
-    _operation(["exact gradients"], _FLOATS),
+    _operation(["gradients by the rules exact and first"], _FLOATS),
+    _operation(["gradients by the rule passthrough"], DTYPES.keys()),
 ]
 
 OPS = {op: None for family in FAMILIES.values() for op in family.ops}.keys()

@@ -61,7 +61,7 @@ class FoldBlocks : public Halide::Generator<FoldBlocks> {
   static constexpr int kStreams = 4;
 
   Expr Combine(const Expr& a, const Expr& b) const {
-    switch (op) {
+    switch (op.value()) {
       case Op::kSum:
         return a + b;
       case Op::kProd:

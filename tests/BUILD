@@ -30,84 +30,46 @@ variant_tests(
     deps = [":variant_checks"],
 )
 
-[
-    cc_test(
-        name = topic + "_test",
-        srcs = [topic + "_test.cc"],
-        copts = copts,
-        deps = SUPPORT,
-    )
-    for topic, copts in {
-        "abi": QUICK_TO_COMPILE,
-        "acceptance": QUICK_TO_COMPILE,
-        "allocation": QUICK_TO_COMPILE,
-        "bad_input": QUICK_TO_COMPILE,
-        "edge_cases": QUICK_TO_COMPILE,
-        "gather": QUICK_TO_COMPILE,
-        "large": [],
-        "plan": [],
-        "property": [],
-        "radix_sort": [],
-        "scatter_property": [],
-        "table": QUICK_TO_COMPILE,
-        "threads": QUICK_TO_COMPILE,
-        "workspace": QUICK_TO_COMPILE,
-    }.items()
+CPP_API_TESTS = glob(["*cpp*_test.cc"])
+
+# These spend their time in the reference or in their own loops.
+OPTIMISED = [
+    "large_test.cc",
+    "plan_test.cc",
+    "property_test.cc",
+    "radix_sort_test.cc",
+    "scatter_property_test.cc",
 ]
 
-cc_test(
-    name = "transpose_test",
-    srcs = ["transpose_test.cc"],
-    copts = QUICK_TO_COMPILE,
-    deps = SUPPORT + ["//:skatter_cpp"],
-)
+[
+    cc_test(
+        name = source.removesuffix(".cc"),
+        srcs = [source],
+        copts = [] if source in OPTIMISED else QUICK_TO_COMPILE,
+        deps = SUPPORT + ["//:skatter_cpp"],
+    )
+    for source in glob(
+        ["*_test.cc"],
+        exclude = CPP_API_TESTS,
+    )
+]
 
-cc_test(
-    name = "softmax_test",
-    srcs = ["softmax_test.cc"],
-    copts = QUICK_TO_COMPILE,
-    deps = SUPPORT + ["//:skatter_cpp"],
-)
-
-cc_test(
-    name = "unique_test",
-    srcs = ["unique_test.cc"],
-    copts = QUICK_TO_COMPILE,
-    deps = SUPPORT + ["//:skatter_cpp"],
-)
-
-cc_test(
-    name = "cpp_api_test",
-    srcs = ["cpp_api_test.cc"],
-    copts = QUICK_TO_COMPILE + [
-        "-std=c++17",
-        "-Wextra",
-    ],
-    deps = [
-        "//:skatter_cpp",
-        "@tools//:gtest_main",
-    ],
-)
-
-cc_test(
-    name = "gather_cpp_test",
-    srcs = ["gather_cpp_test.cc"],
-    copts = QUICK_TO_COMPILE + [
-        "-std=c++17",
-        "-Wextra",
-    ],
-    deps = [
-        "//:skatter_cpp",
-        "@tools//:gtest_main",
-    ],
-)
-
-cc_test(
-    name = "scatter_test",
-    srcs = ["scatter_test.cc"],
-    copts = QUICK_TO_COMPILE,
-    deps = SUPPORT + ["//:skatter_cpp"],
-)
+# The C++ API asks for no more than C++17.
+[
+    cc_test(
+        name = source.removesuffix(".cc"),
+        srcs = [source],
+        copts = QUICK_TO_COMPILE + [
+            "-std=c++17",
+            "-Wextra",
+        ],
+        deps = [
+            "//:skatter_cpp",
+            "@tools//:gtest_main",
+        ],
+    )
+    for source in CPP_API_TESTS
+]
 
 cc_test(
     name = "c_api_test",
@@ -130,13 +92,3 @@ pytest_test(
         "//runtime:table_archives",
     ],
 )
-
-[
-    cc_test(
-        name = topic + "_backward_test",
-        srcs = [topic + "_backward_test.cc"],
-        copts = QUICK_TO_COMPILE,
-        deps = SUPPORT + ["//:skatter_cpp"],
-    )
-    for topic in ["index", "segment"]
-]

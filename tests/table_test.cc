@@ -52,6 +52,31 @@ TEST(Table, HasEachSegmentReductionOnEachInstructionSet) {
   }
 }
 
+TEST(Table, HasEachOtherOperationOnEachInstructionSet) {
+  for (const std::string_view isa : {"baseline", "avx2", "avx512"}) {
+    for (const DType dtype : kAllDTypes) {
+      SCOPED_TRACE(std::string(dtype.name) + " on " + std::string(isa));
+      const auto has = [&](std::string_view family, std::string_view op) {
+        return OpsInTable(family, dtype, isa).contains(op);
+      };
+      EXPECT_EQ(has("scatter_fold", "div"), dtype != kBool && !dtype.is_complex());
+      EXPECT_EQ(has("sort_key", "sort_key"), !dtype.is_complex());
+      for (const char* op : {"softmax", "log_softmax", "softmax_grad", "log_softmax_grad"}) {
+        EXPECT_EQ(has("softmax", op), dtype.is_float()) << op;
+      }
+      for (const char* op : {"sum", "sub", "prod", "div", "min", "max", "mean", "logsumexp"}) {
+        EXPECT_EQ(has("fold_grad", op), dtype.is_float()) << op;
+      }
+    }
+    // Moves are keyed on the width of an element.
+    for (const DType dtype : {kUint8, kUint16, kUint32, kUint64, kComplex128}) {
+      EXPECT_TRUE(OpsInTable("scatter_fold", dtype, isa).contains("assign")) << dtype.name;
+      EXPECT_TRUE(OpsInTable("gather", dtype, isa).contains("gather")) << dtype.name;
+      EXPECT_TRUE(OpsInTable("transpose", dtype, isa).contains("transpose")) << dtype.name;
+    }
+  }
+}
+
 TEST(Table, HasNoNameTwice) {
   std::set<std::string_view> names;
   for (const skatter_kernel_info& row : Rows()) {

@@ -1,7 +1,6 @@
 """skatter as a user calls it: on the workload's own arrays, with validation on and no plan."""
 
 import skatter
-
 from benchmarks.harness import Library, Spellings
 from benchmarks.problems import (
     Gather,

@@ -133,7 +133,7 @@ nb::object GatherNd(nb::handle data, nb::handle index, nb::handle batch_dims,
 }  // namespace
 
 void DefineGather(nb::module_& module) {
-  const auto define = [&](const char* name, auto function, const Doc& doc, auto... own) {
+  const auto define = [&](const char* name, auto function, const Doc& doc, const auto&... own) {
     module.def(name, function, "data"_a, "index"_a, nb::kw_only(), own...,
                "wrap_negative"_a = false, "out_of_range"_a = "error", "check"_a = true,
                "out"_a = nb::none(), doc.Text().c_str());

@@ -5,8 +5,9 @@ import math
 import ml_dtypes
 import numpy as np
 import pytest
-from skatter import segment_reduce
 from support import COMPLEXES, FLOATS, INTEGERS, assert_same
+
+from skatter import segment_reduce
 
 
 def misaligned(values):

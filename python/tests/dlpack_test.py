@@ -7,8 +7,9 @@ import types
 import ml_dtypes
 import numpy as np
 import pytest
-from skatter import Plan, segment_reduce
 from support import assert_same
+
+from skatter import Plan, segment_reduce
 
 
 class Exporter:

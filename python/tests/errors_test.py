@@ -3,9 +3,10 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from support import assert_same
+
 import skatter
 from skatter import Plan, segment_reduce
-from support import assert_same
 
 # Each case is what it changes in a valid call.
 VALID = {"data": [1.0, 2.0, 4.0], "ids": [1, 0, 1], "num_segments": 2}

@@ -5,8 +5,9 @@ import doctest
 import ml_dtypes
 import numpy as np
 import pytest
-import skatter
 from support import DTYPES, assert_same
+
+import skatter
 
 DATA = np.arange(1, 25).reshape(2, 3, 4)
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-import skatter
 from support import assert_same
+
+import skatter
 
 
 def finite_differences(forward, inputs, grad):

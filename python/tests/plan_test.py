@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from skatter import Plan, segment_reduce
 from support import assert_same
+
+from skatter import Plan, segment_reduce
 
 
 def test_offsets_and_order():

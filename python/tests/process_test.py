@@ -11,9 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from support import assert_same
+
 import skatter
 from skatter import Plan, segment_reduce
-from support import assert_same
 
 ISAS = ["baseline", "avx2", "avx512"]
 

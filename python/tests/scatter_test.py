@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-import skatter
 from support import DTYPES, assert_same
+
+import skatter
 
 UFUNCS = {
     "sum": np.add,

@@ -5,8 +5,9 @@ import itertools
 import numpy as np
 import pytest
 import scipy.sparse
-from skatter import Plan, segment_reduce
 from support import COMPLEXES, DTYPES, FLOATS, INTEGERS, assert_same
+
+from skatter import Plan, segment_reduce
 
 MATRIX = [[1, 2, 3], [4, 5, 6], [7, 8, 9]]
 

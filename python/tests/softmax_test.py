@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-import skatter
 from support import FLOATS, assert_same
+
+import skatter
 
 INDICES = [[1, 0], [0, 2], [0, 1]]
 

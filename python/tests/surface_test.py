@@ -6,6 +6,7 @@ import doctest
 from pathlib import Path
 
 import pytest
+
 import skatter
 
 STUB = ast.parse(Path(skatter.__file__).with_name("_native.pyi").read_text())

@@ -3,8 +3,9 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from skatter import transpose
 from support import DTYPES, assert_same
+
+from skatter import transpose
 
 OPAQUE = [
     np.dtype(dtype)

@@ -4,8 +4,9 @@ import itertools
 
 import numpy as np
 import pytest
-import skatter
 from support import COMPLEXES, DTYPES, assert_same
+
+import skatter
 
 EVERYTHING = {"return_index": True, "return_inverse": True, "return_counts": True}
 

@@ -135,8 +135,8 @@ class CoordinateSort {
         count_(indices.extents[0]),
         rank_(static_cast<int>(indices.extents[1])),
         order_(order),
-        keys_(arena.Take(count_ * sizeof(uint64_t))),
-        sorted_keys_(arena.Take(count_ * sizeof(uint64_t))) {}
+        keys_(arena.Take(count_ * int64_t{sizeof(uint64_t)})),
+        sorted_keys_(arena.Take(count_ * int64_t{sizeof(uint64_t)})) {}
 
   // Returns the number of groups.
   int64_t Run(const Survey& survey, int32_t* offsets) {
@@ -226,7 +226,7 @@ Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
   *groups = {{offsets, false}, order, count, count};
 
   const Arena::Scope scope(arena_);
-  const int workers = threads_.WorkersFor(indices.size * sizeof(int64_t));
+  const int workers = threads_.WorkersFor(indices.size * int64_t{sizeof(int64_t)});
   const int64_t chunks = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
   auto* surveys = arena_.Take<Survey>(chunks);
   auto* starts_before = arena_.Take<int64_t>(chunks);

@@ -3,6 +3,9 @@
 // A step takes its memory from the arena, and if that is dry it stops there. A real step may look
 // at the data and take less, but never more. What a dry step takes must not shrink as an extent
 // grows, since a workspace has to serve smaller calls too.
+//
+// Only the steps that check their input return a Status, and an operation runs those before it
+// writes.
 #ifndef SKATTER_RUNTIME_CPU_EXECUTOR_H_
 #define SKATTER_RUNTIME_CPU_EXECUTOR_H_
 
@@ -33,7 +36,7 @@ class Executor {
   // Memory for a temporary, until the call ends.
   std::byte* Allocate(int64_t bytes) { return arena_.Take(bytes); }
 
-  // ---- resolve.cc: the only steps that fail, so an operation runs them before it writes ---------
+  // ---- resolve.cc -------------------------------------------------------------------------------
 
   // Reads the index, even when dry.
   ScanResult Scan(const Tensor& index) const;
@@ -89,7 +92,7 @@ class Executor {
 
   void Softmax(const SoftmaxStep& step);
 
-  // It may fail, as the steps of resolve.cc do. There is at least one entry.
+  // There is at least one entry.
   Status GroupCoordinates(const CoordinateStep& step, Groups* groups);
 
   // Writes the entry at each position to a 1-D int64 tensor.
@@ -113,7 +116,8 @@ class Executor {
 
   // ---- ungroup.cc -------------------------------------------------------------------------------
 
-  // The group of each entry. Those in none are dropped, or with `only_last` all but each group's last.
+  // The group of each entry. Those in none are dropped, or with `only_last` all but each group's
+  // last.
   Indices Ungroup(const Groups& groups, bool only_last = false);
 
   // The same for the groups of `ids`, which dense groups leave as they are.

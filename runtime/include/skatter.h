@@ -1,4 +1,4 @@
-/* skatter's C ABI (C99): segment reductions on DLPack tensors.
+/* skatter's C ABI (C99): scatter, gather, segment, softmax, unique and transpose on DLPack tensors.
  *
  * Rules for every function:
  *  - It returns a status. A call that fails has written nothing.

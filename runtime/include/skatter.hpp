@@ -12,8 +12,8 @@
 #include "skatter/index_backward.hpp"
 #include "skatter/scatter.hpp"
 #include "skatter/segment_reduce.hpp"
-#include "skatter/transpose.hpp"
 #include "skatter/softmax.hpp"
+#include "skatter/transpose.hpp"
 #include "skatter/unique.hpp"
 
 namespace skatter {
