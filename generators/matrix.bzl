@@ -8,7 +8,7 @@ def _dtype(kind, bits, ctype):
     return struct(kind = kind, bits = bits, ctype = ctype)
 
 DTYPES = {
-    "bool": _dtype("Bool", 8, "uint8_t"),
+    "bool": _dtype("Bool", 8, "bool"),
     "int8": _dtype("Int", 8, "int8_t"),
     "int16": _dtype("Int", 16, "int16_t"),
     "int32": _dtype("Int", 32, "int32_t"),

@@ -40,6 +40,11 @@ nb::object ToNumPy(nb::handle object, const char* name, int type = NPY_NOTYPE) {
           "%s is a masked array, whose mask would be ignored; pass x.filled(value) or x.data",
           name);
   }
+  const bool only_boxed = type == NPY_NOTYPE && !array.is(object) &&
+                          PyArray_NDIM(AsNumPy(array)) == 0 && PyArray_ISOBJECT(AsNumPy(array));
+  if (only_boxed && !PyLong_Check(object.ptr())) {
+    Raise(PyExc_TypeError, "%s must be an array, not %S", name, nb::inst_name(object).ptr());
+  }
   if (const int rank = PyArray_NDIM(AsNumPy(array)); rank > SKATTER_MAX_RANK) {
     Raise(PyExc_ValueError, "%s has rank %d, and the limit is %d", name, rank, SKATTER_MAX_RANK);
   }
@@ -55,8 +60,21 @@ bool IsElementAligned(PyArrayObject* array) {
   return PyArray_ISALIGNED(array) && (stride_bits & (PyArray_ITEMSIZE(array) - 1)) == 0;
 }
 
+// An aligned copy with the dtype `descr`. What was broadcast stays so, and takes no memory.
+nb::object CopyAs(nb::handle array, nb::handle descr) {
+  nb::list stored;
+  for (int axis = 0; axis < PyArray_NDIM(AsNumPy(array)); ++axis) {
+    stored.append(PyArray_STRIDE(AsNumPy(array), axis) == 0
+                      ? nb::slice(1)
+                      : nb::slice(PyArray_DIM(AsNumPy(array), axis)));
+  }
+  stored.append(nb::ellipsis());
+  const nb::object copy = array[nb::tuple(stored)].attr("astype")(descr);
+  return nb::module_::import_("numpy").attr("broadcast_to")(copy, array.attr("shape"));
+}
+
 Array ViewOrCopy(nb::object array, DLDataType dtype) {
-  if (!IsElementAligned(AsNumPy(array))) array = Own(PyArray_NewCopy(AsNumPy(array), NPY_CORDER));
+  if (!IsElementAligned(AsNumPy(array))) array = CopyAs(array, DtypeOf(array));
   return {std::move(array), dtype};
 }
 
@@ -89,7 +107,7 @@ DLDataType WidenedDtype(DLDataType dtype, const char* name) {
 }
 
 Array Cast(nb::handle numpy_array, DLDataType dtype) {
-  return {numpy_array.attr("astype")(ToNumPyDtype(dtype)), dtype};
+  return {CopyAs(numpy_array, ToNumPyDtype(dtype)), dtype};
 }
 
 }  // namespace

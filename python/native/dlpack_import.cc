@@ -85,6 +85,8 @@ DLPackView ViewForWriting(nb::handle array, const char* name) {
   if (flags & DLPACK_FLAG_BITMASK_IS_COPIED) {
     Raise(PyExc_ValueError, "%s exports a copy of itself, so the result would be lost", name);
   }
+  // Autograd may have saved the old values, and has to learn that they are gone.
+  if (is_torch) nb::module_::import_("torch.autograd.graph").attr("increment_version")(array);
   return std::move(result.view);
 }
 

@@ -1,10 +1,11 @@
-"""Fast, deterministic segment reductions on NumPy, PyTorch, JAX and other DLPack arrays.
+"""Fast, deterministic scatter, gather, segment, softmax, unique and transpose kernels.
 
 >>> import skatter
 >>> skatter.segment_reduce([1.0, 2.0, 4.0], ids=[0, 2, 0])
 array([5., 0., 2.])
 
-A result has the same bits on every run, thread count and instruction set.
+They take NumPy, PyTorch, JAX and other DLPack arrays. A result has the same bits on every run and
+thread count, and but for softmax, logsumexp and gradients, on every instruction set.
 """
 
 from skatter._native import (

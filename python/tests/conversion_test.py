@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import COMPLEXES, FLOATS, INTEGERS, assert_same
 
-from skatter import segment_reduce
+from skatter import Plan, segment_reduce
 
 
 def misaligned(values):
@@ -188,3 +188,15 @@ def test_out_is_a_tuple_with_return_arg():
 def test_out_is_never_copied(layout, message):
     with pytest.raises(ValueError, match=message):
         segment_reduce([1.0, 2.0], [0, 1], out=layout(np.zeros(2)))
+
+
+@pytest.mark.parametrize("value", [np.array(0, np.int8), misaligned(np.zeros(1, np.int64))])
+def test_a_broadcast_index_is_converted_without_being_filled_in(value):
+    with pytest.raises(ValueError, match="limit is 2147483647"):
+        segment_reduce([1.0], offsets=[0, 1], rows=np.broadcast_to(value, 2**50))
+    assert_same(segment_reduce([1.5], offsets=[0, 4], rows=np.broadcast_to(value, 4)), [6.0])
+
+
+def test_what_is_no_array_at_all_is_named():
+    with pytest.raises(TypeError, match=r"offsets must be an array, not .*Plan"):
+        segment_reduce([1.0], offsets=Plan([0], 1))

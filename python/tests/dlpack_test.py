@@ -112,6 +112,23 @@ def test_results_belong_to_the_library_of_data(found_by, monkeypatch):
     assert_same(segment_reduce([1, 2], Subclass([0, 0])), [3])
 
 
+@pytest.fixture
+def bumped(monkeypatch):
+    """The tensors whose version a stand-in for PyTorch was told to increment."""
+    tensors = []
+    graph = types.SimpleNamespace(increment_version=tensors.append)
+    for name in ["torch", "torch.autograd", "torch.autograd.graph"]:
+        monkeypatch.setitem(sys.modules, name, graph)
+    return tensors
+
+
+def test_autograd_learns_of_a_write(bumped):
+    out = LazyTensor([0])
+    segment_reduce(LazyTensor([1]), [0], out=out)
+    assert bumped == [out]
+
+
+@pytest.mark.usefixtures("bumped")
 @pytest.mark.parametrize("wrap", [Exporter, LazyTensor])
 def test_out(wrap):
     out = wrap(np.zeros(2, int))

@@ -67,3 +67,9 @@ def test_padded():
 def test_bad_input(data, options, error, message):
     with pytest.raises(error, match=message):
         skatter.unique(data, **options)
+
+
+def test_every_nonzero_byte_is_the_same_true():
+    values, counts = skatter.unique(np.array([2, 1, 4, 0], np.uint8).view(bool), return_counts=True)
+    assert values.tolist() == [False, True]
+    assert counts.tolist() == [1, 3]

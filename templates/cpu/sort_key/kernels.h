@@ -15,7 +15,8 @@ namespace {
 template <typename T>
 struct SortKey {
   using Signed = hwy::SignedFromSize<sizeof(T)>;
-  using Stored = std::conditional_t<std::is_unsigned_v<T> && sizeof(T) < 8, T, Signed>;
+  using Stored =
+      std::conditional_t<std::is_unsigned_v<T> && sizeof(T) < 8, hwy::MakeUnsigned<Signed>, Signed>;
 
   template <class D>
   static HWY_INLINE hn::Vec<D> KeysAt(D d, const Stored* values) {
@@ -29,6 +30,9 @@ struct SortKey {
                             hn::Sub(hn::Xor(magnitude, sign), sign));
     } else if constexpr (std::is_same_v<T, uint64_t>) {
       return hn::Xor(bits, hn::Set(d, INT64_MIN));
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return hn::Min(bits,
+                     hn::Set(d, 1));  // A view of other bytes is true wherever they are not 0.
     } else {
       return bits;
     }
