@@ -33,7 +33,7 @@ void ExpectResult(const ScatterArgs& args, const std::vector<Number>& values) {
   EXPECT_TRUE(SameBits(Scatter(args, {.num_threads = 8, .in_place = true}), expected));
 }
 
-// ---- Worked examples ---------------------------------------------------------------------------
+// ---- Worked examples ----------------------------------------------------------------------------
 
 TEST(Scatter, RepeatedIndicesOfRank3) {
   for (const DType dtype : {kFloat16, kFloat32, kInt32}) {
@@ -118,7 +118,7 @@ TEST(Scatter, EachReductionOfMoreUpdatesThanOutputs) {
   expect(SKATTER_REDUCE_MEAN, {2, 3, 9});
 }
 
-// ---- Edge cases --------------------------------------------------------------------------------
+// ---- Edge cases ---------------------------------------------------------------------------------
 
 Array Cycling(int64_t count, int64_t period) {
   std::vector<int64_t> index(count);
@@ -275,7 +275,7 @@ TEST(Scatter, AWorkspaceServesSmallerCalls) {
   }
 }
 
-// ---- Bad input ---------------------------------------------------------------------------------
+// ---- Bad input ----------------------------------------------------------------------------------
 
 ScatterArgs Valid(DType dtype = kInt32, skatter_reduce reduce = SKATTER_REDUCE_SUM) {
   return {
@@ -348,7 +348,7 @@ TEST(ScatterRefuses, AnyOverlapButTheTargetItself) {
   ExpectRefused(call, SKATTER_INVALID_ARGUMENT, {"out", "overlaps itself"});
 }
 
-// ---- The queries, and C++ ----------------------------------------------------------------------
+// ---- The queries, and C++ -----------------------------------------------------------------------
 
 TEST(Scatter, TheShapeIsTheTargets) {
   const ScatterCall call(Valid());

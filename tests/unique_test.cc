@@ -35,7 +35,7 @@ Array Generate(const Dims& shape, const std::function<uint64_t(int64_t)>& value)
   return array;
 }
 
-// ---- Worked cases
+// ---- Worked cases -------------------------------------------------------------------------------
 
 TEST(Unique, FirstSeenWithInverse) {
   const UniqueResult out = RunUnique({Vector(kInt32, {0, 1, 0}), kFirst});
@@ -77,7 +77,7 @@ TEST(Unique, CanLeaveThePaddingUnwritten) {
   }
 }
 
-// ---- Properties
+// ---- Properties ---------------------------------------------------------------------------------
 
 using UniqueProperty = IsaTest;
 SKATTER_TEST_ON_EACH_ISA(UniqueProperty);
@@ -200,7 +200,7 @@ TEST(Unique, AWorkspaceServesSmallerExtents) {
   }
 }
 
-// ---- Bad input
+// ---- Bad input ----------------------------------------------------------------------------------
 
 void ExpectRefused(const std::function<void(UniqueCall&)>& spoil, skatter_code code,
                    const std::vector<std::string>& phrases) {
@@ -251,7 +251,7 @@ TEST(Unique, RefusesBadOutputs) {
       kInvalid, {"workspace", "256"});
 }
 
-// ---- The C++ API
+// ---- The C++ API --------------------------------------------------------------------------------
 
 TEST(Unique, FromCpp) {
   const std::vector<float> rows = {3, 4, 1, 2, 3, 4};

@@ -113,3 +113,14 @@ def test_needs_and_out():
 def test_integers_have_no_exact_gradient():
     with pytest.raises(TypeError, match="data is int64"):
         skatter.segment_reduce_backward([1], [1, 2], [0, 0])
+
+
+@pytest.mark.parametrize("width", [1, 40])
+@pytest.mark.parametrize("count", [50, 100_000])
+@pytest.mark.parametrize("zeros", [(0, 1), (0, -1), (-2, -1)])
+def test_prod_is_right_at_zeros_where_the_rest_overflows(width, count, zeros):
+    data = np.full((count, width), 10, np.float32)
+    data[list(zeros)] = 0
+    grad = np.ones((1, width), np.float32)
+    gradient, _ = skatter.segment_reduce_backward(grad, data, offsets=[0, count], reduce="prod")
+    assert not gradient.any()

@@ -111,7 +111,7 @@ class Classifier {
     return {least, least + values - 1, false};
   }
 
-  // ---- The methods
+  // ---- The methods ------------------------------------------------------------------------------
 
   // `slot_keys` has the key of each slot, or is null if the slots are in the order of their keys.
   template <typename Slots>
@@ -208,7 +208,7 @@ class Classifier {
     return runs;
   }
 
-  // ---- Passes over a table
+  // ---- Passes over a table ----------------------------------------------------------------------
 
   // Lowers each slot to the first position that has it. Ranges are handed out in order, so after
   // the start most slots are only read, and threads share their lines in peace.
@@ -273,7 +273,7 @@ class Classifier {
     });
   }
 
-  // ---- Ranks: the number that each class gets
+  // ---- Ranks: the number that each class gets ---------------------------------------------------
 
   // Marks the first positions, which need no sort, and counts the marks before each.
   template <typename First>
@@ -324,7 +324,7 @@ class Classifier {
     return ranks;
   }
 
-  // ---- Loops, which a dry run skips
+  // ---- Loops, which a dry run skips -------------------------------------------------------------
 
   template <typename F>
   void ForRanges(int64_t count, int64_t item_bytes, F f) const {

@@ -100,7 +100,7 @@ class GradJob {
     return dry.peak();
   }
 
-  // ---- Rounds
+  // ---- Rounds -----------------------------------------------------------------------------------
 
   // Calls f(worker, part, strips) for each part, and for ranges that cover the strips.
   template <typename F>
@@ -188,7 +188,7 @@ class GradJob {
                        : lanes.Rows(strip, own, false);
   }
 
-  // ---- States
+  // ---- States -----------------------------------------------------------------------------------
 
   void FindStates() const {
     RoundOfPieces(step_.groups, [&](GradWorker& worker, const Piece& piece, Range strips) {
@@ -239,7 +239,7 @@ class GradJob {
     });
   }
 
-  // ---- Gradients
+  // ---- Gradients --------------------------------------------------------------------------------
 
   FoldGradArgs SlopeArgs(GradWorker& worker, const Strip& strip, bool with_values = false) const {
     FoldGradArgs args = worker.Args(strip);

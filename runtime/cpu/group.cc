@@ -146,7 +146,7 @@ class BucketSort {
   int64_t buckets_;
 };
 
-// ---- Ids that are few beside their bound -------------------------------------------------------
+// ---- Ids that are few beside their bound --------------------------------------------------------
 
 // Returns the number of groups. `sorted_order` is null, or already sorts the ids.
 template <typename Key>

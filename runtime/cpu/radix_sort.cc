@@ -22,6 +22,9 @@ constexpr int kBucketBits = 12;
 constexpr int kMinStreamBits = 8;
 constexpr int kMaxStreamBits = 11;
 
+template <typename T>
+constexpr int64_t kPerLine = kLineBytes / sizeof(T);
+
 bool FitsInCache(int64_t count) { return count <= int64_t{1} << kCachedBits; }
 
 int CachedDigitBits(int64_t count) { return std::clamp(BitWidth(count), 1, kCachedBits); }
@@ -68,7 +71,7 @@ class Sorter {
   struct Scratch {
     Item operator[](int64_t i) const { return items[i]; }
     void Set(int64_t i, Item item) const { items[i] = item; }
-    void PrefetchAfter(int64_t i) const { __builtin_prefetch(items + i + 64 / sizeof(Item), 1); }
+    void PrefetchAfter(int64_t i) const { __builtin_prefetch(items + i + kPerLine<Item>, 1); }
 
     Item* items;
   };
@@ -80,8 +83,8 @@ class Sorter {
       positions[i] = item.position;
     }
     void PrefetchAfter(int64_t i) const {
-      __builtin_prefetch(keys + i + 64 / sizeof(Key), 1);
-      __builtin_prefetch(positions + i + 64 / sizeof(int32_t), 1);
+      __builtin_prefetch(keys + i + kPerLine<Key>, 1);
+      __builtin_prefetch(positions + i + kPerLine<int32_t>, 1);
     }
 
     Key* keys;
@@ -164,7 +167,8 @@ class Sorter {
       } else {
         do {
           output.Set(place, output[place - 1]);
-        } while (--place > range.begin && output.keys[place - 1] > item.key);
+          --place;
+        } while (place > range.begin && output.keys[place - 1] > item.key);
       }
       output.Set(place, item);
     }

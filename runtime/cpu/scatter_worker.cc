@@ -121,7 +121,7 @@ void ScatterWorker::ApplyScalars(const ScatterRows& updates, Range entries, bool
   }
 }
 
-// ---- Batches -----------------------------------------------------------------------------------
+// ---- Batches ------------------------------------------------------------------------------------
 
 Range ScatterWorker::EntriesToSift(Range slots) const {
   const int64_t size = step_.slots.size;
@@ -181,7 +181,7 @@ void ScatterWorker::ApplyInBlocks(const ScatterFoldKernel& kernel, const Scatter
   Apply(kernel, updates, {applied, count});
 }
 
-// ---- Spills ------------------------------------------------------------------------------------
+// ---- Spills -------------------------------------------------------------------------------------
 
 void ScatterWorker::Spill(int64_t slot) {
   const DType dtype = step_.table.dtype;

@@ -71,8 +71,7 @@ HWY_INLINE void ForEachVector(int64_t count, F f) {
   for (; i < count; i += kStep) f(hn::CappedTag<Lane, kStep>(), i);
 }
 
-// ---- 16-bit floats
-// -------------------------------------------------------------------------------
+// ---- 16-bit floats ------------------------------------------------------------------------------
 
 // These work on 32-bit lanes that hold the 16 bits in their low half.
 
@@ -116,8 +115,7 @@ HWY_INLINE hn::Vec<DU> RoundToBFloat16(DU du, VF value) {
                         RoundOff<16>(hn::BitCast(du, value)));
 }
 
-// ---- Loads and stores that convert
-// ---------------------------------------------------------------
+// ---- Loads and stores that convert --------------------------------------------------------------
 
 // Whether T converts in one instruction. Highway's emulation of it makes infinities finite.
 template <typename T>
@@ -169,8 +167,7 @@ HWY_INLINE void StoreNarrowed(V value, T* to) {
   }
 }
 
-// ---- Transposes within 16-byte blocks
-// ------------------------------------------------------------
+// ---- Transposes within 16-byte blocks -----------------------------------------------------------
 
 template <class D>
 constexpr int kLanesPerBlock = 16 / sizeof(hn::TFromD<D>);
@@ -200,8 +197,7 @@ HWY_INLINE void TransposeBlocks(D d, hn::Vec<D> (&rows)[N]) {
   });
 }
 
-// ---- Arithmetic
-// ----------------------------------------------------------------------------------
+// ---- Arithmetic ---------------------------------------------------------------------------------
 
 // For floats, NaN if either is NaN, and -0 below +0. x86 returns the second operand in both cases,
 // so the two orders together yield both operands, and their bitwise or is NaN or -0.

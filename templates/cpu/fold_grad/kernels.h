@@ -14,7 +14,7 @@
 namespace skatter::internal {
 namespace {
 
-// ---- States
+// ---- States -------------------------------------------------------------------------------------
 
 template <class Rule, typename Lane>
 HWY_FLATTEN void Open(std::byte* states, int64_t count, int64_t width) {
@@ -71,8 +71,8 @@ HWY_FLATTEN void JoinProducts(const PiecesArgs& args) {
         Lane* row = i == 0 ? reinterpret_cast<Lane*>(args.first)
                            : reinterpret_cast<Lane*>(args.rest) + 2 * width * (i - 1);
         const auto [key, mass] = LoadState(d, row, width, c);
-        hn::StoreU(hn::Mul(mass, passed), d, row + width + c);
-        passed = hn::Mul(passed, key);
+        hn::StoreU(MulFactors(mass, passed), d, row + width + c);
+        passed = MulFactors(passed, key);
       }
     }
   });
@@ -84,13 +84,13 @@ HWY_NOINLINE HWY_FLATTEN void Revisit(const FoldGradArgs args, int sign) {
     ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) {
       LaneOf<T>* mass = term.state + term.width + c;
       const auto after = hn::LoadU(d, mass);
-      hn::StoreU(hn::Mul(hn::LoadU(d, term.others + c), after), d, term.others + c);
-      hn::StoreU(hn::Mul(after, term.Weighted(d, c)), d, mass);
+      hn::StoreU(MulFactors(hn::LoadU(d, term.others + c), after), d, term.others + c);
+      hn::StoreU(MulFactors(after, term.Weighted(d, c)), d, mass);
     });
   });
 }
 
-// ---- Slopes
+// ---- Slopes -------------------------------------------------------------------------------------
 
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Spread(const FoldGradArgs args, int sign) {
@@ -137,7 +137,7 @@ HWY_NOINLINE HWY_FLATTEN void Dot(const FoldGradArgs args, int sign) {
   });
 }
 
-// ---- Lanes
+// ---- Lanes --------------------------------------------------------------------------------------
 
 template <typename T>
 HWY_FLATTEN void Share(const FoldGradArgs& args) {
@@ -170,7 +170,7 @@ HWY_FLATTEN void AddUp(const PiecesArgs& args) {
   });
 }
 
-// ---- The reductions
+// ---- The reductions -----------------------------------------------------------------------------
 
 // The sign is a run-time value, so that a minimum and a maximum share their code.
 template <class RuleT, int kSignT = 1>

@@ -35,7 +35,7 @@ HWY_INLINE void StoreState(const State<D>& state, hn::TFromD<D>* row, int64_t wi
   hn::StoreU(state.mass, D(), row + width + column);
 }
 
-// ---- Linear reductions, which need no state
+// ---- Linear reductions, which need no state -----------------------------------------------------
 
 struct Sum {
   static auto Slope(auto d, const auto& term, int64_t column) { return term.Grad(d, column); }
@@ -53,7 +53,14 @@ struct Mean {
   }
 };
 
-// ---- Products
+// ---- Products -----------------------------------------------------------------------------------
+
+// A zero stays one beside a partial product that has overflowed.
+template <class V>
+HWY_INLINE V MulFactors(V a, V b) {
+  const V product = hn::Mul(a, b);
+  return hn::IfThenZeroElse(hn::AndNot(hn::IsEitherNaN(a, b), hn::IsNaN(product)), product);
+}
 
 // The key is the product of the terms so far. The mass is that of the terms to come, and of the
 // segment's other pieces. Nothing is divided, so neither zeros nor underflow need care.
@@ -68,7 +75,7 @@ struct Prod {
   }
   template <class D>
   static State<D> Combine(D /*d*/, const State<D>& a, const State<D>& b) {
-    return {hn::Mul(a.key, b.key), a.mass};
+    return {MulFactors(a.key, b.key), a.mass};
   }
   static auto Slope(auto d, const auto& term, int64_t column) {
     return hn::Mul(term.Grad(d, column), hn::LoadU(d, term.others + column));
@@ -87,7 +94,7 @@ struct Div : Prod {
   }
 };
 
-// ---- Selections
+// ---- Selections ---------------------------------------------------------------------------------
 
 // The key is the least term; for a maximum, the terms come negated.
 struct Selection {

@@ -13,7 +13,7 @@
 namespace skatter::internal {
 namespace {
 
-// ---- The two reductions that only scatter has --------------------------------------------------
+// ---- The two reductions that only scatter has ---------------------------------------------------
 
 template <class D>
 class Assign {
@@ -50,7 +50,7 @@ class Div {
   V quotient_ = hn::Zero(D());
 };
 
-// ---- Traversals --------------------------------------------------------------------------------
+// ---- Traversals ---------------------------------------------------------------------------------
 
 template <typename T>
 HWY_INLINE T* ElementOf(const ScatterRows& operand, int64_t i, int64_t offset = 0) {

@@ -54,7 +54,7 @@ HWY_INLINE void CombineRows(D d, const hn::TFromD<D>* row, int64_t stride, int64
   }
 }
 
-// ---- One column ----
+// ---- One column ---------------------------------------------------------------------------------
 
 template <class R, typename Lane>
 HWY_INLINE Lane ReduceAlongRun(const Lane* terms, int64_t count) {
@@ -110,7 +110,7 @@ HWY_INLINE void ReduceColumn(const Runs runs, const Lane* terms, Lane* results) 
   }
 }
 
-// ---- Rows ----
+// ---- Rows ---------------------------------------------------------------------------------------
 
 // Calls f(d) with the narrowest vector that covers a row, or else the widest.
 template <class D, typename F>
@@ -164,7 +164,7 @@ HWY_INLINE void SpreadNarrow(const Runs runs, const Lane* rows, Lane* terms) {
   }
 }
 
-// ---- Any width ----
+// ---- Any width ----------------------------------------------------------------------------------
 
 // The order of the arithmetic depends on the run's length and the width alone.
 template <class R, typename Lane>
