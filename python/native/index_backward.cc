@@ -116,9 +116,9 @@ nb::object CallScatter(Function function, const ScatterGiven& given, Index index
                        const ScatterKeywords& keywords) {
   const skatter_scatter_options options = keywords.Parse();
   const int32_t rule = ParseRule(given.rule);
-  const Array target = ImportValues(given.target, "target");
-  const Array updates = ImportValuesAs(given.updates, "updates", target.dtype());
-  const Array grad = ImportValuesAs(given.grad, "grad", target.dtype());
+  const Array target = ImportMoved(given.target, "target");
+  const Array updates = ImportMovedLike(given.updates, "updates", target);
+  const Array grad = ImportMovedLike(given.grad, "grad", target);
   const Gradients gradients(given.out, given.needs, given.target, target, updates);
   Run(function, grad.tensor(), target.tensor(), index, updates.tensor(), &options, rule,
       gradients[0], gradients[1]);

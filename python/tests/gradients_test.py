@@ -124,3 +124,15 @@ def test_prod_is_right_at_zeros_where_the_rest_overflows(width, count, zeros):
     grad = np.ones((1, width), np.float32)
     gradient, _ = skatter.segment_reduce_backward(grad, data, offsets=[0, count], reduce="prod")
     assert not gradient.any()
+
+
+@pytest.mark.parametrize("dtype", ["datetime64[s]", "S2"])
+def test_passthrough_takes_what_assign_takes(dtype):
+    grad = np.array([1, 2]).astype(dtype)
+    grad_target, grad_updates = skatter.scatter_backward(
+        grad, grad, [1, 1], grad, rule="passthrough"
+    )
+    np.testing.assert_array_equal(grad_target, grad, strict=True)
+    np.testing.assert_array_equal(grad_updates, grad[[1, 1]], strict=True)
+    with pytest.raises(TypeError, match="target"):
+        skatter.scatter_backward(grad, grad, [1, 1], grad)
