@@ -41,6 +41,12 @@ concept IsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
 template <typename T>
 concept IsReal = IsHalf<T> || std::is_floating_point_v<T>;
 
+constexpr int kLine = 64;  // The bytes of a cache line.
+
+HWY_INLINE int64_t PastLineStart(const std::byte* address) {
+  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) % kLine);
+}
+
 template <class D>
 constexpr int64_t kLanes = hn::MaxLanes(D());
 

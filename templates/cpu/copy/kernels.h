@@ -16,8 +16,6 @@ namespace {
 
 using Bytes = hn::ScalableTag<uint8_t>;
 
-constexpr int kLine = 64;
-
 HWY_INLINE const uint8_t* AsLanes(const std::byte* bytes) {
   return reinterpret_cast<const uint8_t*>(bytes);
 }
@@ -94,10 +92,6 @@ HWY_INLINE void PutFew(const Source& source, std::byte* to, int64_t at, int64_t 
 
 HWY_INLINE int64_t OffsetOf(Spacing spacing, int64_t i) {
   return spacing.offsets != nullptr ? spacing.offsets[i] : i * spacing.stride;
-}
-
-HWY_INLINE int64_t PastLineStart(const std::byte* address) {
-  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) % kLine);
 }
 
 // Calls f(source, to) for each cell.

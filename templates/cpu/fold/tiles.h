@@ -22,10 +22,9 @@ namespace {
 // Requests each cache line of the tile whose halves, of kHalfBytes each, start at these addresses.
 template <int kHalfBytes>
 HWY_INLINE void PrefetchTile(const std::byte* low, const std::byte* high) {
-  constexpr int kLineBytes = 64;
-  Unroll<(kHalfBytes + kLineBytes - 1) / kLineBytes>([&](auto line) {
-    __builtin_prefetch(low + line * kLineBytes);
-    if constexpr (kHalfBytes >= kLineBytes) __builtin_prefetch(high + line * kLineBytes);
+  Unroll<(kHalfBytes + kLine - 1) / kLine>([&](auto line) {
+    __builtin_prefetch(low + line * kLine);
+    if constexpr (kHalfBytes >= kLine) __builtin_prefetch(high + line * kLine);
   });
   if constexpr (kHalfBytes >= 16) __builtin_prefetch(high + kHalfBytes - 1);
 }
@@ -37,13 +36,17 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   using Lane = typename R::Lane;
   constexpr int64_t kHalf = kHalfVectors * kLanes<D>;
   constexpr int kHalfBytes = kHalf * sizeof(Value);
-  // About 4 KiB in flight hides the latency of memory, and stays well inside L1.
-  constexpr int64_t kAhead = HWY_MIN(kFoldLookahead, 2048 / kHalfBytes);
+  // About 3 KiB in flight hides the latency of memory. More only fills the queue of misses.
+  constexpr int64_t kAhead = HWY_MIN(kFoldLookahead, 1536 / kHalfBytes);
   constexpr bool kCanStream =
       std::is_same_v<Value, Lane> && kHalfBytes >= 64 && !HasWinner<typename R::FullState>;
   // The hardware prefetches a plain stream best when left alone.
   const bool is_one_stream =
       args.dense_rows != 0 && args.stride >= 0 && args.stride <= HWY_MAX(2 * kHalfBytes, 64);
+  // Short runs would otherwise wait for the lines that their results overwrite.
+  constexpr int64_t kRunsAhead = 4;
+  const bool fetches_results =
+      !is_one_stream && !args.out.streaming && !args.out.partial && args.out.indices == nullptr;
   const D d;
 
   for (int64_t run = 0; run < args.runs; ++run) {
@@ -61,6 +64,11 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
       const auto column = [&](auto i) {
         return (i < kHalfVectors ? 0 : gap) + i % kHalfVectors * kLanes<D>;
       };
+
+      if (kHalfBytes >= kLine && fetches_results) {
+        const std::byte* later = args.out.Row(run + kRunsAhead) + low * sizeof(Value);
+        PrefetchTile<kHalfBytes>(later, later + gap * sizeof(Value));
+      }
 
       auto states = Repeat<2 * kHalfVectors>(typename R::template State<D>());
       Accumulate(states, [&](auto add) {

@@ -81,10 +81,9 @@ struct Term {
 // Requests term t's row. Of a long one the start will do, since the hardware then follows on.
 HWY_INLINE void Prefetch(const TermRows& rows, int64_t t, int64_t bytes) {
   if (!rows.scattered) return;
-  constexpr int64_t kLineBytes = 64;
-  bytes = HWY_MIN(bytes, 16 * kLineBytes);
+  bytes = HWY_MIN(bytes, 16 * kLine);
   const std::byte* row = RowOf<std::byte>(rows, t);
-  for (int64_t i = 0; i < bytes; i += kLineBytes) __builtin_prefetch(row + i);
+  for (int64_t i = 0; i < bytes; i += kLine) __builtin_prefetch(row + i);
   __builtin_prefetch(row + bytes - 1);
 }
 

@@ -13,14 +13,8 @@
 namespace skatter::internal {
 namespace {
 
-constexpr int kLine = 64;
-
 // What a dropped entry reads in place of a short cell, which spares it a branch.
 alignas(kLine) constexpr std::byte kZeros[2 * kLine] = {};
-
-HWY_INLINE int64_t PastLineStart(const std::byte* address) {
-  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(address) % kLine);
-}
 
 // With kStream it bypasses the cache, and `to` is aligned to kBytes.
 template <int kBytes, bool kStream = false>

@@ -96,11 +96,11 @@ struct Scatter {
   // first and stored last. No load or store is masked, and none leaves the row.
   template <class D>
   HWY_NOINLINE HWY_FLATTEN static void Rows(const ScatterFoldArgs args) {
-    constexpr int64_t kLine = 64 / sizeof(T);
+    constexpr int64_t kPerLine = kLine / sizeof(T);
     const int64_t values = args.width * kParts;
     const int64_t last = values - kLanes<D>;
     // About 4 KiB of each operand in flight hides the latency of memory, and stays well inside L1.
-    const int64_t ahead = HWY_MIN(kScatterLookahead, 64 * kLine / values + 1);
+    const int64_t ahead = HWY_MIN(kScatterLookahead, 64 * kPerLine / values + 1);
     const D d;
     for (int64_t i = 0; i < args.count; ++i) {
       const T* next_target = ElementOf<T>(args.table, i + ahead);
@@ -117,10 +117,10 @@ struct Scatter {
       };
       int64_t done = 0;
       if constexpr (std::is_same_v<D, Widest>) {
-        for (; done + kLine < values; done += kLine) {
+        for (; done + kPerLine < values; done += kPerLine) {
           prefetch(done);
           constexpr int64_t kStep = kLanes<D>;
-          for (int64_t at = 0; at < kLine; at += kStep) combine(done + at);
+          for (int64_t at = 0; at < kPerLine; at += kStep) combine(done + at);
         }
       }
       prefetch(done);

@@ -14,8 +14,6 @@
 namespace skatter::internal {
 namespace {
 
-constexpr int64_t kLineBytes = 64;
-
 HWY_INLINE bool IsDense(const SoftmaxRows& rows, int64_t row_bytes) {
   return rows.indices == nullptr && rows.stride == row_bytes;
 }
@@ -99,7 +97,7 @@ class Batch {
   HWY_INLINE void Fetch(int64_t i) const {
     // Not Unroll(): GCC takes a lambda that only prefetches to have no effect, and drops the call.
 #pragma GCC unroll 4
-    for (int64_t line = 0; line < kStep; line += kLineBytes / int64_t{sizeof(Lane)}) {
+    for (int64_t line = 0; line < kStep; line += kLine / int64_t{sizeof(Lane)}) {
       const int64_t offset = (i + line) * element_bytes_;
       // NOLINTBEGIN(performance-no-int-to-ptr): the next batch may lie outside the tensor.
       __builtin_prefetch(reinterpret_cast<void*>(next_values_ + offset));
@@ -134,11 +132,11 @@ HWY_INLINE void ForEachPiece(const SoftmaxRows rows, int64_t count, int64_t widt
     }
   } else {
     const int64_t row_bytes = width * sizeof(T);
-    const int64_t ahead = 32 * kLineBytes / (row_bytes + kLineBytes) + 1;
+    const int64_t ahead = 32 * kLine / (row_bytes + kLine) + 1;
     for (int64_t t = -ahead; t < count; ++t) {
       if (t + ahead < count) {
         const std::byte* row = row_at(t + ahead);
-        for (int64_t byte = 0; byte < row_bytes; byte += kLineBytes) __builtin_prefetch(row + byte);
+        for (int64_t byte = 0; byte < row_bytes; byte += kLine) __builtin_prefetch(row + byte);
         __builtin_prefetch(row + row_bytes - 1);
       }
       if (t < 0) continue;
