@@ -40,9 +40,10 @@ def main(files: list[str]) -> int:
     root = bazel("info", "execution_root").strip()
     options = compile_options()
 
-    sources = [file for file in files if file.endswith((".c", ".cc"))]
+    sources = []  # The kernels take longest, so they go first.
     for family in {Path(file).parent.name for file in files if file.startswith("templates/cpu/")}:
         sources += sorted(s for s in options if Path(s).name.startswith(f"{family}_cpu_"))[:1]
+    sources += [file for file in files if file.endswith((".c", ".cc"))]
 
     def tidy(source: str) -> bool:
         if source not in options:

@@ -179,6 +179,10 @@ struct Gradient {
     Form::Summarize(b);
     Form::Finish(b);
   }
+
+ private:
+  friend Form;
+  Gradient() = default;
 };
 
 // y (grad - sum of y grad). A term whose y is 0 gives and gets 0, whatever its grad.
