@@ -2,6 +2,7 @@
 #ifndef SKATTER_TEMPLATES_CPU_SIEVE_KERNELS_H_
 #define SKATTER_TEMPLATES_CPU_SIEVE_KERNELS_H_
 
+#include <array>
 #include <cstdint>
 
 #include "templates/cpu/sieve/interface.h"
@@ -9,6 +10,31 @@
 
 namespace skatter::internal {
 namespace {
+
+// For each mask of four 64-bit lanes, the 32-bit lanes that bring the chosen ones to the front.
+alignas(kLine) constexpr auto kChosenFirst = [] {
+  std::array<std::array<int32_t, 8>, 16> table = {};
+  for (int mask = 0; mask < 16; ++mask) {
+    for (int from = 0, to = 0; from < 8; ++from) {
+      if ((mask >> (from / 2) & 1) != 0) table[mask][to++] = from;
+    }
+  }
+  return table;
+}();
+
+// Highway's Compress() for AVX2 keeps such a table in a symbol that the linker would merge with a
+// host program's, from another version of Highway.
+template <class D>
+HWY_INLINE hn::Vec<D> ChosenFirst(D d, hn::Vec<D> values, hn::Mask<D> chosen) {
+  if constexpr (kLanes<D> == 4) {
+    const hn::Repartition<int32_t, D> halves;
+    const auto indices =
+        hn::SetTableIndices(halves, kChosenFirst[hn::BitsFromMask(d, chosen)].data());
+    return hn::BitCast(d, hn::TableLookupLanes(hn::BitCast(halves, values), indices));
+  } else {
+    return hn::Compress(values, chosen);
+  }
+}
 
 template <typename T>
 struct Sieve {
@@ -28,8 +54,8 @@ struct Sieve {
       for (; entry + kLanes<D> <= args.end; entry += kLanes<D>) {
         const auto values = LoadWidened(d, index + entry);
         const auto keep = hn::AndNot(hn::Lt(values, low), hn::Lt(values, high));
-        const auto kept_values = hn::Compress(values, keep);
-        const auto kept_entries = hn::Compress(entries, keep);
+        const auto kept_values = ChosenFirst(d, values, keep);
+        const auto kept_entries = ChosenFirst(d, entries, keep);
         hn::StoreU(kept_values, d, args.values + kept);
         hn::StoreU(kept_entries, d, args.entries + kept);
         kept += static_cast<int64_t>(hn::CountTrue(d, keep));
