@@ -30,12 +30,20 @@ HWY_INLINE void PrefetchTile(const std::byte* low, const std::byte* high) {
 }
 
 // Each half is kHalfVectors vectors of D. `args.width` is at least one half.
-template <class R, class D, int kHalfVectors, bool kWeighted>
-HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
+//
+// kPlain says that a row is exactly one tile, and that results go to evenly spaced rows. With runs
+// of a few terms, working out the general case takes a tenth of the time.
+template <class R, class D, int kHalfVectors, bool kWeighted, bool kPlain = false>
+HWY_NOINLINE HWY_FLATTEN void FoldTiles(FoldArgs args) {
   using Value = typename R::Value;
   using Lane = typename R::Lane;
   constexpr int64_t kHalf = kHalfVectors * kLanes<D>;
   constexpr int kHalfBytes = kHalf * sizeof(Value);
+  if constexpr (kPlain) {
+    args.width = 2 * kHalf;
+    args.out.partial = false;
+    args.out.indices = nullptr;
+  }
   // About 3 KiB in flight hides the latency of memory. More only fills the queue of misses.
   constexpr int64_t kAhead = HWY_MIN(kFoldLookahead, 1536 / kHalfBytes);
   constexpr bool kCanStream =
@@ -122,6 +130,14 @@ HWY_INLINE void FoldWide(const FoldArgs& args) {
     if (smaller_will_do) return FoldWide<R, kWeighted, D, kHalfVectors / 2>(args);
   } else if constexpr (kLanes<D> > kLanesPerTerm<typename R::FullState>) {
     if (smaller_will_do) return FoldWide<R, kWeighted, hn::Half<D>, 1>(args);
+  }
+  // Only graphs and embeddings, which are float32 or narrower, are worth a second copy of the loop.
+  if constexpr (IsReal<typename R::Value> && sizeof(typename R::Lane) == 4 &&
+                R::FullState::kVectors == 8 && kHalfVectors * kLanes<D> >= 16) {
+    if (args.width == 2 * kHalfVectors * kLanes<D> && !args.out.partial &&
+        args.out.indices == nullptr) {
+      return FoldTiles<R, D, kHalfVectors, kWeighted, true>(args);
+    }
   }
   FoldTiles<R, D, kHalfVectors, kWeighted>(args);
 }
