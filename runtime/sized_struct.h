@@ -17,6 +17,10 @@ namespace skatter::internal {
 template <typename Struct>
 Status ReadSizedStruct(const char* name, const Struct* given, size_t first_size, Struct* read,
                        size_t wide_size = sizeof(size_t)) {
+  if (given != nullptr && given->struct_size == sizeof(Struct)) {
+    *read = *given;
+    return {};
+  }
   *read = {};
   if (given == nullptr) return {};
   const size_t size = given->struct_size == 0 ? first_size : given->struct_size;

@@ -24,7 +24,18 @@ constexpr int64_t SaturatingMul(int64_t a, int64_t b) {
   return __builtin_mul_overflow(a, b, &product) || product > kTooLarge ? kTooLarge : product;
 }
 
-constexpr int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
+// a / b for non-negative numbers. Intel's cores before Ice Lake take up to 90 cycles to divide 64
+// bits, and a small call has dozens of sizes to divide, nearly all of them in one of these cases.
+constexpr int64_t Quotient(int64_t a, int64_t b) {
+  if (__builtin_constant_p(b)) return a / b;
+  if (a < b) return 0;
+  if ((b & (b - 1)) == 0) return a >> std::countr_zero(static_cast<uint64_t>(b));
+  return a <= UINT32_MAX ? static_cast<uint32_t>(a) / static_cast<uint32_t>(b) : a / b;
+}
+
+constexpr int64_t Remainder(int64_t a, int64_t b) { return a - Quotient(a, b) * b; }
+
+constexpr int64_t CeilDiv(int64_t a, int64_t b) { return Quotient(a + b - 1, b); }
 
 struct Range {
   constexpr int64_t size() const { return end - begin; }
@@ -35,8 +46,8 @@ struct Range {
 
 // Where part `i` starts, when [0, total) is cut into `parts` that differ by at most one.
 constexpr int64_t PartStart(int64_t total, int64_t parts, int64_t i) {
-  const int64_t longer = total % parts;
-  return total / parts * i + (i < longer ? i : longer);
+  const int64_t longer = Remainder(total, parts);
+  return Quotient(total, parts) * i + (i < longer ? i : longer);
 }
 
 constexpr Range Part(int64_t total, int64_t parts, int64_t i) {

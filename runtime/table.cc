@@ -13,10 +13,11 @@ const Row* FindRow(const Key& key) {
   const Table* table = TableOf(key.device);
   if (table == nullptr) return nullptr;
   const int cell = key.Cell();
-  for (int i = table->ends[cell] - 1; i >= 0 && table->rows[i].key.Cell() == cell; --i) {
-    if (table->rows[i].key.isa <= key.isa) return &table->rows[i];
+  int i = table->ends[cell] - 1;
+  while (i >= 0 && table->rows[i].key.isa > key.isa) {
+    i = i > 0 && table->rows[i - 1].key.Cell() == cell ? i - 1 : -1;
   }
-  return nullptr;
+  return i >= 0 ? &table->rows[i] : nullptr;
 }
 
 Status CheckBuilt(Request request, Device device, Isa isa) {

@@ -6,7 +6,6 @@
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
-#include <iterator>
 #include <optional>
 
 #include "runtime/sizes.h"
@@ -14,12 +13,23 @@
 namespace skatter::internal {
 namespace {
 
-std::optional<DType> FindDType(DLDataType given) {
-  const auto* known =
-      std::ranges::find_if(kDLPackTypes, [&](DLDataType type) { return SameDType(type, given); });
-  if (known == std::end(kDLPackTypes)) return std::nullopt;
-  return static_cast<DType>(known - kDLPackTypes);
+// Differs between the dtypes of the matrix.
+constexpr size_t HashOf(DLDataType dtype) {
+  return dtype.code % 8 * 8 + std::countr_zero(dtype.bits) % 8;
 }
+
+constexpr auto kDTypeOfHash = [] {
+  std::array<DType, 64> table = {};
+  for (int i = 0; i < kNumDTypes; ++i) table[HashOf(kDLPackTypes[i])] = static_cast<DType>(i);
+  return table;
+}();
+
+constexpr std::optional<DType> FindDType(DLDataType given) {
+  const DType dtype = kDTypeOfHash[HashOf(given)];
+  return SameDType(ToDLPack(dtype), given) ? std::optional(dtype) : std::nullopt;
+}
+
+static_assert(std::ranges::all_of(kDLPackTypes, [](auto t) { return FindDType(t).has_value(); }));
 
 Status ReadDType(DLDataType given, bool may_be_opaque, Tensor& tensor) {
   tensor.element = given;
@@ -38,7 +48,7 @@ Status ReadDType(DLDataType given, bool may_be_opaque, Tensor& tensor) {
 
 // That of a lane, or of a part of a complex one.
 int AlignmentOf(DLDataType element) {
-  return std::clamp(element.bits / (element.code == kDLComplex ? 16 : 8), 1, 8);
+  return std::clamp(element.bits >> (element.code == kDLComplex ? 4 : 3), 1, 8);
 }
 
 // Extents of 0 are passed over, so that no part of an empty shape can overflow either.

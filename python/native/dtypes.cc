@@ -1,7 +1,6 @@
 #include "python/native/dtypes.h"
 
 #include <bit>
-#include <optional>
 
 #include "python/native/numpy_api.h"
 
@@ -67,7 +66,8 @@ bool IsBfloat16(nb::handle array) {
   return type == known_type;
 }
 
-std::optional<DLDataType> KnownDtype(nb::handle array, const char* name) {
+// Null if the matrix lacks it.
+const DLDataType* KnownDtype(nb::handle array, const char* name) {
   if (PyArray_ISBYTESWAPPED(AsNumPy(array))) {
     Raise(PyExc_TypeError,
           "%s has the byte-swapped dtype %S; convert it with x.astype(x.dtype.newbyteorder('='))",
@@ -75,9 +75,9 @@ std::optional<DLDataType> KnownDtype(nb::handle array, const char* name) {
   }
   const int type = PyArray_TYPE(AsNumPy(array));
   for (const Dtype& entry : kDtypes) {
-    if (entry.numpy == type) return entry.dlpack;
+    if (entry.numpy == type) return &entry.dlpack;
   }
-  return IsBfloat16(array) ? std::optional(kBfloat16) : std::nullopt;
+  return IsBfloat16(array) ? &kBfloat16 : nullptr;
 }
 
 nb::object NamedDtype(const char* name) {
@@ -97,14 +97,14 @@ const char* DtypeName(DLDataType dtype) {
 }
 
 DLDataType FromNumPyDtype(nb::handle array, const char* name) {
-  if (const std::optional<DLDataType> known = KnownDtype(array, name)) return *known;
+  if (const DLDataType* known = KnownDtype(array, name)) return *known;
   Raise(PyExc_TypeError,
         "%s has the unsupported dtype %S; convert it to a numeric one with np.asarray(x, dtype)",
         name, DtypeOf(array).ptr());
 }
 
 DLDataType MovedFromNumPyDtype(nb::handle array, const char* name) {
-  if (const std::optional<DLDataType> known = KnownDtype(array, name)) return *known;
+  if (const DLDataType* known = KnownDtype(array, name)) return *known;
   const nb::handle dtype = DtypeOf(array);
   const auto bytes = static_cast<size_t>(PyArray_ITEMSIZE(AsNumPy(array)));
   // A record may have an object or a byte-swapped field, and a StringDType points into its array.

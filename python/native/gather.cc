@@ -101,7 +101,7 @@ nb::object RunGather(const Placement& place, const Common& given, Index index,
   options.struct_size = sizeof(options);
   ParseIndexOptions(given.wrap_negative, given.out_of_range, options);
   skatter_shape shape;
-  Check(kShape(values.tensor(), index, &options, &shape));
+  if (given.out.is_none()) Check(kShape(values.tensor(), index, &options, &shape));
   Results results(place, given.out, 1, given.data, values);
   place.Run(kQuery, kGather, values.tensor(), index, &options, results.Add(shape, values.dtype()));
   return results.Finish();

@@ -89,7 +89,7 @@ Results::Results(const Placement& place, nb::handle out, size_t count, nb::handl
 }
 
 const DLTensor* Results::Add(const skatter_shape& shape, DLDataType dtype) {
-  const DLTensor* tensor = slots_[added_].emplace(*this, shape, dtype).array.tensor();
+  const DLTensor* tensor = (added_ == 0 ? first_ : second_).emplace(*this, shape, dtype).array.tensor();
   ++added_;
   return tensor;
 }
@@ -133,7 +133,7 @@ Array Results::NewCudaArray(const skatter_shape& shape, DLDataType dtype) const 
 }
 
 nb::object Results::NewResult(size_t i) const {
-  const std::optional<Slot>& slot = slots_[i];
+  const std::optional<Slot>& slot = i == 0 ? first_ : second_;
   if (!slot.has_value()) return nb::none();
   const Array& array = slot->array;
   if (const CudaCall* cuda = place_.cuda()) return cuda->Adopt(*array.tensor(), array.owner());

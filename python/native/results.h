@@ -23,7 +23,7 @@ class Results {
           const Array& imported);
 
   // The tensor for the next result. The runtime checks that a given one fits the shape and dtype.
-  // `shape` must outlive this.
+  // `shape` must outlive this, and is not read if `out` was given.
   const DLTensor* Add(const skatter_shape& shape, DLDataType dtype);
 
   // Makes the next result None.
@@ -55,7 +55,9 @@ class Results {
   const DLPackExchangeAPI* exchange_ = nullptr;
   nb::object from_dlpack_;
   size_t added_ = 0;
-  std::optional<Slot> slots_[kMaxResults];
+  // Not an array, all of whose bytes GCC would clear.
+  std::optional<Slot> first_;
+  std::optional<Slot> second_;
 };
 
 }  // namespace skatter::python

@@ -96,7 +96,7 @@ struct Given {
       wrap_negative, out_of_range, check, ids_sorted;
 };
 
-// The same for the C ABI, and the shape of the result.
+// The same for the C ABI.
 struct Inputs {
   // `grad` is null in the forward call.
   Inputs(const Given& given, nb::handle grad, nb::handle out)
@@ -131,8 +131,6 @@ struct Inputs {
                 .ids_sorted = ParseFlag(given.ids_sorted, "ids_sorted")} {
     ParseIndexOptions(given.wrap_negative, given.out_of_range, options);
     options.num_segments = ParseNumSegments(place, given.num_segments, options);
-
-    Check(skatter_segment_reduce_shape(data.tensor(), &options, &shape));
   }
 
   const Placement place;
@@ -143,7 +141,6 @@ struct Inputs {
   const Array weights;
   const Element empty;
   skatter_segment_reduce_options options;
-  skatter_shape shape;
 };
 
 nb::object SegmentReduce(nb::handle data, nb::handle ids, nb::handle offsets, nb::handle reduce,
@@ -154,9 +151,11 @@ nb::object SegmentReduce(nb::handle data, nb::handle ids, nb::handle offsets, nb
   const Inputs in({data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value,
                    return_arg, wrap_negative, out_of_range, check, ids_sorted},
                   /*grad=*/{}, out);
+  skatter_shape shape;
+  if (out.is_none()) Check(skatter_segment_reduce_shape(in.data.tensor(), &in.options, &shape));
   Results results(in.place, out, in.options.return_arg ? 2 : 1, data, in.data);
-  const DLTensor* reduced = results.Add(in.shape, in.data.dtype());
-  const DLTensor* arg = in.options.return_arg ? results.Add(in.shape, kInt64) : nullptr;
+  const DLTensor* reduced = results.Add(shape, in.data.dtype());
+  const DLTensor* arg = in.options.return_arg ? results.Add(shape, kInt64) : nullptr;
   in.place.Run(skatter_segment_reduce_workspace, skatter_segment_reduce, in.data.tensor(),
                &in.options, reduced, arg);
   return results.Finish();

@@ -96,7 +96,7 @@ nb::object SegmentSoftmax(nb::handle data, nb::handle ids, nb::handle offsets,
   const Options options(place, ids, offsets, num_segments, axis, log, wrap_negative, out_of_range,
                         ids_sorted);
   skatter_shape shape;
-  Check(skatter_segment_softmax_shape(values.tensor(), options.get(), &shape));
+  if (out.is_none()) Check(skatter_segment_softmax_shape(values.tensor(), options.get(), &shape));
   Results results(place, out, 1, data, values);
   place.Run(skatter_segment_softmax_workspace, skatter_segment_softmax, values.tensor(),
             options.get(), results.Add(shape, values.dtype()));

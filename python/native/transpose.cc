@@ -64,7 +64,7 @@ nb::object Transpose(nb::handle data, nb::handle perm, nb::handle conjugate, nb:
       .conjugate = ParseFlag(conjugate, "conjugate"),
   };
   skatter_shape shape;
-  Check(skatter_transpose_shape(values.tensor(), &options, &shape));
+  if (out.is_none()) Check(skatter_transpose_shape(values.tensor(), &options, &shape));
   Results results(place, out, 1, data, values);
   place.Run(skatter_transpose_workspace, skatter_transpose, values.tensor(), &options,
             results.Add(shape, values.dtype()));

@@ -43,8 +43,9 @@ struct Budget {
     chunks = workers == 1 ? 1 : std::clamp(bytes / kChunkBytes, fewest, 8 * fewest);
 
     // Wide slices are shared by their panels first, so their wide partials can be fewer.
-    panel_chunks = std::clamp<int64_t>(slice / max_panel, 1, chunks);
-    while (entries / unit > kUnitsPerWorker * workers / panel_chunks) unit *= kFoldBlock;
+    panel_chunks = std::clamp<int64_t>(Quotient(slice, max_panel), 1, chunks);
+    const int64_t most_units = Quotient(kUnitsPerWorker * workers, panel_chunks);
+    while (Quotient(entries, unit) > most_units) unit *= kFoldBlock;
 
     // A bound on rows x slice that never shrinks as a shape grows, whatever `unit` does.
     if (workers > 1 && entries > kFoldBlock) {
@@ -80,8 +81,8 @@ class FoldJob {
   // The first round. Returns whether the chunk left a segment unfinished.
   bool Fold(FoldWorker& worker, int64_t chunk) const {
     const Range strips = StripsOf(chunk);
-    Path::Cut from = path_.CutBefore(chunk / strip_chunks_);
-    const Path::Cut to = path_.CutBefore(chunk / strip_chunks_ + 1);
+    Path::Cut from = path_.CutBefore(StretchOf(chunk));
+    const Path::Cut to = path_.CutBefore(StretchOf(chunk) + 1);
     const auto share = [&](Path::Cut cut, int64_t end) {
       worker.FoldShare(cut.segment, {PositionOf(cut), end}, unit_, strips, shared_,
                        path_.FirstRow(cut.segment) + cut.inside / unit_);
@@ -97,8 +98,8 @@ class FoldJob {
 
   // The second round. A cut segment falls to the chunk that holds its end.
   void Finish(FoldWorker& worker, int64_t chunk) const {
-    const Path::Cut from = path_.CutBefore(chunk / strip_chunks_);
-    if (from.inside == 0 || path_.CutBefore(chunk / strip_chunks_ + 1).segment == from.segment)
+    const Path::Cut from = path_.CutBefore(StretchOf(chunk));
+    if (from.inside == 0 || path_.CutBefore(StretchOf(chunk) + 1).segment == from.segment)
       return;
     worker.FinishShared(from.segment, unit_, StripsOf(chunk), shared_,
                         path_.FirstRow(from.segment));
@@ -119,8 +120,10 @@ class FoldJob {
     return std::min(strips_, std::max(budget.panel_chunks, CeilDiv(budget.chunks, batches)));
   }
 
+  int64_t StretchOf(int64_t chunk) const { return Quotient(chunk, strip_chunks_); }
+
   Range StripsOf(int64_t chunk) const {
-    return Part(strips_, strip_chunks_, chunk % strip_chunks_);
+    return Part(strips_, strip_chunks_, Remainder(chunk, strip_chunks_));
   }
 
   const Groups& groups_;
@@ -138,7 +141,7 @@ class FoldJob {
 void Executor::Fold(const FoldStep& step) {
   const DType dtype = step.data.dtype;
   const FoldKernel& kernel = *Find<FoldKernel>(step.op, dtype);
-  const int64_t max_panel = kPanelBytes / kernel.partial_bytes;
+  const int64_t max_panel = Quotient(kPanelBytes, kernel.partial_bytes);
   const Budget budget(threads_, step, max_panel);
 
   const Arena::Scope scope(arena_);

@@ -77,7 +77,7 @@ struct SliceLayout {
   DType dtype;
   GatherAxis cell;
   int64_t cell_bytes;
-  GatherAxis repeats;
+  GatherAxis repeats = kOneStep;
   Lattice table_outer;  // The axes that are left.
   Lattice out_outer;
   int64_t outer_size = 1;
@@ -92,8 +92,8 @@ struct Cut {
 
   // Takes this axis's digit off the number of a tile.
   Range Take(int64_t& tile) const {
-    const int64_t begin = tile % tiles * length;
-    tile /= tiles;
+    const int64_t begin = Remainder(tile, tiles) * length;
+    tile = Quotient(tile, tiles);
     return {begin, std::min(begin + length, extent)};
   }
 
@@ -126,12 +126,12 @@ class GatherJob {
         tile_bytes_(workers_ == 1 ? kTileBytes
                                   : std::min(kTileBytes, SaturatingMul(cells_, entry_cost_) /
                                                              workers_ / Threads::kChunksPerWorker)),
-        parts_(slice_.cell.extent, tile_bytes_ / SizeOf(slice_.dtype)),
-        entries_(step.slots.size, std::min(tile_bytes_ / entry_cost_,
+        parts_(slice_.cell.extent, Quotient(tile_bytes_, SizeOf(slice_.dtype))),
+        entries_(step.slots.size, std::min(Quotient(tile_bytes_, entry_cost_),
                                            in_place.data ? kMaxEntries : Linearizer::kBlock)),
         repeat_major_(RepeatsAreFarApart()),
         repeats_(slice_.repeats.extent,
-                 repeat_major_ ? 1 : tile_bytes_ / entry_cost_ / entries_.length) {}
+                 repeat_major_ ? 1 : Quotient(Quotient(tile_bytes_, entry_cost_), entries_.length)) {}
 
   void Run(const Threads& threads) const {
     const int64_t tiles = slice_.outer_size * repeats_.tiles * entries_.tiles * parts_.tiles;

@@ -24,6 +24,7 @@ class Path {
       : groups_(groups), unit_(unit), stretch_(CeilDiv(DistanceTo(groups.segments), stretches)) {}
 
   Cut CutBefore(int64_t stretch) const {
+    if (stretch == 0) return {0, 0};
     const int64_t distance = stretch * stretch_;
     if (distance >= DistanceTo(groups_.segments)) return {groups_.segments, 0};
     const int64_t segment =

@@ -46,9 +46,12 @@ int WorkersFor(const Threads& threads, const ScatterStep& step) {
   return threads.WorkersFor(SaturatingMul(step.slots.size, SliceBytes(step) + kApplyCost));
 }
 
+int64_t WidestPanel(const ScatterStep& step) {
+  return Quotient(kPanelBytes, SizeOf(step.table.dtype));
+}
+
 Strips LayOut(const ScatterStep& step) {
-  return {
-      {{step.table}, {step.updates}}, 0, step.slots.size, kPanelBytes / SizeOf(step.table.dtype)};
+  return {{{step.table}, {step.updates}}, 0, step.slots.size, WidestPanel(step)};
 }
 
 // Gives each worker a lane of strips and a range of slots.
@@ -165,7 +168,7 @@ void Executor::Scatter(const ScatterStep& step) {
   const bool is_few = entries < kFoldBlock;
   if (arena_.dry() && !is_few) ScatterInGroups(step, kernel);
 
-  const int64_t panel = std::min(slice, kPanelBytes / SizeOf(dtype));
+  const int64_t panel = std::min(slice, WidestPanel(step));
   const int64_t max_ranges = std::min<int64_t>(workers, SlotRanges::kMaxRanges);
   Arena one_worker;
   ScatterScratch{one_worker, step, panel, max_ranges};
@@ -199,11 +202,11 @@ void Executor::Scatter(const ScatterStep& step) {
       *Find<SieveKernel>(Op::kSieve, index_type), *kernel,
       step.op == Op::kSub ? *Find<ScatterFoldKernel>(Op::kSum, dtype) : *kernel};
   threads_.Run(static_cast<int>(shares.lanes * shares.ranges.size()), [&](int index) {
-    const int64_t lane = index / shares.ranges.size();
+    const int64_t lane = Quotient(index, shares.ranges.size());
     Arena own(scratch + index * one_worker.peak());
     ScatterWorker worker(step, kernels, layout, ScatterScratch(own, step, panel, max_ranges),
                          marking ? marks + lane * marks_per_lane : nullptr);
-    worker.Run(shares.ranges[index % shares.ranges.size()], shares.ranges.size(),
+    worker.Run(shares.ranges[Remainder(index, shares.ranges.size())], shares.ranges.size(),
                Part(layout.size(), shares.lanes, lane));
   });
 }

@@ -90,9 +90,9 @@ int Strips::ChooseOuterRank(int64_t rows) const {
 }
 
 Strip Strips::operator[](int64_t index) const {
-  int64_t outer = index / panels_;
+  int64_t outer = Quotient(index, panels_);
   Strip strip;
-  strip.first_column = index % panels_ * panel_;
+  strip.first_column = Remainder(index, panels_) * panel_;
   strip.width = std::min(panel_, columns_ - strip.first_column);
   strip.first_element = outer * columns_ + strip.first_column;
   for (int operand = 0; operand < operands_; ++operand) {

@@ -33,7 +33,7 @@ class ChunkQueue {
   ChunkQueue(int workers, int64_t chunks)
       : workers_(workers), count_(std::min(workers, kMaxStretches)) {
     for (int i = 0; i < count_; ++i) {
-      const Range stretch = count_ == 1 ? Range{0, chunks} : Part(chunks, count_, i);
+      const Range stretch = Part(chunks, count_, i);
       stretches_[i].next = stretch.begin;
       stretches_[i].end = stretch.end;
     }
@@ -41,6 +41,10 @@ class ChunkQueue {
 
   template <typename F>
   void Drain(int worker, F f) {
+    if (workers_ == 1) {
+      while (stretches_[0].next < stretches_[0].end) f(stretches_[0].next++);
+      return;
+    }
     int i = worker * count_ / workers_;
     for (int left = count_; left > 0; --left, i = i + 1 < count_ ? i + 1 : 0) {
       const std::atomic_ref<int64_t> next(stretches_[i].next);

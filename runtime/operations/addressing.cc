@@ -35,6 +35,15 @@ void NumberByStrides(LinearIndex& linear, Tensor& view) {
   if (view.data != nullptr) view.data -= linear.origin * unit;
 }
 
+// Sets all of the view but its axes and size.
+void ViewElementsOf(const Tensor& tensor, Tensor* view) {
+  view->name = tensor.name;
+  view->data = tensor.data;
+  view->dtype = tensor.dtype;
+  view->element = tensor.element;
+  view->footprint = tensor.footprint;
+}
+
 void SetSize(Tensor& view) {
   view.size = 1;
   for (const int64_t extent : view.shape()) view.size = SaturatingMul(view.size, extent);
@@ -193,7 +202,8 @@ void Addressing::AddPairedAxis(int64_t extent, int axis) {
 }
 
 Status Addressing::Broadcast(const Tensor& updates, Tensor* entries) const {
-  Tensor view = updates;
+  Tensor& view = *entries;
+  ViewElementsOf(updates, &view);
   view.rank = rank_;
   bool fits = updates.rank <= rank_;
   for (int i = 0; i < rank_; ++i) {
@@ -208,17 +218,13 @@ Status Addressing::Broadcast(const Tensor& updates, Tensor* entries) const {
                  updates.name, ShapeText(updates.shape()).c_str(), ShapeText(shape()).c_str());
   }
   SetSize(view);
-  *entries = view;
   return {};
 }
 
 // Sets all of the view but its size and axis 0.
 void Addressing::SetSliceAxes(const Tensor& tensor, bool is_table, Tensor* view) const {
-  view->name = tensor.name;
-  view->data = tensor.data;
-  view->dtype = tensor.given() ? tensor.dtype : dtype_;
-  view->element = tensor.element;
-  view->footprint = tensor.footprint;
+  ViewElementsOf(tensor, view);
+  if (!tensor.given()) view->dtype = dtype_;
   view->rank = 1;
   for (int i = 0; i < rank_; ++i) {
     if (axes_[i].in_index != kNone || shape_[i] == 1) continue;
@@ -247,8 +253,10 @@ LinearIndex Addressing::Slots(const Tensor& table, Tensor* view) const {
     // An empty batch would otherwise need more workspace than a batch of one.
     slots.direct &= in_table == kNone || (shape_[i] == 0 && !argument_.is_plan);
   }
-  std::copy_n(table.extents + first_indexed_, num_indexed_, slots.extents);
-  std::copy_n(table.strides + first_indexed_, num_indexed_, slots.weights);
+  for (int c = 0; c < num_indexed_; ++c) {
+    slots.extents[c] = table.extents[first_indexed_ + c];
+    slots.weights[c] = table.strides[first_indexed_ + c];
+  }
 
   SetSliceAxes(table, /*is_table=*/true, view);
   if (slots.direct) {

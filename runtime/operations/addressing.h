@@ -42,6 +42,7 @@ class Addressing {
   Footprint footprint() const { return argument_.footprint(); }
 
   // Gives `updates` the shape of the entries, with stride 0 along the axes that it is repeated on.
+  // `entries` is another tensor.
   Status Broadcast(const Tensor& updates, Tensor* entries) const;
 
   // Checks the index, and reduces the call to its normal form. It serves any table of the shape

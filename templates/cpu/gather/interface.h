@@ -11,10 +11,12 @@
 namespace skatter::internal {
 
 struct GatherAxis {
-  int64_t extent = 1;
-  int64_t table_stride = 0;
-  int64_t out_stride = 0;
+  int64_t extent;
+  int64_t table_stride;
+  int64_t out_stride;
 };
+
+inline constexpr GatherAxis kOneStep = {1, 0, 0};
 
 struct GatherArgs {
   static constexpr int64_t kNoneDropped = -1;

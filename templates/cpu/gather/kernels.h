@@ -86,7 +86,7 @@ HWY_NOINLINE void WalkStaged(const GatherArgs& args, Walk walk) {
   const int64_t bytes = args.entries.out_stride;
   const int64_t batch = GatherTuning::kStageBytes / bytes;
   GatherArgs part = args;
-  part.repeats = {};
+  part.repeats = kOneStep;
   ForEachRepeat(args, [&](const auto* slots, const std::byte* table, std::byte* out) {
     part.table = table;
     // Bytes [begin, end) of the stage go to `out`.
