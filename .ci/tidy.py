@@ -17,6 +17,7 @@ GCC_ONLY = {
     "--param=tsan-instrument-func-entry-exit=0",
     "-fno-canonical-system-headers",
     "-fsanitize=thread,alignment,bounds-strict",
+    "-Wa,-mbranches-within-32B-boundaries",
     "-Wunused-but-set-parameter",
     "-Wno-free-nonheap-object",
 }

@@ -13,6 +13,10 @@ LIBRARY_COPTS = WARNINGS + [
     "-fvisibility=hidden",
 ]
 
+# Intel's cores from Skylake to Cascade Lake decode a loop afresh on every turn if one of its jumps
+# touches a 32-byte boundary. A short loop then takes up to twice as long, by the luck of the link.
+GCC_COPTS = ["-Wa,-mbranches-within-32B-boundaries"]
+
 KERNEL_COPTS = LIBRARY_COPTS + [
     # In debug builds too: a function left out of line would be a weak symbol, and the linker could
     # hand a baseline caller its AVX-512 copy.

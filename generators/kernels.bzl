@@ -1,7 +1,7 @@
 """Turns one device's part of a slice into kernels, and the table that names them."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
-load(":copts.bzl", "KERNEL_COPTS", "LIBRARY_COPTS")
+load(":copts.bzl", "GCC_COPTS", "KERNEL_COPTS", "LIBRARY_COPTS")
 load(":flags.bzl", "ChoiceInfo")
 load(":halide.bzl", "HALIDE_ATTRS", "halide_object")
 load(":jinja.bzl", "RENDER_ATTRS", "render")
@@ -46,7 +46,7 @@ def _compile(ctx, source, headers, copts):
         name = ctx.label.name,
         srcs = [source],
         compilation_contexts = [headers],
-        user_compile_flags = copts,
+        user_compile_flags = copts + (GCC_COPTS if find_cpp_toolchain(ctx).compiler == "gcc" else []),
         disallow_nopic_outputs = True,
         **_toolchain(ctx)
     )

@@ -47,6 +47,8 @@ def _gather(dtype):
         _LINEARIZE +
         _kernels("cpu", "gather", ["gather"], _widths(dtype)) +
         _kernels("cpu", "gather", ["gather_rows"]) +
+        _kernels("cpu", "sieve") +
+        _kernels("cpu", "scatter_fold", ["assign"], ["uint8"]) +
         _kernels("cuda", "gather", ["gather"])
     )
 

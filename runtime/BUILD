@@ -1,5 +1,5 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//generators:copts.bzl", "LIBRARY_COPTS")
+load("//generators:copts.bzl", "GCC_COPTS", "LIBRARY_COPTS")
 load("//generators:header.bzl", "matrix_header")
 load("//generators:kernels.bzl", "cpu_kernels", "cuda_kernels")
 
@@ -69,6 +69,11 @@ cuda_kernels(
     from_flags = True,
 )
 
+config_setting(
+    name = "gcc",
+    flag_values = {"@bazel_tools//tools/cpp:compiler": "gcc"},
+)
+
 # It is the same for every slice, and links only beside a table.
 cc_library(
     name = "runtime",
@@ -79,7 +84,10 @@ cc_library(
         ],
         exclude = CORE_SRCS + CORE_HDRS + ["include/*"],
     ),
-    copts = LIBRARY_COPTS,
+    copts = LIBRARY_COPTS + select({
+        ":gcc": GCC_COPTS,
+        "//conditions:default": [],
+    }),
     linkopts = ["-pthread"],
     linkstatic = True,
     deps = [

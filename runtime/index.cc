@@ -140,6 +140,10 @@ Status OffsetsDecrease(const char* name, int64_t position, int64_t value, int64_
                name, position, value, previous);
 }
 
+Status ChangedDuringCall(const char* name) {
+  return Error(SKATTER_INVALID_ARGUMENT, "%s changed during the call", name);
+}
+
 Status ZeroDivisor(const char* name, int64_t entry) {
   return Error(SKATTER_DIVISION_BY_ZERO,
                "%s has a 0 for entry %" PRId64 " of index, but integers cannot be divided by 0",

@@ -116,6 +116,7 @@ Status IndexOutOfRange(const char* name, std::span<const int64_t> position, int6
 Status OffsetOutOfRange(const char* name, int64_t position, int64_t value, int64_t entries);
 Status OffsetsDecrease(const char* name, int64_t position, int64_t value, int64_t previous);
 Status NotSorted(const char* name, int64_t position, int64_t value, int64_t previous);
+Status ChangedDuringCall(const char* name);
 Status ZeroDivisor(const char* name, int64_t entry);
 
 }  // namespace skatter::internal

@@ -124,10 +124,11 @@ pytest_test(
 
 # ---- CUDA ----------------------------------------------------------------------------------------
 
-# These are about the host: its structs, allocations, buckets, sort, table and threads.
+# These are about the host: its structs, allocations, paths, buckets, sort, table and threads.
 ONLY_FOR_CPU = [
     "abi_test.cc",
     "allocation_test.cc",
+    "cpu_paths_test.cc",
     "dealt_test.cc",
     "radix_sort_test.cc",
     "table_test.cc",

@@ -43,10 +43,10 @@ def test_kernels_call_only_what_the_compiler_does(library):
 @pytest.mark.parametrize(
     ("family", "function", "least"),
     [
-        # A tile's 4 lines and its end, from the terms and from the results, and a stream's 4.
-        ("fold", r"FoldTiles<.*Sum, float, .*Simd<float, 8ul, 0>, 4, false, true>", 14),
+        # A tile's 4 lines and its end, from the terms and from the results.
+        ("fold", r"FoldTiles<.*Sum, float, .*Simd<float, 8ul, 0>, 4, false, false>", 10),
         ("scatter_fold", r"Sum, float, 1>::Rows<.*Simd<float, 8ul, 0>", 6),
-        ("softmax", r"::Softmax<float>::Exponentiate", 4),
+        ("softmax", r"::Softmax<float>::Exponentiate", 2),
         ("tally", r"Sum, float,.*::AddScalars<int, false>", 3),
         ("coordinates", r"<long, 3, true>::Survey", 3),
         ("scan", r"Scan<long>::Run", 8),

@@ -122,7 +122,7 @@ TEST(Dealt, SeveralRounds) {
 
 TEST(Dealt, ALargeTableOnOneThread) {
   Random random(7);
-  constexpr int64_t kSlots = 70'001;
+  constexpr int64_t kSlots = 200'001;
   const std::vector<int64_t> index = IndexWithHotSlots(random, 200'000, kSlots);
   EXPECT_TRUE(Matches(RandomScatter(random, kFloat64, SKATTER_REDUCE_SUM, kSlots, {3}, index), {}));
 }

@@ -144,6 +144,37 @@ TEST_P(SoftmaxOnIsa, CoversTheRangeOfExp) {
   }
 }
 
+// A maximum within 32 of 0 is not subtracted, and a batch of such terms has none found.
+TEST_P(SoftmaxOnIsa, IsAsAccurateWhereverTheMaximumLies) {
+  for (const Number max : {-90., -32.01, -32., -31.99, 0., 31.99, 32., 32.01, 90.}) {
+    for (const Number least : {max, max - 0.5, max - 63.9, max - 79.9, -kInf}) {
+      std::vector<Number> values(4096, max);
+      values.insert(values.end(), {max, least, max, least, least});
+      for (const DType dtype : kFloatDTypes) {
+        EXPECT_TRUE(MatchesReference(
+            {.values = Vector(dtype, values), .offsets = Indices({0, 4096, 4098, 4100, 4101})}))
+            << max << ", " << least;
+      }
+    }
+  }
+}
+
+TEST_P(SoftmaxOnIsa, OtherSegmentsChangeNoBit) {
+  for (const DType dtype : kFloatDTypes) {
+    const auto of_the_first_two = [&](Number neighbour) {
+      const Array values = Vector(dtype, {0.3, -31.5, 7.25, 30, -2.5, neighbour, 1});
+      const Array offsets = Indices({0, 4, 5, 7});
+      std::vector<Number> result = ToNumbers(Softmax({.values = values, .offsets = offsets}));
+      result.resize(5);
+      return result;
+    };
+    EXPECT_EQ(of_the_first_two(0).back(), 1);
+    for (const Number neighbour : {33.L, -1000.L, 1000.L, kInf, -kInf, kNaN}) {
+      EXPECT_EQ(of_the_first_two(neighbour), of_the_first_two(0)) << neighbour;
+    }
+  }
+}
+
 TEST(Softmax, GradientsMatchFiniteDifferences) {
   constexpr Number kStep = 0x1p-17;
   for (int seed = 0; seed < Seeds(24); ++seed) {

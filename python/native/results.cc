@@ -89,7 +89,8 @@ Results::Results(const Placement& place, nb::handle out, size_t count, nb::handl
 }
 
 const DLTensor* Results::Add(const skatter_shape& shape, DLDataType dtype) {
-  const DLTensor* tensor = (added_ == 0 ? first_ : second_).emplace(*this, shape, dtype).array.tensor();
+  const DLTensor* tensor =
+      (added_ == 0 ? first_ : second_).emplace(*this, shape, dtype).array.tensor();
   ++added_;
   return tensor;
 }

@@ -99,8 +99,7 @@ class FoldJob {
   // The second round. A cut segment falls to the chunk that holds its end.
   void Finish(FoldWorker& worker, int64_t chunk) const {
     const Path::Cut from = path_.CutBefore(StretchOf(chunk));
-    if (from.inside == 0 || path_.CutBefore(StretchOf(chunk) + 1).segment == from.segment)
-      return;
+    if (from.inside == 0 || path_.CutBefore(StretchOf(chunk) + 1).segment == from.segment) return;
     worker.FinishShared(from.segment, unit_, StripsOf(chunk), shared_,
                         path_.FirstRow(from.segment));
   }

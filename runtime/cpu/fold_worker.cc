@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 #include <numeric>
 
 #include "runtime/cpu/read_ahead.h"
@@ -9,8 +10,6 @@
 
 namespace skatter::internal::cpu {
 namespace {
-
-constexpr int64_t kCachedBytes = 4 << 20;
 
 FoldRows Advance(FoldRows rows, int64_t count) {
   rows.values += count * rows.stride;
@@ -220,31 +219,39 @@ void FoldWorker::FindTerms(Batch& batch) {
   // The lookahead has the next batch's rows, so that prefetching runs on into it.
   const int64_t wanted = terms + kFoldLookahead;
   const int64_t known = std::min(wanted, last_position_ - begin);
-  if (iota_size_ < wanted) {
+  // Beside `rows`, it only names winners, and the rows of weights or of a packed panel.
+  const bool needs_iota = step_.rows.data == nullptr || HasArg(step_.op) ||
+                          kernels_.heads != nullptr || layout_.packed(kData);
+  if (needs_iota && iota_size_ < wanted) {
     std::iota(scratch_.iota + iota_size_, scratch_.iota + wanted, iota_size_);
     iota_size_ = wanted;
   }
-  const auto tabulate = [&](int64_t* table, auto value_at) {
-    for (int64_t t = 0; t < known; ++t) table[t] = value_at(begin + t);
+  // The compiler makes vectors of a loop only if it knows the count.
+  const auto tabulate = [&](int64_t* table, const auto* stream, auto value_of) {
+    constexpr int kStep = 16;
+    stream += begin;
+    int64_t t = 0;
+    for (; t + kStep <= known; t += kStep) {
+      ReadAhead(stream + t);
+#pragma GCC unroll kStep
+      for (int i = 0; i < kStep; ++i) table[t + i] = value_of(stream[t + i]);
+    }
+    for (; t < known; ++t) table[t] = value_of(stream[t]);
     std::fill(table + known, table + wanted, 0);
     return table;
   };
 
   const int32_t* order = step_.groups.order;
-  if (order != nullptr) {
-    batch.rows = batch.entries = tabulate(scratch_.entries, [=](int64_t p) {
-      ReadAhead(order + p);
-      return order[p];
-    });
-  }
+  if (order != nullptr)
+    batch.rows = batch.entries = tabulate(scratch_.entries, order, std::identity());
   if (step_.rows.data == nullptr) return;
   if (order == nullptr && step_.rows.wide && known == wanted) {
     batch.rows = static_cast<const int64_t*>(step_.rows.data) + begin;
     return;
   }
   batch.rows = step_.rows.Visit([&](const auto* rows) {
-    return order != nullptr ? tabulate(scratch_.rows, [=](int64_t p) { return rows[order[p]]; })
-                            : tabulate(scratch_.rows, [=](int64_t p) { return rows[p]; });
+    return order != nullptr ? tabulate(scratch_.rows, order, [=](int64_t k) { return rows[k]; })
+                            : tabulate(scratch_.rows, rows, std::identity());
   });
 }
 
@@ -265,7 +272,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
       .stride = stride,
       .width = strip.width,
       .dense_rows = dense ? step_.groups.entries - begin : 0,
-      .is_cached = step_.data.size * element_bytes_ <= kCachedBytes,
+      .is_cached = step_.data.size * element_bytes_ <= kL2Bytes,
       .weights = WeightsOf(batch, strip),
       .weights_are_16_bit = step_.weights.given() && SizeOf(step_.weights.dtype) == 2,
       .entries = batch.entries != nullptr ? batch.entries : scratch_.iota,

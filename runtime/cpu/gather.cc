@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "runtime/cpu/executor.h"
+#include "runtime/cpu/gather_bands.h"
 #include "runtime/cpu/linearizer.h"
 #include "runtime/sizes.h"
 #include "templates/cpu/gather/interface.h"
@@ -130,8 +131,9 @@ class GatherJob {
         entries_(step.slots.size, std::min(Quotient(tile_bytes_, entry_cost_),
                                            in_place.data ? kMaxEntries : Linearizer::kBlock)),
         repeat_major_(RepeatsAreFarApart()),
-        repeats_(slice_.repeats.extent,
-                 repeat_major_ ? 1 : Quotient(Quotient(tile_bytes_, entry_cost_), entries_.length)) {}
+        repeats_(
+            slice_.repeats.extent,
+            repeat_major_ ? 1 : Quotient(Quotient(tile_bytes_, entry_cost_), entries_.length)) {}
 
   void Run(const Threads& threads) const {
     const int64_t tiles = slice_.outer_size * repeats_.tiles * entries_.tiles * parts_.tiles;
@@ -275,6 +277,22 @@ struct Lines {
   LinearIndex rows;
 };
 
+// Returns false, with nothing done, unless slices are plain rows that are better taken in bands.
+bool GatherInBands(const GatherStep& step, const Indices& slots, const Threads& threads, Isa isa) {
+  if (step.out.size * SizeOf(step.out.dtype) < kStreamBytes || step.rows.bases.rank > 1)
+    return false;
+  const SliceLayout slice(step, EntryStride(step));
+  if (slice.op != Op::kGatherRows || slice.repeats.extent > 1 || slice.outer_size > 1) return false;
+  std::byte* out = step.out.data + step.rows.origin * step.out.strides[0];
+  const BandedGather bands = {slots,
+                              {step.table.data, step.table.strides[0], nullptr, nullptr},
+                              {out, EntryStride(step), nullptr, nullptr},
+                              slice.cell_bytes};
+  if (!bands.IsFaster()) return false;
+  bands.Run(threads, isa);
+  return true;
+}
+
 }  // namespace
 
 Status Executor::Gather(const GatherStep& step) const {
@@ -292,7 +310,7 @@ Status Executor::Gather(const GatherStep& step) const {
   if (by_lines && is_in_place) {
     const Lines lines(step);
     GatherJob(lines.step(), in_place.values, lines.slots.size, threads_, isa_).Run(threads_);
-  } else {
+  } else if (!is_in_place || !GatherInBands(step, in_place, threads_, isa_)) {
     GatherJob(step, in_place.values, 0, threads_, isa_).Run(threads_);
   }
   return {};

@@ -141,7 +141,7 @@ Status Linearizer::FindFault(int64_t first) const {
       if (!in_range && linear_.refuses(c)) return linear_.OutOfRange(entry, c, value);
     }
   }
-  return Error(SKATTER_INVALID_ARGUMENT, "%s changed during the call", linear_.index->name);
+  return ChangedDuringCall(linear_.index->name);
 }
 
 Status Linearizer::Run(const Threads& threads, void* numbers, Indices* found) const {
@@ -220,7 +220,7 @@ Status Executor::Linearize(const LinearIndex& linear, Indices* numbers) {
                       : arena_.Take(linear.size * (linearizer.wide() ? 8 : 4));
   SKATTER_TRY(linearizer.Run(threads_, storage, numbers));
   if (storage != nullptr) return {};
-  return Error(SKATTER_INVALID_ARGUMENT, "%s changed during the call", linear.index->name);
+  return ChangedDuringCall(linear.index->name);
 }
 
 }  // namespace skatter::internal::cpu

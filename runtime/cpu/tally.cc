@@ -2,13 +2,15 @@
 //
 // Scalars and narrow rows are folded in less time than it takes to sort them, or even to write
 // their slots to memory. So a tally does neither. Threads share its jobs, and if those are too few,
-// also the slots of each. Where that leaves a table too large for L2, or many threads idle, the
-// updates are first dealt into buckets (see tally_rounds.h).
+// also the slots of each. Where that leaves a table too large for the near caches, or many threads
+// idle, the updates are first dealt into buckets (see tally_rounds.h).
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <ranges>
 
+#include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/slot_ranges.h"
 #include "runtime/cpu/tally_rounds.h"
@@ -34,8 +36,6 @@ constexpr int64_t kManyEntries = 32 << 10;
 constexpr int64_t kProbes = 16;
 
 constexpr int64_t kL1Bytes = 32 << 10;
-// Up to here, enough of the reads at random hit in L2.
-constexpr int64_t kNearBytes = 3 << 19;
 
 // Of an entry of the first job. It is not yet checked.
 int64_t FirstCoordinate(const TallyStep& step, const TallyShape& shape, int64_t entry) {
@@ -92,8 +92,8 @@ struct Costs {
     const int64_t width = shape[0].columns;
     const int64_t entries = shape.entries().extent;
     const auto miss = [&](int64_t bytes) {
-      return bytes > kNearBytes && entries > kProbes && !LooksLocal(plan.step, shape) ? kMissCost
-                                                                                      : 0;
+      return bytes > NearBytes() && entries > kProbes && !LooksLocal(plan.step, shape) ? kMissCost
+                                                                                       : 0;
     };
     const int64_t range_bytes =
         shape.slots() / ranges.size() * width * plan.kernel.accumulator_bytes;
@@ -159,14 +159,14 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
                     .kernel = *kernel,
                     .narrow_sieve = *Find<SieveKernel>(Op::kSieve, DType::kInt32),
                     .wide_sieve = *Find<SieveKernel>(Op::kSieve, DType::kInt64),
+                    .scan = *Find<ScanKernel>(Op::kScan, slots.index->dtype),
                     .isa = isa_,
                     .needs_counts = NeedsCounts(step, shape, could_use_table),
                     .could_use_table = could_use_table,
                     .index_has_slots = shape.has_rows() && shape[0].batches == 1 &&
                                        slots.coordinates == 1 &&
                                        shape.entries().index == SizeOf(slots.index->dtype) &&
-                                       (slots.planned != nullptr || !slots.policy.may_rewrite()),
-                    .longest_range = 0};
+                                       (slots.planned != nullptr || !slots.policy.may_rewrite())};
   if (GroupsAreCheap(step, shape)) return std::nullopt;
   const Costs costs(plan, ranges, workers);
   if (costs.dealing < std::min(costs.direct, costs.grouping) && plan.HasOneDenseTable()) {
@@ -187,8 +187,13 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
   TallyScratch{one_worker, plan};
   if (SaturatingMul(busy, one_worker.peak()) > arena_.room()) return std::nullopt;
 
-  SKATTER_TRY(Check(slots));
-  if (step.source != nullptr) Copy(*step.source, step.table);
+  plan.checks = plan.index_has_slots && slots.planned == nullptr && !plan.UsesTable() &&
+                plan.HasOneDenseTable();
+  if (!plan.checks) {
+    SKATTER_TRY(Check(slots));
+    if (step.source != nullptr) Copy(*step.source, step.table);
+  }
+  std::atomic<bool> faulty = false;
   const Arena::Scope scope(arena_);
   std::byte* scratch = arena_.Take(busy * one_worker.peak());
   const int64_t chunks = std::min<int64_t>(tasks, busy == 1 ? 1 : busy * Threads::kChunksPerWorker);
@@ -204,11 +209,13 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
         const bool has_next = task + 1 < mine.end;
         if (has_next) next = shape[(task + 1) / ranges.size()];
         const Range range = ranges[task % ranges.size()];
-        if (range.size() > 0) worker.Run(job, range, has_next ? &next : nullptr);
+        if (range.size() > 0 && !worker.Run(job, range, has_next ? &next : nullptr)) faulty = true;
       }
     });
   });
-  return Status();
+  if (!faulty) return Status();
+  SKATTER_TRY(Check(slots));
+  return ChangedDuringCall(slots.index->name);
 }
 
 }  // namespace skatter::internal::cpu

@@ -167,8 +167,7 @@ void TallyRounds::Add(int64_t bucket, TallyTable& table) const {
                              .count = current.count,
                              .updates = current.rows,
                              .upcoming = lines,
-                             .num_upcoming = count,
-                             .is_stream = false});
+                             .num_upcoming = count});
     current = next;
   };
   for (int part = 0; part < parts_; ++part) pages_[part].ForEachPage(bucket, advance);

@@ -14,7 +14,12 @@ static_assert(TallyShape::kBlock <= Linearizer::kBlock);
 
 // Fewer updates, and their index, are taken to be in a cache, from which the hardware fetches them
 // soon enough.
-constexpr int64_t kFewestFetched = 1 << 20;
+constexpr int64_t kFewestListed = 1 << 20;
+// The same for streams, which cost less to fetch.
+constexpr int64_t kFewestStreamed = kL2Bytes / 12;
+
+// How many entries past the next block's start a stream is fetched.
+constexpr int64_t kStreamLead = 256;
 
 TallyTable TallyPlan::BlankTable() const {
   TallyTable table = {};
@@ -70,7 +75,7 @@ TallyWorker::TallyWorker(const TallyPlan& plan, const TallyScratch& scratch)
   linear_.index = &index_;
 }
 
-void TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
+bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   if (job.batches != batches_ || job.columns != columns_) Describe(job);
   index_.data = step_.slots.index->data + job.origin.index;
 
@@ -80,14 +85,12 @@ void TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   Tensor dense = is_dense ? part : Staged(packed, part);
 
   if (plan_.could_use_table && !is_dense) dense.data = scratch_.accumulators;
-  // With few updates for each slot, a copy of the table would take longer than they do.
-  const bool uses_table = plan_.could_use_table && shape_.slots() > shape_.entries().extent;
   TallySpillPool pool = {scratch_.spills};
   TallyTable table = plan_.BlankTable();
   table.width = shape_.has_rows() ? job.columns : 1;
   table.slots = part.size / table.width;
   table.results = dense.data;
-  table.accumulators = uses_table ? dense.data : scratch_.accumulators;
+  table.accumulators = plan_.UsesTable() ? dense.data : scratch_.accumulators;
   table.counts = plan_.needs_counts ? scratch_.counts : nullptr;
   table.counts_are_final = counted_.begin == range.begin && counted_.end == range.end;
   table.spill_numbers = scratch_.spill_numbers;
@@ -96,12 +99,19 @@ void TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   const Threads alone;
   const Executor copier(alone, plan_.isa, packed);
   if (!is_dense && table.empty_value == nullptr) copier.Copy(part, dense);
+  Tensor source = part;
+  if (plan_.checks && step_.source != nullptr) {
+    table.results = source.data = step_.source->data + (part.data - step_.table.data);
+  }
   plan_.kernel.begin(table);
   const int64_t first = range.begin * linear_.weights[0];
-  AddAll(job, {first, first + table.slots}, next, table);
+  if (!AddAll(job, {first, first + table.slots}, next, table)) return false;
+  if (source.data != part.data) copier.Copy(source, part);
+  table.results = dense.data;
   plan_.kernel.finish(table);
   counted_ = shape_.shares_index() && pool.taken == 0 ? range : Range();
   if (!is_dense) copier.Copy(dense, part);
+  return true;
 }
 
 void TallyWorker::Describe(const TallyJob& job) {
@@ -116,6 +126,7 @@ void TallyWorker::Describe(const TallyJob& job) {
   places.Append(columns, shape_.columns().updates);
   is_adjacent_ = columns == job.columns && places.rank == 1 &&
                  places.inner_stride() == SizeOf(step_.updates.dtype);
+  if (is_adjacent_ && SizeOf(step_.updates.dtype) == sizeof(int32_t)) return;  // See AddAll().
   places.ForEachRun(0, job.batches * shape_.block() * columns,
                     [&, step = places.inner_stride()](int64_t done, int64_t offset, int64_t count) {
                       int32_t* to = scratch_.places + done;
@@ -141,10 +152,12 @@ Tensor TallyWorker::TablePart(const TallyJob& job, Range range) const {
   return part;
 }
 
-void TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
+bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
                          TallyTable& table) {
   const Linearizer linearizer(linear_, plan_.isa);
-  const int64_t entries = shape_.entries().extent;
+  const TallyAxis& axis = shape_.entries();
+  const std::byte* updates = step_.updates.data + job.origin.updates;
+  const int64_t entries = axis.extent;
   const int64_t per_entry = linear_.size / entries;
   const Indices* planned = linear_.planned;
   const bool may_drop = planned != nullptr ? planned->may_drop : linear_.policy.may_drop();
@@ -152,40 +165,53 @@ void TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
   const bool is_wide = plan_.index_has_slots && index_.dtype == DType::kInt64;
   // Scalars of 4 bytes go through the sieve themselves, in place of their places.
   const bool needs_places = !is_adjacent_ || (sifts && SizeOf(step_.updates.dtype) != 4);
-  const bool is_stream = plan_.index_has_slots && is_adjacent_ && !sifts;
+  const bool is_stream = plan_.index_has_slots && is_adjacent_;
 
   for (int64_t first = 0; first < entries; first += shape_.block()) {
     const int64_t end = std::min(first + shape_.block(), entries);
-    TallyArgs args = {
-        .slots = scratch_.slots,
-        .slots_are_wide = is_wide,
-        .places = needs_places ? scratch_.places : nullptr,
-        .count = (end - first) * per_entry,
-        .updates = step_.updates.data + job.origin.updates + first * shape_.entries().updates,
-        .upcoming = scratch_.upcoming,
-        .num_upcoming = is_stream         ? 0
-                        : end < entries   ? ListUpcoming(job, end)
-                        : next != nullptr ? ListUpcoming(*next, 0)
-                                          : 0,
-        .is_stream = is_stream && step_.updates.size >= kFewestFetched};
+    TallyArgs args = {.slots = scratch_.slots,
+                      .slots_are_wide = is_wide,
+                      .places = needs_places ? scratch_.places : nullptr,
+                      .count = (end - first) * per_entry,
+                      .updates = updates + first * axis.updates};
+    const std::byte* index = index_.data + first * axis.index;
     if (plan_.index_has_slots) {
-      args.slots = index_.data + first * shape_.entries().index;
+      args.slots = index;
     } else {
       linearizer.Fill(first * per_entry, args.count, scratch_.slots);
     }
-    if (sifts || (is_wide && needs_places)) Sift(slots, args);
+    if (sifts || (is_wide && needs_places)) {
+      if (!Sift(slots, args) && plan_.checks) return false;
+    } else if (plan_.checks) {
+      const ScanResult scan = plan_.scan.run(index, axis.index, args.count);
+      if (scan.min < 0 || scan.max >= linear_.bound) return false;
+    }
+
+    if (!is_stream) {
+      args.upcoming = scratch_.upcoming;
+      args.num_upcoming = end < entries     ? ListUpcoming(job, end)
+                          : next != nullptr ? ListUpcoming(*next, 0)
+                                            : 0;
+    } else if (step_.updates.size >= kFewestStreamed) {
+      args.streams[0] = {index_.data + (end + kStreamLead) * axis.index, axis.index};
+      args.streams[1] = {updates + (end + kStreamLead) * axis.updates, axis.updates};
+      args.pace = Quotient(end - first + args.count / 2, args.count + 1);
+    }
     plan_.kernel.add(table, args);
   }
+  return true;
 }
 
-// Keeps the updates of these slots, which then count from 0, and are 32 bits wide.
-void TallyWorker::Sift(Range slots, TallyArgs& args) const {
+// Keeps the updates of these slots, which then count from 0, and are 32 bits wide. Returns whether
+// all the others are some range's too.
+bool TallyWorker::Sift(Range slots, TallyArgs& args) const {
   const SieveKernel& sieve = args.slots_are_wide ? plan_.wide_sieve : plan_.narrow_sieve;
   const void* labels =
       args.places != nullptr ? static_cast<const void*>(args.places) : args.updates;
-  args.count =
+  const Picked picked =
       sieve.pick({args.slots, labels, args.count, static_cast<int32_t>(slots.begin),
                   static_cast<int32_t>(slots.end), scratch_.kept_slots, scratch_.kept_labels});
+  args.count = picked.count;
   args.slots = scratch_.kept_slots;
   args.slots_are_wide = false;
   if (args.places != nullptr) {
@@ -193,11 +219,12 @@ void TallyWorker::Sift(Range slots, TallyArgs& args) const {
   } else {
     args.updates = reinterpret_cast<const std::byte*>(scratch_.kept_labels);
   }
+  return picked.greatest < linear_.bound;
 }
 
 // Lists the cache lines of the block that starts at entry `first`, as far as they lie in runs.
 int64_t TallyWorker::ListUpcoming(const TallyJob& job, int64_t first) {
-  if (step_.updates.size < kFewestFetched) return 0;
+  if (step_.updates.size < kFewestListed) return 0;
   const std::byte** lines = scratch_.upcoming;
   int64_t count = 0;
   const auto list_run = [&](const std::byte* run, int64_t bytes) {

@@ -14,6 +14,7 @@
 #include "runtime/cpu/tally_shape.h"
 #include "runtime/sizes.h"
 #include "runtime/tally_step.h"
+#include "templates/cpu/scan/interface.h"
 #include "templates/cpu/sieve/interface.h"
 #include "templates/cpu/tally/interface.h"
 
@@ -26,17 +27,23 @@ struct TallyPlan {
   // Whether the updates are rows of one batch, whose slots lie side by side in the table, and in
   // the same places in its source.
   bool HasOneDenseTable() const;
+  // Whether updates go straight to the table. With few for each slot, a copy would take longer.
+  bool UsesTable() const { return could_use_table && shape.slots() > shape.entries().extent; }
 
   const TallyStep& step;
   const TallyShape& shape;
   const TallyKernel& kernel;
   const SieveKernel& narrow_sieve;
   const SieveKernel& wide_sieve;
+  const ScanKernel& scan;  // For the index's dtype.
   Isa isa;
-  bool needs_counts;      // For the blocks of a float fold, or to know the slots without updates.
-  bool could_use_table;   // Whether the accumulators start as the table's values, and end as them.
-  bool index_has_slots;   // Whether a job's index can be read as it lies.
-  int64_t longest_range;  // Of the first coordinate.
+  bool needs_counts;     // For the blocks of a float fold, or to know the slots without updates.
+  bool could_use_table;  // Whether the accumulators start as the table's values, and end as them.
+  bool index_has_slots;  // Whether a job's index can be read as it lies.
+  int64_t longest_range = 0;  // Of the first coordinate.
+  // Whether the index is not yet checked, nor the source copied. Each worker then reads all of the
+  // index before it writes to the table.
+  bool checks = false;
 };
 
 struct TallyScratch {
@@ -61,13 +68,14 @@ class TallyWorker {
   TallyWorker(const TallyPlan& plan, const TallyScratch& scratch);
 
   // Does the job for a range of the first coordinate. `next` is the likely job after it, or null.
-  void Run(const TallyJob& job, Range range, const TallyJob* next);
+  // Returns false, with nothing written, if it checks the index and finds a fault.
+  bool Run(const TallyJob& job, Range range, const TallyJob* next);
 
  private:
   void Describe(const TallyJob& job);
   Tensor TablePart(const TallyJob& job, Range range) const;
-  void AddAll(const TallyJob& job, Range slots, const TallyJob* next, TallyTable& table);
-  void Sift(Range slots, TallyArgs& args) const;
+  bool AddAll(const TallyJob& job, Range slots, const TallyJob* next, TallyTable& table);
+  bool Sift(Range slots, TallyArgs& args) const;
   int64_t ListUpcoming(const TallyJob& job, int64_t first);
 
   const TallyPlan& plan_;

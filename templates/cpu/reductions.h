@@ -5,6 +5,7 @@
 //   Neutral()        a term that changes nothing, for lanes whose fold has ended
 //   Preview(term)    optional: sees every term before any is added
 //   Add(term, step)  takes the next term; `step` counts from 0
+//   Start(term)      optional: Add(term, 0) in fewer instructions
 //   Partial()        the state as one value, which a fold of partials takes as a term
 //   Result(count)    optional: the finished value, where that is not Partial()
 //   Winner()         optional: the step whose term is the result
@@ -126,6 +127,7 @@ class Extremum {
   void Add(V term, int /*step*/) {
     best_ = kMax && !kNegated ? hn::Max(best_, term) : Minimum(best_, Flip(term));
   }
+  void Start(V term) { best_ = Flip(term); }
   V Partial() const { return Flip(best_); }
 
  protected:
@@ -215,7 +217,11 @@ constexpr bool kIs = std::is_same_v<Reduction<hn::Full32<float>>, Other<hn::Full
 template <template <class> class Reduction, class D, typename A, typename B>
 HWY_INLINE hn::Vec<D> Combine(D d, const A* first, const B* second) {
   Reduction<D> state;
-  state.Add(LoadWidened(d, first), 0);
+  if constexpr (requires { &Reduction<D>::Start; }) {
+    state.Start(LoadWidened(d, first));
+  } else {
+    state.Add(LoadWidened(d, first), 0);
+  }
   state.Add(LoadWidened(d, second), 1);
   return state.Partial();
 }

@@ -9,6 +9,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 #include <utility>
 
@@ -170,6 +171,33 @@ HWY_INLINE void StoreNarrowed(V value, T* to) {
     using Bits = std::make_unsigned_t<T>;
     const hn::Rebind<Bits, D> dt;
     hn::StoreU(hn::TruncateTo(dt, hn::BitCast(du, value)), dt, reinterpret_cast<Bits*>(to));
+  }
+}
+
+// ---- Elements from anywhere ---------------------------------------------------------------------
+
+// Copies kBytes from each source(i) to adjacent places. Elements of 4 or 8 bytes go 16 bytes to a
+// store, which leaves the processor room for more reads, and only these may bypass the cache.
+template <int kCount, int kBytes, bool kStream = false, typename Source>
+HWY_INLINE void CopyElements(Source source, void* to) {
+  if constexpr (kBytes == 4 || kBytes == 8) {
+    using Bits = hwy::UnsignedFromSize<kBytes>;
+    using D = hn::Full128<Bits>;
+    const auto load = [&](int i) {
+      Bits bits;
+      std::memcpy(&bits, source(i), kBytes);
+      return bits;
+    };
+    Unroll<kCount / kLanes<D>>([&](auto v) {
+      const auto block = [&]<int... I>(std::integer_sequence<int, I...>) {
+        return hn::Dup128VecFromValues(D(), load(v * kLanes<D> + I)...);
+      }(std::make_integer_sequence<int, kLanes<D>>());
+      Bits* place = static_cast<Bits*>(to) + v * kLanes<D>;
+      kStream ? hn::Stream(block, D(), place) : hn::StoreU(block, D(), place);
+    });
+  } else {
+    Unroll<kCount>(
+        [&](auto i) { std::memcpy(static_cast<std::byte*>(to) + i * kBytes, source(i), kBytes); });
   }
 }
 

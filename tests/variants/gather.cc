@@ -27,13 +27,13 @@ GatherCall MakeRows(Random& random, DType dtype, const Dims& shape, int64_t entr
 
 // An output large enough to bypass the cache, `offset` elements into a cache line. The reference
 // would take too long over it, and is not needed for whole rows.
-void CheckStreamed(Random& random, DType dtype, int64_t width, int64_t offset) {
+void CheckStreamed(Random& random, DType dtype, int64_t width, int64_t offset, bool drop = true) {
   constexpr int64_t kRows = 1009;
   constexpr int64_t kPeriod = 251;
   const int64_t bytes = width * dtype.bytes;
   const int64_t periods = (16 << 20) / bytes / kPeriod + 1;
   const Dims shape = {periods, kPeriod, width};
-  GatherCall call = MakeRows(random, dtype, {kRows, width}, kPeriod, /*drop=*/true, kInt32);
+  GatherCall call = MakeRows(random, dtype, {kRows, width}, kPeriod, drop, kInt32);
   const Array period(dtype, {kPeriod, width});
   ASSERT_TRUE(IsOk(call.Run(period)));
 
@@ -63,6 +63,7 @@ void CheckElements(Random& random, DType dtype) {
     }
   }
   if (dtype.bytes >= 8) CheckStreamed(random, dtype, 1, 1);
+  if (dtype.bytes == 4 || dtype.bytes == 8) CheckStreamed(random, dtype, 1, 1, /*drop=*/false);
 }
 
 void CheckRows(Random& random, DType dtype) {

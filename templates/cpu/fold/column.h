@@ -102,17 +102,15 @@ HWY_NOINLINE const Lane* StageColumn(const FoldArgs args) {
   int64_t readable = args.dense_rows;
   if (readable == 0 || args.stride != sizeof(Value)) {
     auto* gathered = reinterpret_cast<Value*>(args.scratch + FoldScratchBytes(count) / 3);
-    const auto gather = [&](int64_t t) {
-      std::memcpy(gathered + t, args.data + args.rows[t] * args.stride, sizeof(Value));
-    };
+    const auto source = [&](int64_t t) { return args.data + args.rows[t] * args.stride; };
     // The rows may be the caller's own, which the hardware fetches too late among so many misses.
     constexpr int64_t kPerLine = kLine / sizeof(int64_t);
     int64_t t = 0;
     for (; t + kPerLine <= count; t += kPerLine) {
       __builtin_prefetch(args.rows + t + 64 * kPerLine);
-      Unroll<kPerLine>([&](auto i) { gather(t + i); });
+      CopyElements<kPerLine, sizeof(Value)>([&](int i) { return source(t + i); }, gathered + t);
     }
-    for (; t < count; ++t) gather(t);
+    for (; t < count; ++t) std::memcpy(gathered + t, source(t), sizeof(Value));
     values = gathered;
     readable = count + kFoldOverread;
   }

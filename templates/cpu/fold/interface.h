@@ -51,7 +51,7 @@ struct FoldArgs {
   int64_t width;
   // If not 0, rows[t] is t, and `data` has this many rows.
   int64_t dense_rows;
-  bool is_cached;  // Whether `data` is small enough to stay in a cache.
+  bool is_cached;  // Whether all the rows that terms may name stay in L2.
 
   // Null, or a factor for each term.
   const void* weights;

@@ -31,108 +31,108 @@ HWY_INLINE void PrefetchTile(const std::byte* low, const std::byte* high) {
   __builtin_prefetch(high + kHalfBytes - 1);
 }
 
-// Each half is kHalfVectors vectors of D. `args.width` is at least one half.
-//
-// kPlain says that a row is exactly one tile, and that results go to evenly spaced rows. With runs
-// of a few terms, working out the general case takes a tenth of the time.
-template <class R, class D, int kHalfVectors, bool kWeighted, bool kPlain = false>
-HWY_NOINLINE HWY_FLATTEN void FoldTiles(FoldArgs args) {
+// Whether a term takes about one instruction, as it does where the tile is widest.
+template <class State>
+constexpr bool kIsLight = State::kVectors == 8;
+
+// Each half is kHalfVectors vectors of D. `args.width` is at least one half, and with kOneTile at
+// most two. Runs of a few terms are bound by the count of instructions, those between runs too.
+template <class R, class D, int kHalfVectors, bool kWeighted, bool kOneTile>
+HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   using Value = typename R::Value;
   using Lane = typename R::Lane;
   constexpr int64_t kHalf = kHalfVectors * kLanes<D>;
   constexpr int kHalfBytes = kHalf * sizeof(Value);
-  if constexpr (kPlain) {
-    args.width = 2 * kHalf;
-    args.out.partial = false;
-    args.out.indices = nullptr;
-  }
   // About 8 KiB in flight hides the latency of memory. More only fills the queue of misses.
   constexpr int64_t kAhead = HWY_MIN(kFoldLookahead, 4096 / kHalfBytes);
-  // Any prefetch in the loop over narrow rows would take much of its time.
-  constexpr bool kIsNarrow = kHalfBytes < 16;
   constexpr bool kCanStream =
       std::is_same_v<Value, Lane> && kHalfBytes >= 64 && !HasWinner<typename R::FullState>;
-  // A plain stream can be fetched from further ahead than `rows` reaches.
+  // A stream of narrow rows has few lines in a run, and `rows` does not reach far enough ahead.
   constexpr int64_t kStreamAhead = 6 << 10;
-  const bool is_one_stream =
-      args.dense_rows != 0 && args.stride >= 0 && args.stride <= HWY_MAX(2 * kHalfBytes, 64);
+  const bool is_narrow_stream =
+      kHalfBytes < 16 && args.dense_rows != 0 && args.stride >= 0 && args.stride <= kLine;
+  const bool fetches_terms = !args.is_cached && !is_narrow_stream;
   // Short runs would otherwise wait for the lines that their results overwrite.
   constexpr int64_t kRunsAhead = 4;
-  const bool fetches_results =
-      !is_one_stream && !args.out.streaming && !args.out.partial && args.out.indices == nullptr;
+  const bool fetches_results = kHalfBytes >= kLine && args.dense_rows == 0 && !args.is_cached &&
+                               !args.out.streaming && !args.out.partial &&
+                               args.out.indices == nullptr;
   const D d;
 
-  for (int64_t run = 0; run < args.runs; ++run) {
-    const int64_t begin = args.bounds[run];
-    const int count = args.bounds[run + 1] - args.bounds[run];
-    if (count == 0) continue;
-    const int64_t* rows = args.rows + begin;
-    if (kIsNarrow && is_one_stream) {
+  // The tile's halves start at the columns `low` and low + gap.
+  const auto fold_tile = [&](int64_t run, int64_t begin, int64_t end, int64_t low, int64_t gap) {
+    const std::byte* tile = args.data + low * sizeof(Value);
+    const auto column = [&](auto i) {
+      return (i < kHalfVectors ? 0 : gap) + i % kHalfVectors * kLanes<D>;
+    };
+    if (fetches_results) {
+      const std::byte* later = args.out.Row(run + kRunsAhead) + low * sizeof(Value);
+      PrefetchTile<kHalfBytes>(later, later + gap * sizeof(Value));
+    }
+
+    auto states = Repeat<2 * kHalfVectors>(typename R::template State<D>());
+    Accumulate(states, [&](auto add) {
+      const auto add_row = [&](int64_t t) {
+        const auto* row = reinterpret_cast<const Value*>(tile + args.rows[t] * args.stride);
+        Unroll<2 * kHalfVectors>([&](auto i) {
+          auto term = LoadWidened(d, row + column(i));
+          if constexpr (kWeighted) {
+            term = hn::Mul(term, hn::Set(d, static_cast<const Lane*>(args.weights)[t]));
+          }
+          add(i, term, static_cast<int>(t - begin));
+        });
+      };
+      int64_t t = begin;
+      // Beside long arithmetic, prefetches cost too little to be worth a second loop.
+      if (kIsLight<typename R::FullState> && !fetches_terms) {
+        do add_row(t);
+        while (++t < end);
+        return;
+      }
+      do {
+        const std::byte* ahead = tile + args.rows[t + kAhead] * args.stride;
+        PrefetchTile<kHalfBytes>(ahead, ahead + gap * sizeof(Value));
+        add_row(t);
+      } while (++t < end);
+    });
+
+    std::byte* out = args.out.Row(run);
+    const auto counts = hn::Set(d, static_cast<Lane>(static_cast<int>(end - begin)));
+    if constexpr (kCanStream) {
+      if (args.out.streaming) {
+        return Unroll<2 * kHalfVectors>([&](auto i) {
+          hn::Stream(ResultOf(states[i], counts), d,
+                     reinterpret_cast<Value*>(out) + low + column(i));
+        });
+      }
+    }
+    Unroll<2 * kHalfVectors>([&](auto i) {
+      const int64_t first = low + column(i);
+      StoreState<R>(states[i], counts, args.out.partial, out, first);
+      ForEachWinner(states[i], kLanes<D>, [&](int64_t lane, int64_t step) {
+        RowOf<int64_t>(args.out.args, run, args.out.arg_stride)[first + lane] =
+            args.first_entry + args.entries[begin + step];
+      });
+    });
+  };
+
+  for (int64_t run = 0, begin = 0, end = 0; run < args.runs; ++run, begin = end) {
+    end = args.bounds[run + 1];
+    if (begin == end) continue;
+    if (is_narrow_stream) {
       const std::byte* ahead = args.data + begin * args.stride + kStreamAhead;
       __builtin_prefetch(ahead);
       __builtin_prefetch(ahead + kLine);
-    } else if (kIsNarrow && !args.is_cached) {
-      for (int t = 0; t < count; ++t)
-        __builtin_prefetch(args.data + rows[t + kAhead] * args.stride);
     }
-
-    for (int64_t low = 0, high = 0; low < args.width; low = high + kHalf) {
-      // The last tile but one narrows if need be, to leave the last one a whole half.
-      const int64_t left = args.width - low;
-      high = low + (left <= 2 * kHalf ? left : HWY_MIN(2 * kHalf, left - kHalf)) - kHalf;
-      const std::byte* tile = args.data + low * sizeof(Value);
-      const int64_t gap = high - low;
-      const auto column = [&](auto i) {
-        return (i < kHalfVectors ? 0 : gap) + i % kHalfVectors * kLanes<D>;
-      };
-
-      if (kHalfBytes >= kLine && fetches_results) {
-        const std::byte* later = args.out.Row(run + kRunsAhead) + low * sizeof(Value);
-        PrefetchTile<kHalfBytes>(later, later + gap * sizeof(Value));
+    if constexpr (kOneTile) {
+      fold_tile(run, begin, end, 0, args.width - kHalf);
+    } else {
+      for (int64_t low = 0, gap = 0; low < args.width; low += gap + kHalf) {
+        // The last tile but one narrows if need be, to leave the last one a whole half.
+        const int64_t left = args.width - low;
+        gap = (left <= 2 * kHalf ? left : HWY_MIN(2 * kHalf, left - kHalf)) - kHalf;
+        fold_tile(run, begin, end, low, gap);
       }
-
-      auto states = Repeat<2 * kHalfVectors>(typename R::template State<D>());
-      Accumulate(states, [&](auto add) {
-        for (int step = 0; step < count; ++step) {
-          if (!kIsNarrow && !is_one_stream) {
-            const std::byte* ahead = tile + rows[step + kAhead] * args.stride;
-            PrefetchTile<kHalfBytes>(ahead, ahead + gap * sizeof(Value));
-          } else if (!kIsNarrow) {
-            const std::byte* ahead = tile + rows[step] * args.stride + kStreamAhead;
-#pragma GCC unroll 8
-            for (int at = 0; at < 2 * kHalfBytes; at += kLine) __builtin_prefetch(ahead + at);
-          }
-          const auto* row = reinterpret_cast<const Value*>(tile + rows[step] * args.stride);
-          Unroll<2 * kHalfVectors>([&](auto i) {
-            auto term = LoadWidened(d, row + column(i));
-            if constexpr (kWeighted) {
-              term =
-                  hn::Mul(term, hn::Set(d, static_cast<const Lane*>(args.weights)[begin + step]));
-            }
-            add(i, term, step);
-          });
-        }
-      });
-
-      std::byte* out = args.out.Row(run);
-      const auto counts = hn::Set(d, static_cast<Lane>(count));
-      if constexpr (kCanStream) {
-        if (args.out.streaming) {
-          Unroll<2 * kHalfVectors>([&](auto i) {
-            hn::Stream(ResultOf(states[i], counts), d,
-                       reinterpret_cast<Value*>(out) + low + column(i));
-          });
-          continue;
-        }
-      }
-      Unroll<2 * kHalfVectors>([&](auto i) {
-        const int64_t first = low + column(i);
-        StoreState<R>(states[i], counts, args.out.partial, out, first);
-        ForEachWinner(states[i], kLanes<D>, [&](int64_t lane, int64_t step) {
-          RowOf<int64_t>(args.out.args, run, args.out.arg_stride)[first + lane] =
-              args.first_entry + args.entries[begin + step];
-        });
-      });
     }
   }
   if (kCanStream && args.out.streaming) hwy::FlushStream();
@@ -148,15 +148,9 @@ HWY_INLINE void FoldWide(const FoldArgs& args) {
   } else if constexpr (kLanes<D> > kLanesPerTerm<typename R::FullState>) {
     if (smaller_will_do) return FoldWide<R, kWeighted, hn::Half<D>, 1>(args);
   }
-  // Only graphs and embeddings, which are float32 or narrower, are worth a second copy of the loop.
-  if constexpr (IsReal<typename R::Value> && sizeof(typename R::Lane) == 4 &&
-                R::FullState::kVectors == 8 && kHalfVectors * kLanes<D> >= 16) {
-    if (args.width == 2 * kHalfVectors * kLanes<D> && !args.out.partial &&
-        args.out.indices == nullptr) {
-      return FoldTiles<R, D, kHalfVectors, kWeighted, true>(args);
-    }
-  }
-  FoldTiles<R, D, kHalfVectors, kWeighted>(args);
+  constexpr bool kIsLargest =
+      kHalfVectors == R::FullState::kVectors / 2 && kLanes<D> == HWY_LANES(typename R::Lane);
+  FoldTiles<R, D, kHalfVectors, kWeighted, !kIsLargest>(args);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-// Folds consecutive rows that are wider than a tile, and come from memory. Tiles would cross them
-// in stripes, at half the rate at which the hardware streams them in the order of their addresses.
-// So these states wait in L1 rather than in registers.
+// Folds consecutive rows that are wider than a tile. Tiles would cross them in stripes, at half the
+// rate at which the hardware streams them in the order of their addresses. So these states wait in
+// L1 rather than in registers, and take several rows at each visit.
 #ifndef SKATTER_TEMPLATES_CPU_FOLD_WIDE_ROWS_H_
 #define SKATTER_TEMPLATES_CPU_FOLD_WIDE_ROWS_H_
 
@@ -28,7 +28,7 @@ struct WideRows {
 
   static bool Suit(const FoldArgs& args) {
     constexpr int64_t kLongestStripe = 512;
-    return args.dense_rows != 0 && !args.is_cached && args.width <= kMostLanes &&
+    return args.dense_rows != 0 && args.width <= kMostLanes &&
            args.width * int64_t{sizeof(Value)} > kLongestStripe;
   }
 
@@ -43,15 +43,36 @@ struct WideRows {
     };
     const bool streams = std::is_same_v<Value, Lane> && args.out.streaming;
 
+    // Several rows at a time are several short streams, which the hardware picks up late.
+    constexpr int64_t kAheadBytes = 16 << 10;
+    constexpr int64_t kVectorBytes = kLanes<D> * sizeof(Value);
+    const bool fetches = !args.is_cached && args.stride == args.width * int64_t{sizeof(Value)};
+
     for (int64_t run = 0; run < args.runs; ++run) {
       const int count = args.bounds[run + 1] - args.bounds[run];
       if (count == 0) continue;
       const std::byte* row = args.data + args.bounds[run] * args.stride;
-      for (int step = 0; step < count; ++step, row += args.stride) {
-        for_each_vector([&](auto& state, int64_t column) {
-          state.Add(LoadWidened(d, reinterpret_cast<const Value*>(row) + column), step);
-        });
-      }
+      int step = 0;
+      const auto add_rows = [&]<int kRows>() {
+        for (; step + kRows <= count; step += kRows, row += kRows * args.stride) {
+          for_each_vector([&](auto& stored, int64_t column) {
+            if (fetches) {
+              const std::byte* ahead = row + kAheadBytes + kRows * column * sizeof(Value);
+#pragma GCC unroll 4
+              for (int at = 0; at < kRows * kVectorBytes; at += kLine)
+                __builtin_prefetch(ahead + at);
+            }
+            auto state = stored;
+            Unroll<kRows>([&](auto i) {
+              const auto* terms = reinterpret_cast<const Value*>(row + i * args.stride);
+              state.Add(LoadWidened(d, terms + column), step + i);
+            });
+            stored = state;
+          });
+        }
+      };
+      add_rows.template operator()<4>();
+      add_rows.template operator()<1>();
       std::byte* out = args.out.Row(run);
       const auto counts = hn::Set(d, static_cast<Lane>(count));
       for_each_vector([&](auto& state, int64_t column) {

@@ -23,6 +23,8 @@ struct GatherTuning {
   static constexpr int64_t kStageBytes = 2048;
   // For narrower elements, staging costs more than streaming saves.
   static constexpr size_t kStagedElement = 8;
+  // With fewer entries, most would be left over at the ends.
+  static constexpr int64_t kFewestByLines = 64;
 };
 
 // Copies the entries of all repeats. Prefetch may look at `known` slots, which is at least theirs.
@@ -56,6 +58,32 @@ HWY_INLINE void WalkPlainly(const GatherArgs& args, const Cell cell) {
            out + i * entries.out_stride);
     }
   });
+}
+
+// The same for adjacent elements of 4 or 8 bytes, none of them dropped, a cache line at a time.
+template <int kBytes, bool kStream>
+HWY_INLINE void WalkByLines(const GatherArgs& args) {
+  constexpr int kPerLine = kLine / kBytes;
+  constexpr int64_t kSlotsAhead = 512;
+  const GatherAxis entries = args.entries;
+  const GatherArgs::Window window = args.window;
+  ForEachRepeat(args, [=](const auto* slots, const std::byte* table, std::byte* out) {
+    for (int64_t at = window.begin; at < window.end; at += kLine) __builtin_prefetch(table + at);
+    const auto source = [&](int64_t i) { return table + slots[i] * entries.table_stride; };
+    int64_t i = 0;
+    for (; kStream && i < entries.extent && PastLineStart(out + i * kBytes) != 0; ++i) {
+      Move<kBytes>(source(i), out + i * kBytes);
+    }
+    for (; i + kPerLine <= entries.extent; i += kPerLine) {
+      __builtin_prefetch(slots + i + kSlotsAhead);
+      if (kPerLine * sizeof(*slots) > kLine)
+        __builtin_prefetch(slots + i + kSlotsAhead + kPerLine / 2);
+      CopyElements<kPerLine, kBytes, kStream>([&](int j) { return source(i + j); },
+                                              out + i * kBytes);
+    }
+    for (; i < entries.extent; ++i) Move<kBytes>(source(i), out + i * kBytes);
+  });
+  if constexpr (kStream) hwy::FlushStream();
 }
 
 // Prefetches the first `span` bytes of each cell.
@@ -137,7 +165,17 @@ struct Gather {
       const bool is_dense = cell.table_stride > 0 && cell.table_stride <= kLine;
       WalkAhead(args, args.entries.extent, is_dense ? cell.extent * cell.table_stride : 1,
                 StridedCell<sizeof(T)>{cell});
-    } else if (sizeof(T) >= GatherTuning::kStagedElement && StreamsRun(args, sizeof(T))) {
+      return;
+    }
+    if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+      const bool is_plain =
+          args.entries.out_stride == sizeof(T) && args.dropped == GatherArgs::kNoneDropped;
+      if (is_plain && args.entries.extent >= GatherTuning::kFewestByLines) {
+        return args.stream ? WalkByLines<sizeof(T), true>(args)
+                           : WalkByLines<sizeof(T), false>(args);
+      }
+    }
+    if (sizeof(T) >= GatherTuning::kStagedElement && StreamsRun(args, sizeof(T))) {
       WalkStaged(args, Single);
     } else {
       Single(args, args.entries.extent);

@@ -29,10 +29,14 @@ struct PickArgs {
   int32_t* kept_labels;
 };
 
-// Each returns how many it kept.
+struct Picked {
+  int64_t count;
+  uint32_t greatest;  // Of all the values, as unsigned numbers. It saturates.
+};
+
 struct SieveKernel {
-  int64_t (*run)(const SieveArgs&);
-  int64_t (*pick)(const PickArgs&);
+  int64_t (*run)(const SieveArgs&);  // Returns how many it kept.
+  Picked (*pick)(const PickArgs&);
 };
 
 }  // namespace skatter::internal

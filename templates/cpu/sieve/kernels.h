@@ -77,13 +77,14 @@ struct Sieve {
     return kept;
   }
 
-  HWY_FLATTEN static int64_t Pick(const PickArgs& shared) {
+  HWY_FLATTEN static Picked Pick(const PickArgs& shared) {
     const PickArgs args = shared;
     const auto* index = static_cast<const T*>(args.index);
     const auto* labels = static_cast<const std::byte*>(args.labels);
     const auto span = static_cast<uint32_t>(args.high - args.low);
     int64_t kept = 0;
     int64_t i = 0;
+    uint64_t greatest = 0;
     if constexpr (kLanes<D> > 2) {
       const hn::ScalableTag<uint32_t> d;
       constexpr int64_t kStep = kLanes<decltype(d)>;
@@ -93,10 +94,16 @@ struct Sieve {
       const auto store = [&](auto value, int32_t* to) {
         hn::StoreU(value, d, reinterpret_cast<uint32_t*>(to));
       };
+      auto most = hn::Zero(d);
+      auto all_bits = hn::Zero(d);
       for (; i + kStep <= args.count; i += kStep) {
         auto values = load(index + i);
-        if constexpr (sizeof(T) == 8)
-          values = hn::ConcatEven(d, load(index + i + kStep / 2), values);
+        if constexpr (sizeof(T) == 8) {
+          const auto upper = load(index + i + kStep / 2);
+          all_bits = hn::Or3(all_bits, values, upper);
+          values = hn::ConcatEven(d, upper, values);
+        }
+        most = hn::Max(most, values);
         values = hn::Sub(values, hn::Set(d, args.low));
         const auto keep = hn::Lt(values, hn::Set(d, span));
         const auto kept_labels = ChosenFirst(d, load(labels + 4 * i), keep);
@@ -104,14 +111,17 @@ struct Sieve {
         store(kept_labels, args.kept_labels + kept);
         kept += static_cast<int64_t>(hn::CountTrue(d, keep));
       }
+      const bool fit = hn::AllTrue(d, hn::Eq(hn::DupOdd(all_bits), hn::Zero(d)));
+      greatest = fit ? hn::ReduceMax(d, most) : UINT32_MAX;
     }
     for (; i < args.count; ++i) {
-      const auto value = static_cast<uint32_t>(index[i] - args.low);
+      greatest = HWY_MAX(greatest, static_cast<uint64_t>(index[i]));
+      const uint32_t value = static_cast<uint32_t>(index[i]) - args.low;
       args.values[kept] = static_cast<int32_t>(value);
       std::memcpy(args.kept_labels + kept, labels + 4 * i, 4);
       kept += value < span ? 1 : 0;
     }
-    return kept;
+    return {kept, static_cast<uint32_t>(HWY_MIN(greatest, UINT32_MAX))};
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "templates/cpu/softmax/exp.h"
 #include "templates/cpu/softmax/interface.h"
@@ -17,6 +18,10 @@ namespace {
 HWY_INLINE bool IsDense(const SoftmaxRows& rows, int64_t row_bytes) {
   return rows.indices == nullptr && rows.stride == row_bytes;
 }
+
+// What a pass fetches meanwhile. Memory would idle during the long ones, and yet cannot serve all
+// of a batch during one.
+enum Fetches : uint8_t { kNextValues = 1, kNextGrad = 2, kOutput = 4 };
 
 template <typename Lane>
 class Batch {
@@ -44,12 +49,16 @@ class Batch {
     next_values_ = upcoming(args.values, elements_);
     next_grad_ = upcoming(args.grad, elements_);
     out_ = upcoming(args.out, 0);
+    if (element_bytes == sizeof(Lane) && IsDense(args.out, args.width * element_bytes)) {
+      direct_out_ = reinterpret_cast<Lane*>(args.out.data);
+    }
   }
 
   // Calls f(i) for each vector of the terms, or of the runs' rows. The last may reach past the end.
-  template <typename F>
+  template <int kFetches = 0, typename F>
   HWY_INLINE void ForTerms(F f) const {
     for (int64_t i = 0; i < elements_; i += kStep) {
+      Fetch<kFetches>(i);
       Unroll<kVectors>([&](auto j) { f(i + j * kLanes<D>); });
     }
   }
@@ -58,29 +67,40 @@ class Batch {
     for (int64_t i = 0; i < runs.count * runs.width; i += kLanes<D>) f(i);
   }
 
-  // For the longest pass. Memory would idle during it, so it fetches the next batch and the output.
-  template <bool kWithGrad, typename F>
-  HWY_INLINE void ForTermsWhileFetching(F f) const {
-    for (int64_t i = 0; i < elements_; i += kStep) {
-      Fetch<kWithGrad>(i);
-      Unroll<kVectors>([&](auto j) { f(i + j * kLanes<D>); });
-    }
-  }
-
-  // The same, but calls f(i, exp(exponent(i))).
-  template <bool kWithGrad, typename Exponent, typename F>
+  // As ForTerms(), but calls f(i, exp(exponent(i)) * 2^kScale).
+  template <int kFetches, int kScale = 0, typename Exponent, typename F>
   HWY_INLINE void ForPowers(Exponent exponent, F f) const {
     for (int64_t i = 0; i < elements_; i += kStep) {
-      Fetch<kWithGrad>(i);
+      Fetch<kFetches>(i);
       hn::Vec<D> powers[kVectors];
       Unroll<kVectors>([&](auto j) { powers[j] = exponent(i + j * kLanes<D>); });
-      ExpOfNonPositive(D(), powers);
+      Exp<kScale>(D(), powers);
       Unroll<kVectors>([&](auto j) { f(i + j * kLanes<D>, powers[j]); });
     }
   }
 
+  // The last pass, whose vectors are f(i). All but a few go straight to an output of the lane type.
+  template <int kFetches, typename F>
+  HWY_INLINE void ForResults(F f) const {
+    for (int64_t i = 0; i < elements_; i += kStep) {
+      Fetch<kFetches>(i);
+      Lane* to = i < direct() ? direct_out_ : values;
+      Unroll<kVectors>(
+          [&](auto j) { hn::StoreU(f(i + j * kLanes<D>), D(), to + i + j * kLanes<D>); });
+    }
+  }
+
+  // How many results that is. The others replace `values`.
+  int64_t direct() const { return direct_out_ != nullptr ? elements_ / kStep * kStep : 0; }
+
+  // Clears what ForTerms() reads past the end.
+  HWY_INLINE void Pad(Lane* terms) const {
+    Unroll<kVectors>(
+        [&](auto j) { hn::StoreU(hn::Zero(D()), D(), terms + elements_ + j * kLanes<D>); });
+  }
+
   Runs runs;
-  // [terms][width]. The result replaces `values`. For a gradient, `other` starts as `grad`.
+  // [terms][width]. For a gradient, `other` starts as `grad`.
   Lane* values;
   Lane* work;
   Lane* other;
@@ -93,16 +113,17 @@ class Batch {
   static constexpr int kVectors = 4;
   static constexpr int64_t kStep = kVectors * kLanes<D>;
 
-  template <bool kWithGrad>
+  template <int kFetches>
   HWY_INLINE void Fetch(int64_t i) const {
     // Not Unroll(): GCC takes a lambda that only prefetches to have no effect, and drops the call.
 #pragma GCC unroll 4
     for (int64_t line = 0; line < kStep; line += kLine / int64_t{sizeof(Lane)}) {
       const int64_t offset = (i + line) * element_bytes_;
       // NOLINTBEGIN(performance-no-int-to-ptr): the next batch may lie outside the tensor.
-      __builtin_prefetch(reinterpret_cast<void*>(next_values_ + offset));
-      if (kWithGrad) __builtin_prefetch(reinterpret_cast<void*>(next_grad_ + offset));
-      __builtin_prefetch(reinterpret_cast<void*>(out_ + offset));
+      if (kFetches & kNextValues)
+        __builtin_prefetch(reinterpret_cast<void*>(next_values_ + offset));
+      if (kFetches & kNextGrad) __builtin_prefetch(reinterpret_cast<void*>(next_grad_ + offset));
+      if (kFetches & kOutput) __builtin_prefetch(reinterpret_cast<void*>(out_ + offset));
       // NOLINTEND(performance-no-int-to-ptr)
     }
   }
@@ -112,6 +133,7 @@ class Batch {
   uintptr_t next_values_;
   uintptr_t next_grad_;
   uintptr_t out_;
+  Lane* direct_out_ = nullptr;
 };
 
 // Calls f(d, element, i) on vectors that cover the rows, where i counts elements in row-major
@@ -178,7 +200,14 @@ HWY_NOINLINE HWY_FLATTEN void CopyIn(const SoftmaxRows& from, const Runs& runs, 
 }
 
 template <typename T, typename Lane>
-HWY_NOINLINE HWY_FLATTEN void CopyOut(const Lane* from, const Runs& runs, const SoftmaxRows& to) {
+HWY_NOINLINE HWY_FLATTEN void CopyOut(const Batch<Lane>& batch, const SoftmaxRows& to) {
+  const Runs runs = batch.runs;
+  const Lane* from = batch.values;
+  if (const int64_t done = batch.direct(); done > 0) {
+    const int64_t left = runs.bounds[runs.count] * runs.width - done;
+    std::memcpy(to.data + done * sizeof(Lane), from + done, left * sizeof(Lane));
+    return;
+  }
   ForEachPiece<T, Lane>(to, runs, [from](auto d, T* element, int64_t i) {
     StoreNarrowed(hn::LoadU(d, from + i), element);
   });

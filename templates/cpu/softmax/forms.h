@@ -2,7 +2,7 @@
 //
 //   Summarize(batch)  sets the rows `first` and `second` of each run, and changes no input
 //   Merge(summaries)  combines those of several runs
-//   Finish(batch)     replaces `values` with the results, given the summary
+//   Finish(batch)     makes the results, given the summary
 //   Run(batch)        does Summarize() and Finish(), or the same in less time
 //
 // A batch goes by value, so that the compiler knows that stores leave its pointers alone.
@@ -68,7 +68,7 @@ struct LogSoftmax {
     Reduce<Greatest>(b.runs, b.values, b.first);
     Spread(b.runs, b.first, b.work);
     const auto shifted = [&](int64_t i) { return Shifted(b, i); };
-    b.template ForPowers<kTakesGrad>(shifted, [&](int64_t i, auto power) {
+    b.template ForPowers<kOutput>(shifted, [&](int64_t i, auto power) {
       const auto tie = hn::Eq(power, one);
       hn::Store(hn::IfThenElseZero(tie, one), d, b.work + i);
       hn::Store(hn::IfThenZeroElse(tie, power), d, b.other + i);
@@ -90,7 +90,7 @@ struct LogSoftmax {
       CompensatedSum<Wide> rest;
       for (int64_t i = 0; i < s.count; ++i) {
         hn::Vec<Wide> power[] = {hn::Sub(LoadWidened(wide, s[i] + column), max)};
-        ExpOfNonPositive(wide, power);
+        Exp(wide, power);
         const auto excess = LoadWidened(wide, s[i] + s.width + column);
         const auto tie = hn::Eq(power[0], one);
         other_ties = hn::Add(other_ties, hn::IfThenElseZero(tie, one));
@@ -109,9 +109,8 @@ struct LogSoftmax {
     });
     Spread(b.runs, b.first, b.work);
     Spread(b.runs, b.second, b.other);
-    b.template ForTermsWhileFetching<kTakesGrad>([&](int64_t i) {
-      hn::Store(hn::Sub(Shifted(b, i), hn::Load(d, b.other + i)), d, b.values + i);
-    });
+    b.template ForResults<kNextValues>(
+        [&](int64_t i) { return hn::Sub(Shifted(b, i), hn::Load(d, b.other + i)); });
   }
 
   static void Run(const Batch<Lane>& b) {
@@ -129,35 +128,72 @@ struct Softmax : LogSoftmax<Lane> {
     b.ForRuns([&](int64_t i) {
       hn::Store(hn::Add(hn::Load(d, b.second + i), hn::Set(d, 1)), d, b.second + i);
     });
-    Exponentiate(b);
+    Exponentiate<0, true>(b);
     Divide(b);
   }
 
   // One exp for each term serves both the sum and the result.
+  //
+  // The maximum is subtracted only to keep the powers in range, and a moderate one need not be.
+  // That is each run's own affair, so its bits are the same in any batch. But if all terms are
+  // moderate, as logits mostly are, no maximum need be found.
   static void Run(const Batch<Lane>& b) {
-    Reduce<Greatest>(b.runs, b.values, b.first);
-    Exponentiate(b);
+    if (AllAreModerate(b)) {
+      Exponentiate<kScale, false>(b);
+    } else {
+      Reduce<Greatest>(b.runs, b.values, b.first);
+      b.ForRuns([&](int64_t i) {
+        const auto max = hn::Load(d, b.first + i);
+        hn::Store(hn::IfThenZeroElse(hn::Le(hn::Abs(max), hn::Set(d, kModerate)), max), d,
+                  b.first + i);
+      });
+      Exponentiate<kScale, true>(b);
+    }
     Reduce<Total>(b.runs, b.values, b.second);
     Divide(b);
   }
 
  private:
+  // With this scale, the power of a moderate maximum is from 1 to 2^95. So no sum overflows, and a
+  // power that is too small to keep would have a subnormal quotient.
+  static constexpr int kModerate = 32;
+  static constexpr int kScale = 48;
+
+  // It passes over infinities and NaN, whose powers are right without a shift.
+  HWY_NOINLINE HWY_FLATTEN static bool AllAreModerate(const Batch<Lane> b) {
+    b.Pad(b.values);
+    // As integers, magnitudes keep their order. One more in the exponent makes those negative.
+    const hn::RebindToSigned<decltype(d)> di;
+    const auto rank = [&](auto x) {
+      const auto one_more = hn::BitCast(di, hn::Set(d, std::numeric_limits<Lane>::min()));
+      return hn::Add(hn::BitCast(di, hn::Abs(x)), one_more);
+    };
+    auto largest = hn::Zero(di);
+    b.ForTerms([&](int64_t i) { largest = hn::Max(largest, rank(hn::Load(d, b.values + i))); });
+    return hn::AllFalse(di, hn::Gt(largest, rank(hn::Set(d, kModerate))));
+  }
+
+  // Replaces `values` with their powers, times 2^kScaled. kShifts subtracts `first` beforehand.
+  template <int kScaled, bool kShifts>
   HWY_NOINLINE HWY_FLATTEN static void Exponentiate(const Batch<Lane> b) {
-    Spread(b.runs, b.first, b.work);
-    b.template ForPowers<false>([&](int64_t i) { return LogSoftmax<Lane>::Shifted(b, i); },
-                                [&](int64_t i, auto power) { hn::Store(power, d, b.values + i); });
+    if constexpr (kShifts) Spread(b.runs, b.first, b.work);
+    b.template ForPowers<kOutput, kScaled>(
+        [&](int64_t i) {
+          return kShifts ? LogSoftmax<Lane>::Shifted(b, i) : hn::Load(d, b.values + i);
+        },
+        [&](int64_t i, auto power) { hn::Store(power, d, b.values + i); });
   }
 
   // A quotient that would be subnormal is 0, and so is the 0 / 0 of a run of -inf.
   HWY_NOINLINE HWY_FLATTEN static void Divide(const Batch<Lane> b) {
     constexpr Lane kSmallestNormal = std::numeric_limits<Lane>::min();
     Spread(b.runs, b.second, b.work);
-    b.ForTerms([&](int64_t i) {
+    b.template ForResults<kNextValues>([&](int64_t i) {
       const auto power = hn::Load(d, b.values + i);
       const auto sum = hn::Load(d, b.work + i);
       const auto tiny = hn::Le(power, hn::Mul(sum, hn::Set(d, kSmallestNormal)));
       const auto quotient = hn::Div(hn::IfThenZeroElse(tiny, power), sum);
-      hn::Store(hn::IfThenZeroElse(tiny, quotient), d, b.values + i);
+      return hn::IfThenZeroElse(tiny, quotient);
     });
   }
 };
@@ -191,7 +227,7 @@ struct SoftmaxGrad : Gradient<SoftmaxGrad<Lane>, Lane> {
   static constexpr hn::ScalableTag<Lane> d = {};
 
   HWY_NOINLINE HWY_FLATTEN static void Summarize(const Batch<Lane> b) {
-    b.template ForTermsWhileFetching<true>([&](int64_t i) {
+    b.template ForTerms<kOutput>([&](int64_t i) {
       hn::Store(Weigh(hn::Load(d, b.values + i), hn::Load(d, b.other + i)), d, b.work + i);
     });
     b.ForRuns([&](int64_t i) { hn::Store(hn::Zero(d), d, b.first + i); });
@@ -200,9 +236,9 @@ struct SoftmaxGrad : Gradient<SoftmaxGrad<Lane>, Lane> {
 
   HWY_NOINLINE HWY_FLATTEN static void Finish(const Batch<Lane> b) {
     Spread(b.runs, b.second, b.work);
-    b.ForTerms([&](int64_t i) {
+    b.template ForResults<kNextValues | kNextGrad>([&](int64_t i) {
       const auto centred = hn::Sub(hn::Load(d, b.other + i), hn::Load(d, b.work + i));
-      hn::Store(Weigh(hn::Load(d, b.values + i), centred), d, b.values + i);
+      return Weigh(hn::Load(d, b.values + i), centred);
     });
   }
 
@@ -230,14 +266,14 @@ struct LogSoftmaxGrad : Gradient<LogSoftmaxGrad<Lane>, Lane> {
   HWY_NOINLINE HWY_FLATTEN static void Finish(const Batch<Lane> b) {
     Spread(b.runs, b.second, b.work);
     const auto y = [&](int64_t i) { return hn::Load(d, b.values + i); };
-    b.template ForPowers<true>(y, [&](int64_t i, auto softmax) {
+    b.template ForPowers<kNextValues | kOutput>(y, [&](int64_t i, auto softmax) {
       hn::Store(hn::NegMulAdd(softmax, hn::Load(d, b.work + i), hn::Load(d, b.other + i)), d,
                 b.values + i);
     });
     Spread(b.runs, b.first, b.work);
-    b.ForTerms([&](int64_t i) {
+    b.template ForResults<kNextGrad>([&](int64_t i) {
       const auto all_masked = hn::Eq(hn::Load(d, b.work + i), hn::Zero(d));
-      hn::Store(hn::IfThenZeroElse(all_masked, hn::Load(d, b.values + i)), d, b.values + i);
+      return hn::IfThenZeroElse(all_masked, hn::Load(d, b.values + i));
     });
   }
 };

@@ -27,7 +27,7 @@ struct EntryPoints {
   static void Run(const SoftmaxArgs& args) {
     const Batch<Lane> batch = Load(args);
     Form::Run(batch);
-    CopyOut<T>(batch.values, batch.runs, args.out);
+    CopyOut<T>(batch, args.out);
   }
 
   static void Summarize(const SoftmaxArgs& args, std::byte* summary) {
@@ -48,7 +48,7 @@ struct EntryPoints {
     std::memcpy(batch.first, summary, row_bytes);
     std::memcpy(batch.second, summary + row_bytes, row_bytes);
     Form::Finish(batch);
-    CopyOut<T>(batch.values, batch.runs, args.out);
+    CopyOut<T>(batch, args.out);
   }
 };
 

@@ -52,6 +52,12 @@ struct TallyTable {
   TallySpill* last_spill;
 };
 
+// An array that the caller reads in order.
+struct TallyStream {
+  const std::byte* next = nullptr;
+  int64_t entry_bytes = 0;
+};
+
 // Update i is the `width` adjacent elements at updates + places[i], and goes to slots[i].
 struct TallyArgs {
   const void* slots;
@@ -59,10 +65,13 @@ struct TallyArgs {
   const int32_t* places;  // For scalars it may be null, which means that they are adjacent.
   int64_t count;
   const std::byte* updates;
-  // Cache lines that the caller will read next. Memory would otherwise idle meanwhile.
-  const std::byte* const* upcoming;
-  int64_t num_upcoming;
-  bool is_stream;  // Whether what follows `slots` and `updates` in memory is upcoming too.
+
+  // What the caller will read next. Memory would otherwise idle meanwhile. It is a list of cache
+  // lines, or for scalars `pace` entries of each stream for each update.
+  const std::byte* const* upcoming = nullptr;
+  int64_t num_upcoming = 0;
+  TallyStream streams[2] = {};  // The index and the updates.
+  int64_t pace = 0;
 };
 
 struct TallyKernel {

@@ -170,42 +170,52 @@ struct Tally {
 
   static constexpr int64_t kGroup = 32;  // The updates from one round of prefetches to the next.
 
-  template <typename Element>
-  HWY_INLINE static void PrefetchGroup(const Element* now) {
-    constexpr int64_t kAhead = 512;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < kGroup; i += kLine / sizeof(Element))
-      __builtin_prefetch(now + kAhead + i);
-  }
-
   // Calls add(i) for each update, and meanwhile fetches what is upcoming.
-  template <typename Slot, int kUnroll, typename F>
+  template <typename Slot, bool kScalars, typename F>
   HWY_INLINE static void ForEachUpdate(const TallyTable& table, const TallyArgs& args, F add) {
     // The processor overlaps enough misses in L2 by itself, but not enough of those in L3.
     constexpr int64_t kCachedBytes = 4 << 20;
     const bool is_far = table.slots * table.width * int64_t{sizeof(Lane)} > kCachedBytes;
-    const int64_t lines_per_group = args.num_upcoming * kGroup / (args.count + 1) + 1;
-    for (int64_t i = 0, line = 0; i < args.count;) {
-      for (const int64_t end = HWY_MIN(line + lines_per_group, args.num_upcoming); line < end;) {
-        __builtin_prefetch(args.upcoming[line++]);
-      }
-      if (args.is_stream) {
-        PrefetchGroup(static_cast<const Slot*>(args.slots) + i);
-        PrefetchGroup(reinterpret_cast<const T*>(args.updates) + i);
-      }
-      const int64_t end = HWY_MIN(i + kGroup, args.count);
-      for (int64_t j = end + kGroup; is_far && j < HWY_MIN(end + 2 * kGroup, args.count); ++j) {
-        const int64_t slot = static_cast<const Slot*>(args.slots)[j];
-        __builtin_prefetch(Table::Of(table, slot));
-        if (table.running_counts() != nullptr) __builtin_prefetch(table.counts + slot);
-      }
-      if constexpr (kUnroll > 1) {
-        for (; i + kUnroll <= end; i += kUnroll) {
-#pragma GCC unroll 4
-          for (int64_t j = 0; j < kUnroll; ++j) add(i + j);
+    const int64_t groups = args.count / kGroup;
+    const int64_t lines_per_group =
+        args.num_upcoming > 0 ? args.num_upcoming / (groups + 1) + 1 : 0;
+    TallyStream index = args.streams[0];
+    TallyStream updates = args.streams[1];
+    int64_t i = 0;
+    for (int64_t line = 0; i < groups * kGroup; i += kGroup) {
+      if (line < args.num_upcoming) {
+        for (const int64_t end = HWY_MIN(line + lines_per_group, args.num_upcoming); line < end;) {
+          __builtin_prefetch(args.upcoming[line++]);
         }
       }
-      for (; i < end; ++i) add(i);
+      for (int64_t round = 0; kScalars && round < args.pace; ++round) {
+        FetchGroup<sizeof(int64_t)>(index);
+        FetchGroup<sizeof(T)>(updates);
+      }
+      if (is_far) {
+        for (int64_t j = i + 2 * kGroup; j < HWY_MIN(i + 3 * kGroup, args.count); ++j) {
+          const int64_t slot = static_cast<const Slot*>(args.slots)[j];
+          __builtin_prefetch(Table::Of(table, slot));
+          if (table.running_counts() != nullptr) __builtin_prefetch(table.counts + slot);
+        }
+      }
+      constexpr int kUnroll = kScalars ? 8 : 1;
+#pragma GCC unroll 1
+      for (int64_t j = i; j < i + kGroup; j += kUnroll) {
+        Unroll<kUnroll>([&](auto k) { add(j + k); });
+      }
+    }
+    for (; i < args.count; ++i) add(i);
+  }
+
+  // Takes a group's worth of entries, of at most kEntryBytes each, off the stream.
+  template <int kEntryBytes>
+  HWY_INLINE static void FetchGroup(TallyStream& stream) {
+    constexpr int kLines = (kGroup * kEntryBytes + kLine - 1) / kLine;
+#pragma GCC unroll 4
+    for (int line = 0; line < kLines; ++line) {
+      __builtin_prefetch(stream.next);
+      stream.next += kGroup / kLines * stream.entry_bytes;
     }
   }
 
@@ -217,7 +227,7 @@ struct Tally {
     const int64_t last = width - kLanes<D>;
     Lane* accumulators = Table::Of(table);
     uint8_t* counts = table.running_counts();
-    ForEachUpdate<int32_t, 1>(table, args, [&](int64_t i) {
+    ForEachUpdate<int32_t, false>(table, args, [&](int64_t i) {
       const int32_t slot = static_cast<const int32_t*>(args.slots)[i];
       Lane* row = accumulators + slot * width;
       const auto* update = reinterpret_cast<const T*>(args.updates + args.places[i]);
@@ -241,8 +251,8 @@ struct Tally {
                  One(), accumulators + slot);
       return slot;
     };
-    if (counts == nullptr) return ForEachUpdate<Slot, 4>(table, args, add);
-    ForEachUpdate<Slot, 4>(table, args, [&](int64_t i) {
+    if (counts == nullptr) return ForEachUpdate<Slot, true>(table, args, add);
+    ForEachUpdate<Slot, true>(table, args, [&](int64_t i) {
       if (HWY_UNLIKELY(++counts[add(i)] == 0)) Table::Carry(table, SlotOf(args, i));
     });
   }

@@ -1,0 +1,90 @@
+// Ways that the CPU takes only for large calls of a certain kind.
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "gtest/gtest.h"
+#include "skatter.h"
+#include "tests/support/compare.h"
+#include "tests/support/gather_call.h"
+#include "tests/support/isa.h"
+#include "tests/support/random.h"
+#include "tests/support/scatter_call.h"
+#include "tests/support/values.h"
+
+namespace skatter::test {
+namespace {
+
+using CpuPaths = IsaTest;
+SKATTER_TEST_ON_EACH_ISA(CpuPaths);
+
+// Two threads have a range of these slots each.
+constexpr int64_t kSlots = 9001;
+constexpr int64_t kEntries = 70'003;
+
+// A tally of one table checks the index as it goes: in a scan, or with ranges in the sieve.
+TEST_P(CpuPaths, ATallyThatMeetsABadIndexWritesNothing) {
+  Random random(1);
+  const std::vector<int64_t> good = UniformIndices(random, kEntries, kSlots);
+  ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, kSlots, {}, good);
+  int64_t position = kEntries - 1;
+  for (const int64_t bad : {kSlots, int64_t{-1}, int64_t{1} << 32, INT64_MIN}) {
+    for (const DType index_dtype : kIndexDTypes) {
+      if (index_dtype == kInt32 && bad != static_cast<int32_t>(bad)) continue;
+      // The last entry is left over by the vectors.
+      for (const int64_t at : {kEntries - 1, position -= 5003}) {
+        std::vector<int64_t> index = good;
+        index[at] = bad;
+        args.at.index = Indices(index, index_dtype);
+        for (const int64_t threads : {1, 2}) {
+          const ScatterCall call(args, {.num_threads = threads, .in_place = random.OneIn(2)});
+          EXPECT_TRUE(IsError(call.Run(), SKATTER_INDEX_OUT_OF_RANGE,
+                              {"index[" + std::to_string(at) + "]", std::to_string(bad)}));
+          EXPECT_TRUE(call.out.IsUntouched() || SameBits(call.out, args.target));
+        }
+      }
+    }
+  }
+}
+
+// It reads the target, and copies the slots without updates, only range by range.
+TEST_P(CpuPaths, ATallyIntoAnotherTensor) {
+  Random random(2);
+  std::vector<int64_t> index = UniformIndices(random, kEntries, kSlots);
+  for (int64_t& slot : index) slot -= slot % 7 == 3 ? 1 : 0;
+  for (const DType dtype : {kBFloat16, kFloat32, kInt64}) {
+    for (const bool include_self : {false, true}) {
+      ScatterArgs args = RandomScatter(random, dtype, SKATTER_REDUCE_SUM, kSlots, {}, index);
+      args.include_self = include_self;
+      EXPECT_TRUE(SameBits(Scatter(args, {.num_threads = 2}), reference::Scatter(args)));
+    }
+  }
+}
+
+TEST(CpuGather, TakesALargeTableInBands) {
+  constexpr int64_t kRows = 16'411;
+  constexpr int64_t kWidth = 256;
+  constexpr int64_t kCount = 4 * kRows + 5;
+  const Array table(kInt32, {kRows, kWidth}, {kWidth + 1, 1});
+  for (int64_t row = 0; row < kRows; ++row) {
+    int32_t* values = table.origin<int32_t>() + row * (kWidth + 1);
+    std::iota(values, values + kWidth, static_cast<int32_t>(row * kWidth));
+  }
+  Random random(3);
+  const std::vector<int64_t> index = UniformIndices(random, kCount, kRows);
+  for (const DType index_dtype : kIndexDTypes) {
+    constexpr int64_t kStride = kWidth + 16;
+    const Array out(kInt32, {kCount, kWidth}, {kStride, 1}, Edge::kStart);
+    const GatherCall call = {table, {.index = Indices(index, index_dtype)}};
+    ASSERT_TRUE(IsOk(call.Run(out, index_dtype == kInt32 ? 1 : 7)));
+    for (int64_t k = 0; k < kCount; ++k) {
+      const int32_t* row = table.origin<int32_t>() + index[k] * (kWidth + 1);
+      ASSERT_EQ(std::memcmp(out.origin<int32_t>() + k * kStride, row, kWidth * 4), 0) << k;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace skatter::test
