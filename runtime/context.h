@@ -2,7 +2,8 @@
 //
 // An operation is a class with operands(), which pick the device, request(), which the library must
 // have been built for, and a member template Steps(executor), which serves every device. That runs
-// twice: first dry, which reads no tensor and measures the workspace, and then for real.
+// twice: first dry, which reads no tensor and measures the workspace, and then for real. It may
+// also have ShortCut(executor), which spares some small calls on the CPU both.
 #ifndef SKATTER_RUNTIME_CONTEXT_H_
 #define SKATTER_RUNTIME_CONTEXT_H_
 
@@ -58,10 +59,17 @@ class Context {
     if (operands.device().device_type == kDLCUDA) return RunOnCuda(call, operands);
     SKATTER_TRY(CheckMemory(operands));
     size_t bytes = 0;
-    SKATTER_TRY(MeasureOnCpu(call, &bytes));
-    SKATTER_TRY(workspace_ == nullptr
-                    ? Allocate(bytes)
-                    : CheckBuffer("workspace", workspace_, workspace_bytes_, bytes));
+    if (workspace_ != nullptr) {
+      SKATTER_TRY(MeasureOnCpu(call, &bytes));
+      SKATTER_TRY(CheckBuffer("workspace", workspace_, workspace_bytes_, bytes));
+    }
+    if constexpr (requires { &Call::ShortCut; }) {
+      if (call.ShortCut(ExecutorWithoutWorkspace())) return {};
+    }
+    if (workspace_ == nullptr) {
+      SKATTER_TRY(MeasureOnCpu(call, &bytes));
+      SKATTER_TRY(Allocate(bytes));
+    }
     cpu::Executor executor(threads_, isa_, Arena(workspace_, static_cast<int64_t>(bytes)));
     return call.Steps(executor);
   }

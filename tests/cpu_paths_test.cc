@@ -49,6 +49,22 @@ TEST_P(CpuPaths, ATallyThatMeetsABadIndexWritesNothing) {
   }
 }
 
+TEST_P(CpuPaths, SoDoesOneThatWorksItsSlotsOut) {
+  Random random(2);
+  const Dims shape = {kEntries, 3};
+  ScatterArgs args =
+      RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, kSlots, {3}, Dims(kEntries));
+  std::vector<int64_t> index = UniformIndices(random, Product(shape), kSlots);
+  index[7] = -kSlots;
+  index.back() = -kSlots - 1;
+  args.at = {.form = Form::kElements, .index = Indices(index).View(shape), .wrap_negative = true};
+  for (const int64_t threads : {1, 2}) {
+    const ScatterCall call(args, {.num_threads = threads, .in_place = true});
+    EXPECT_TRUE(IsError(call.Run(), SKATTER_INDEX_OUT_OF_RANGE, {"index[70002, 2]"}));
+    EXPECT_TRUE(SameBits(call.out, args.target));
+  }
+}
+
 // It reads the target, and copies the slots without updates, only range by range.
 TEST_P(CpuPaths, ATallyIntoAnotherTensor) {
   Random random(2);

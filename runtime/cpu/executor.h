@@ -28,6 +28,14 @@
 
 namespace skatter::internal::cpu {
 
+// Entry k pairs the slice index[k] of `table` with the slice k of `entries`, both along axis 0. The
+// index is not yet checked.
+struct FewRows {
+  const Tensor& table;
+  const Tensor& index;
+  const Tensor& entries;
+};
+
 class Executor {
  public:
   Executor(const Threads& threads, Isa isa, Arena arena)
@@ -140,6 +148,13 @@ class Executor {
 
   void Scatter(const ScatterStep& step);
 
+  // ---- few_rows.cc ------------------------------------------------------------------------------
+
+  // Each does the whole call with no workspace, or does nothing and returns false, as it does if an
+  // index is out of range. `source`, if not null, is first copied to the table.
+  bool GatherFew(const FewRows& rows) const;
+  bool ScatterFew(Op op, const FewRows& rows, const Tensor* source) const;
+
   // ---- tally.cc ---------------------------------------------------------------------------------
 
   // Whether it is worth describing this many updates to Tally().
@@ -156,6 +171,7 @@ class Executor {
   }
 
   Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, ScanResult* scan) const;
+  bool AreFewRows(const FewRows& rows) const;
   bool UseInPlace(const LinearIndex& linear, Indices* numbers) const;
   Indices Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage) const;
 

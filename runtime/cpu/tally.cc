@@ -187,8 +187,8 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
   TallyScratch{one_worker, plan};
   if (SaturatingMul(busy, one_worker.peak()) > arena_.room()) return std::nullopt;
 
-  plan.checks = plan.index_has_slots && slots.planned == nullptr && !plan.UsesTable() &&
-                plan.HasOneDenseTable();
+  plan.checks = shape.jobs() == 1 && slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR &&
+                !plan.UsesTable() && (step.source == nullptr || plan.HasOneDenseTable());
   if (!plan.checks) {
     SKATTER_TRY(Check(slots));
     if (step.source != nullptr) Copy(*step.source, step.table);

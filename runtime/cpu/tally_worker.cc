@@ -177,12 +177,12 @@ bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
     const std::byte* index = index_.data + first * axis.index;
     if (plan_.index_has_slots) {
       args.slots = index;
-    } else {
-      linearizer.Fill(first * per_entry, args.count, scratch_.slots);
+    } else if (linearizer.Fill(first * per_entry, args.count, scratch_.slots) && plan_.checks) {
+      return false;
     }
     if (sifts || (is_wide && needs_places)) {
       if (!Sift(slots, args) && plan_.checks) return false;
-    } else if (plan_.checks) {
+    } else if (plan_.checks && plan_.index_has_slots) {
       const ScanResult scan = plan_.scan.run(index, axis.index, args.count);
       if (scan.min < 0 || scan.max >= linear_.bound) return false;
     }

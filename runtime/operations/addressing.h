@@ -41,6 +41,12 @@ class Addressing {
   int64_t num_entries() const { return num_entries_; }
   Footprint footprint() const { return argument_.footprint(); }
 
+  // The index, if it has one axis and selects slices along the table's first. Otherwise null.
+  const Tensor* AlongFirstAxis() const {
+    return !tuples_ && first_indexed_ == 0 && argument_.tensor.rank == 1 ? &argument_.tensor
+                                                                         : nullptr;
+  }
+
   // Gives `updates` the shape of the entries, with stride 0 along the axes that it is repeated on.
   // `entries` is another tensor.
   Status Broadcast(const Tensor& updates, Tensor* entries) const;

@@ -33,6 +33,11 @@ class GatherCall {
     return {{out_.footprint}, {data_.footprint, addressing_.footprint()}};
   }
 
+  bool ShortCut(const cpu::Executor& executor) const {
+    const Tensor* index = addressing_.AlongFirstAxis();
+    return index != nullptr && executor.GatherFew({data_, *index, out_});
+  }
+
   template <typename Executor>
   Status Steps(Executor& executor) const {
     return GatherSteps(executor, addressing_, data_, out_);

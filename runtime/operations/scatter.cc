@@ -36,6 +36,13 @@ class ScatterCall {
     return {{out_.footprint}, {target, in_.addressing.footprint(), in_.updates.footprint}};
   }
 
+  bool ShortCut(const cpu::Executor& executor) const {
+    const Tensor* index = in_.addressing.AlongFirstAxis();
+    return index != nullptr && in_.include_self &&
+           executor.ScatterFew(in_.op, {out_, *index, in_.updates},
+                               in_place_ ? nullptr : &in_.target);
+  }
+
   template <typename Executor>
   Status Steps(Executor& executor) const {
     const Tensor& out = out_.given() ? out_ : in_.target;

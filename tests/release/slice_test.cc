@@ -69,7 +69,8 @@ TEST_F(Slice, HasOnlyTheKernelsThatItNeeds) {
               ElementsAre("gather_gather_complex128_cpu_avx2", "gather_gather_rows_uint8_cpu_avx2",
                           "gather_gather_uint64_cpu_avx2", "linearize_linearize_int32_cpu_avx2",
                           "linearize_linearize_int64_cpu_avx2", "scan_scan_int32_cpu_avx2",
-                          "scan_scan_int64_cpu_avx2"));
+                          "scan_scan_int64_cpu_avx2", "scatter_fold_assign_uint8_cpu_avx2",
+                          "sieve_sieve_int32_cpu_avx2", "sieve_sieve_int64_cpu_avx2"));
 }
 
 TEST_F(Slice, NamesAMissingOperation) {
