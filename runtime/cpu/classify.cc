@@ -29,6 +29,8 @@ constexpr int64_t kCachedSlots = 1 << 15;
 constexpr int64_t kMostSlotsUndealt = 1 << 18;
 // Fewer keys are sorted by the time a hash table would be sized and cleared.
 constexpr int64_t kFewestToHash = 2048;
+// For fewer keys, threads would mostly pass the lines of their tables to and fro.
+constexpr int64_t kFewestShared = 64 << 10;
 
 // The two sources of slots: the slot of a block's value is that value minus `base`.
 struct KeySlots {
@@ -357,7 +359,9 @@ class Classifier {
 
 int64_t ClassifyKeys(const Threads& threads, Arena& arena, const Keys& keys, bool by_value,
                      const ClassOutputs& outputs) {
-  Classifier classifier(threads, arena, keys, by_value, outputs);
+  const Threads alone;
+  Classifier classifier(keys.size() < kFewestShared ? alone : threads, arena, keys, by_value,
+                        outputs);
   if (!arena.dry()) return classifier.Run();
   classifier.Measure();
   return 0;

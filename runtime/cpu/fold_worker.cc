@@ -226,17 +226,9 @@ void FoldWorker::FindTerms(Batch& batch) {
     std::iota(scratch_.iota + iota_size_, scratch_.iota + wanted, iota_size_);
     iota_size_ = wanted;
   }
-  // The compiler makes vectors of a loop only if it knows the count.
-  const auto tabulate = [&](int64_t* table, const auto* stream, auto value_of) {
-    constexpr int kStep = 16;
-    stream += begin;
-    int64_t t = 0;
-    for (; t + kStep <= known; t += kStep) {
-      ReadAhead(stream + t);
-#pragma GCC unroll kStep
-      for (int i = 0; i < kStep; ++i) table[t + i] = value_of(stream[t + i]);
-    }
-    for (; t < known; ++t) table[t] = value_of(stream[t]);
+  const auto tabulate = [&](int64_t* table, const auto* all, auto value_of) {
+    const auto* given = all + begin;
+    ForEachAhead(given, {0, known}, [=](int64_t t) { table[t] = value_of(given[t]); });
     std::fill(table + known, table + wanted, 0);
     return table;
   };

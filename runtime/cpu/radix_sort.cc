@@ -67,7 +67,7 @@ class Sorter {
   // The three places where items can be.
   struct Input {
     Item operator[](int64_t i) const { return {keys[i], static_cast<int32_t>(i)}; }
-    const void* At(int64_t i) const { return keys + i; }
+    const Key* array() const { return keys; }
 
     const Key* keys;
   };
@@ -75,7 +75,7 @@ class Sorter {
   struct Scratch {
     Item operator[](int64_t i) const { return items[i]; }
     void Set(int64_t i, Item item) const { items[i] = item; }
-    const void* At(int64_t i) const { return items + i; }
+    const Item* array() const { return items; }
     void PrefetchAfter(int64_t i) const { __builtin_prefetch(items + i + kPerLine<Item>, 1); }
 
     Item* items;
@@ -87,7 +87,7 @@ class Sorter {
       keys[i] = item.key;
       positions[i] = item.position;
     }
-    const void* At(int64_t i) const { return keys + i; }
+    const Key* array() const { return keys; }
     void PrefetchAfter(int64_t i) const {
       __builtin_prefetch(keys + i + kPerLine<Key>, 1);
       __builtin_prefetch(positions + i + kPerLine<int32_t>, 1);
@@ -145,32 +145,25 @@ class Sorter {
   template <typename From>
   static Span Measure(From from, Range range) {
     Span span;
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      ReadAhead(from.At(i));
-      span.Append({from[i].key, from[i].key});
-    }
+    ForEachAhead(from.array(), range, [&](int64_t i) { span.Append({from[i].key, from[i].key}); });
     return span;
   }
 
   template <typename From>
   static void Count(From from, Range range, Digit digit, int32_t* counts) {
     std::fill_n(counts, digit.bins, 0);
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      ReadAhead(from.At(i));
-      ++counts[digit(from[i].key)];
-    }
+    ForEachAhead(from.array(), range, [=](int64_t i) { ++counts[digit(from[i].key)]; });
   }
 
   template <typename From>
   void Deal(From from, Range range, Digit digit, int32_t* cursors) const {
     const auto to = Opposite(from);
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      ReadAhead(from.At(i));
+    ForEachAhead(from.array(), range, [=](int64_t i) {
       const Item item = from[i];
       const int64_t place = cursors[digit(item.key)]++;
       to.PrefetchAfter(place);  // The hardware cannot follow this many streams.
       to.Set(place, item);
-    }
+    });
   }
 
   // Sorts into the output, quickly if no item is far from its place.
@@ -208,12 +201,11 @@ class Sorter {
     int32_t* low = table;
     int32_t* high = table + bins;
     std::fill_n(table, 2 * bins, 0);
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      ReadAhead(from.At(i));
+    ForEachAhead(from.array(), range, [=](int64_t i) {
       const uint32_t both = digits(from[i].key);
       ++low[both & (bins - 1)];
       ++high[both >> bits];
-    }
+    });
     int32_t low_start = 0;
     auto high_start = static_cast<int32_t>(range.begin);
     for (uint32_t bin = 0; bin < bins; ++bin) {
@@ -222,10 +214,12 @@ class Sorter {
     }
     Item* between = between_ + worker * between_size_;
     const Output output = output_;
-    for (int64_t i = range.begin; i < range.end; ++i) {
-      const Item item = from[i];
-      output.PrefetchAfter(i);
-      between[low[digits(item.key) & (bins - 1)]++] = item;
+    for (int64_t line = range.begin; line < range.end; line += kPerLine<Key>) {
+      output.PrefetchAfter(line);
+      for (int64_t i = line, end = std::min(line + kPerLine<Key>, range.end); i < end; ++i) {
+        const Item item = from[i];
+        between[low[digits(item.key) & (bins - 1)]++] = item;
+      }
     }
     for (int64_t i = 0; i < range.size(); ++i) {
       const Item item = between[i];

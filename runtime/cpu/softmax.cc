@@ -33,6 +33,9 @@ constexpr int64_t kShortestUnit = kUnitElements / kMaxPanel;
 constexpr int64_t kElementCost = 12;
 constexpr int64_t kEntryCost = 16;
 
+// For fewer elements out of order, threads would mostly pass cache lines to and fro.
+constexpr int64_t kFewestShuffled = 24 << 10;
+
 enum SoftmaxOperand : uint8_t { kValues, kGrad, kOut, kNumOperands };
 
 // One worker's. Its size follows from shapes alone, and is the same for every layout.
@@ -186,11 +189,8 @@ class Worker {
     std::fill_n(scratch_.bounds + runs, kSoftmaxLookahead + 1, positions.size());
     if (groups_.order != nullptr) {
       const int32_t* order = groups_.order + positions.begin;
-      int64_t* entries = scratch_.entries;
-      for (int64_t i = 0; i < positions.size(); ++i) {
-        ReadAhead(order + i);
-        entries[i] = order[i];
-      }
+      ForEachAhead(order, {0, positions.size()},
+                   [order, entries = scratch_.entries](int64_t i) { entries[i] = order[i]; });
     }
   }
 
@@ -269,8 +269,8 @@ void Executor::Softmax(const SoftmaxStep& step) {
   const DType dtype = step.values.dtype;
   const SoftmaxKernel& kernel = *Find<SoftmaxKernel>(step.op, dtype);
   const int64_t slice = SliceSize(step.values, step.axis);
-  const int workers = threads_.WorkersFor(step.values.size * kElementCost +
-                                          (groups.entries + groups.segments) * kEntryCost);
+  int workers = threads_.WorkersFor(step.values.size * kElementCost +
+                                    (groups.entries + groups.segments) * kEntryCost);
 
   const Arena::Scope scope(arena_);
   Arena one_worker;
@@ -279,6 +279,7 @@ void Executor::Softmax(const SoftmaxStep& step) {
   const int64_t summary_rows = Job::RowsBefore(groups.entries, kShortestUnit);
   std::byte* summaries = arena_.Take(summary_rows * 2 * slice * kernel.lane_bytes);
   if (arena_.dry()) return;
+  if (groups.order != nullptr && step.values.size < kFewestShuffled) workers = 1;
 
   const Strips layout({{step.values}, {step.grad}, {step.out}}, step.axis, groups.entries,
                       kMaxPanel);
