@@ -33,6 +33,12 @@ def test_kernels_have_no_weak_symbol(library):
     assert symbols(library, "WVu") == set()
 
 
+@pytest.mark.parametrize("library", KERNELS, ids=str)
+def test_kernels_have_their_lambdas_inline(library):
+    # One that is called would keep the vectors that it captures in memory.
+    assert {name for name in symbols(library, "t") if re.search(r"E\d*_cl[IE]", name)} == set()
+
+
 @pytest.mark.parametrize("library", KERNELS + PIPELINES, ids=str)
 def test_kernels_call_only_what_the_compiler_does(library):
     helpers = {"memcmp", "memcpy", "memmove", "memset", "__divti3", "__stack_chk_fail"}

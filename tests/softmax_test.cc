@@ -159,6 +159,20 @@ TEST_P(SoftmaxOnIsa, IsAsAccurateWhereverTheMaximumLies) {
   }
 }
 
+// The units of a long segment have shifts of their own, which the merge has to reconcile.
+TEST_P(SoftmaxOnIsa, UnitsMayLieFarApart) {
+  const std::vector<Number> levels = {-kInf, -1000, -100, -33, -31, 31, 33, 100, kInf, kNaN};
+  for (const Number first : levels) {
+    for (const Number second : levels) {
+      std::vector<Number> values(4096, first);
+      values.insert(values.end(), {second, second - 1});
+      EXPECT_TRUE(
+          MatchesReference({.values = Vector(kFloat32, values), .offsets = Indices({0, 4098})}))
+          << first << ", " << second;
+    }
+  }
+}
+
 TEST_P(SoftmaxOnIsa, OtherSegmentsChangeNoBit) {
   for (const DType dtype : kFloatDTypes) {
     const auto of_the_first_two = [&](Number neighbour) {

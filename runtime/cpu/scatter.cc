@@ -32,8 +32,10 @@ constexpr int64_t kSortCost = 128;
 // A larger table is taken to be in memory, and not in a cache, whenever one of its rows is needed.
 constexpr int64_t kCachedBytes = 8 << 20;
 
-// Sorted entries are worth folding in registers from this many for each slot.
-constexpr int64_t kShortestRun = 32;
+// Sorted entries are worth folding in registers from this many for each slot. A row's vectors may
+// overlap, and the next update of the row then waits for both to reach the cache.
+constexpr int64_t kShortestRunOfScalars = 32;
+constexpr int64_t kShortestRunOfRows = 4;
 
 // Clearing this many marks takes about as long as applying one entry.
 constexpr int64_t kMarksPerEntry = 32;
@@ -83,8 +85,9 @@ bool GroupingIsFaster(const ScatterStep& step, const Strips& layout, const Share
                       int workers) {
   // Through memory, each update of a narrow row would wait for the one before.
   const Indices& slots = step.slots;
+  const int64_t shortest = layout.panel() == 1 ? kShortestRunOfScalars : kShortestRunOfRows;
   const bool has_runs =
-      slots.sorted && slots.size / kShortestRun > slots.values[slots.size - 1] - slots.values[0];
+      slots.sorted && slots.size / shortest > slots.values[slots.size - 1] - slots.values[0];
   if (has_runs && layout.panel() * SizeOf(step.table.dtype) < kLineBytes &&
       step.op != Op::kAssign && step.op != Op::kDiv) {
     return true;

@@ -19,6 +19,9 @@
 static_assert(HWY_TARGET == SKATTER_HIGHWAY_TARGET, "the compiler flags select another target");
 #endif
 
+// HWY_FLATTEN does not always reach a lambda that is called through a function marked HWY_INLINE.
+#define SKATTER_INLINE_LAMBDA __attribute__((always_inline))
+
 namespace skatter::internal {
 namespace {
 
@@ -54,7 +57,7 @@ constexpr int64_t kLanes = hn::MaxLanes(D());
 // Calls f(0), ..., f(N - 1) with constants, so that arrays indexed by them can live in registers.
 template <int N, typename F>
 HWY_INLINE void Unroll(F f) {
-  [&]<int... I>(std::integer_sequence<int, I...>) {
+  [&]<int... I>(std::integer_sequence<int, I...>) SKATTER_INLINE_LAMBDA {
     (f(std::integral_constant<int, I>()), ...);
   }(std::make_integer_sequence<int, N>());
 }
@@ -221,7 +224,7 @@ HWY_INLINE hn::Vec<D> LoadBlocks(D d, const hn::TFromD<D>* terms, const int32_t*
 // Transposes the N x N matrix that each 16-byte block of the N vectors forms.
 template <class D, int N>
 HWY_INLINE void TransposeBlocks(D d, hn::Vec<D> (&rows)[N]) {
-  Unroll<hwy::CeilLog2(N)>([&](auto /*round*/) {
+  Unroll<hwy::CeilLog2(N)>([&](auto /*round*/) SKATTER_INLINE_LAMBDA {
     hn::Vec<D> zipped[N];
     Unroll<N / 2>([&](auto i) {
       zipped[2 * i] = hn::InterleaveLower(d, rows[i], rows[i + N / 2]);

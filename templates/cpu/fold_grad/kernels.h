@@ -120,7 +120,7 @@ HWY_NOINLINE HWY_FLATTEN void Dot(const FoldGradArgs args, int sign) {
   // A mean divides once for the row, instead of once for each column.
   constexpr bool kMean = std::is_same_v<Rule, Mean>;
   using Undivided = std::conditional_t<kMean, Sum, Rule>;
-  ForEachTerm<T>(args, sign, [](const Term<T> term) {
+  ForEachTerm<T>(args, sign, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
     auto sums = hn::Zero(Whole());
     Lane total = 0;
     ForEachColumn<Lane>(term.width, [&]<class D>(D d, int64_t c) {

@@ -1,6 +1,6 @@
 // The arithmetic of softmax, log-softmax and their gradients. Each form has:
 //
-//   Summarize(batch)  sets the rows `first` and `second` of each run, and changes no input
+//   Summarize(batch)  sets the rows `first` and `second` of each run
 //   Merge(summaries)  combines those of several runs
 //   Finish(batch)     makes the results, given the summary
 //   Run(batch)        does Summarize() and Finish(), or the same in less time
@@ -49,6 +49,13 @@ struct Summaries {
   int64_t width;
 };
 
+// x - max, once the maxima are spread over `work`.
+template <typename Lane>
+HWY_INLINE auto Shifted(const Batch<Lane>& b, int64_t i) {
+  const hn::ScalableTag<Lane> d;
+  return hn::Sub(hn::Load(d, b.values + i), hn::Load(d, b.work + i));
+}
+
 // x - max - log1p(excess). The summary is max, and the excess over 1 of the sum of exp(x - max).
 // Leaving the maximum's own 1 out keeps the digits of a result near 0.
 //
@@ -57,11 +64,6 @@ template <typename Lane>
 struct LogSoftmax {
   static constexpr bool kTakesGrad = false;
   static constexpr hn::ScalableTag<Lane> d = {};
-
-  // x - max, once the maxima are spread over `work`.
-  static auto Shifted(const Batch<Lane>& b, int64_t i) {
-    return hn::Sub(hn::Load(d, b.values + i), hn::Load(d, b.work + i));
-  }
 
   HWY_NOINLINE HWY_FLATTEN static void Summarize(const Batch<Lane> b) {
     const auto one = hn::Set(d, 1);
@@ -119,37 +121,50 @@ struct LogSoftmax {
   }
 };
 
-// exp(x - max) / sum. It has the summary of the log form.
+// exp(x - shift) / sum, and the summary is those two.
+//
+// The maximum is subtracted only to keep the powers in range, so the shift is 0 for a moderate one.
+// That is each run's own affair, and its bits are the same in any batch. But if all terms are
+// moderate, as logits mostly are, no maximum need be found.
 template <typename Lane>
-struct Softmax : LogSoftmax<Lane> {
-  using LogSoftmax<Lane>::d;
+struct Softmax {
+  static constexpr bool kTakesGrad = false;
+  static constexpr hn::ScalableTag<Lane> d = {};
+
+  static void Summarize(const Batch<Lane>& b) { SumPowers<kNextValues>(b); }
+
+  // A run of -inf may have any shift, which must not displace that of a run with very small terms.
+  HWY_NOINLINE HWY_FLATTEN static void Merge(const Summaries<Lane> s) {
+    ForEachVector<double>(s.width, [&]<class Wide>(Wide wide, int64_t column) {
+      const auto lowest = hn::Set(wide, hwy::LowestValue<Lane>());
+      const auto sum_of = [&](int64_t i) { return LoadWidened(wide, s[i] + s.width + column); };
+      const auto shift_of = [&](int64_t i) {
+        return hn::IfThenElse(hn::Eq(sum_of(i), hn::Zero(wide)), lowest,
+                              LoadWidened(wide, s[i] + column));
+      };
+      auto shift = lowest;
+      for (int64_t i = 0; i < s.count; ++i) shift = hn::Max(shift, shift_of(i));
+      CompensatedSum<Wide> sum;
+      for (int64_t i = 0; i < s.count; ++i) {
+        hn::Vec<Wide> power[] = {hn::Sub(shift_of(i), shift)};
+        Exp(wide, power);
+        sum.Add(hn::Mul(sum_of(i), power[0]));
+      }
+      StoreNarrowed(shift, s[0] + column);
+      StoreNarrowed(sum.Result(), s[0] + s.width + column);
+    });
+  }
 
   static void Finish(const Batch<Lane>& b) {
-    b.ForRuns([&](int64_t i) {
-      hn::Store(hn::Add(hn::Load(d, b.second + i), hn::Set(d, 1)), d, b.second + i);
-    });
-    Exponentiate<0, true>(b);
+    bool shifts = false;
+    for (int64_t i = 0; i < b.runs.width; ++i) shifts |= b.first[i] != 0;
+    shifts ? Exponentiate<kOutput, true>(b) : Exponentiate<kOutput, false>(b);
     Divide(b);
   }
 
   // One exp for each term serves both the sum and the result.
-  //
-  // The maximum is subtracted only to keep the powers in range, and a moderate one need not be.
-  // That is each run's own affair, so its bits are the same in any batch. But if all terms are
-  // moderate, as logits mostly are, no maximum need be found.
   static void Run(const Batch<Lane>& b) {
-    if (AllAreModerate(b)) {
-      Exponentiate<kScale, false>(b);
-    } else {
-      Reduce<Greatest>(b.runs, b.values, b.first);
-      b.ForRuns([&](int64_t i) {
-        const auto max = hn::Load(d, b.first + i);
-        hn::Store(hn::IfThenZeroElse(hn::Le(hn::Abs(max), hn::Set(d, kModerate)), max), d,
-                  b.first + i);
-      });
-      Exponentiate<kScale, true>(b);
-    }
-    Reduce<Total>(b.runs, b.values, b.second);
+    SumPowers<kOutput>(b);
     Divide(b);
   }
 
@@ -173,15 +188,31 @@ struct Softmax : LogSoftmax<Lane> {
     return hn::AllFalse(di, hn::Gt(largest, rank(hn::Set(d, kModerate))));
   }
 
-  // Replaces `values` with their powers, times 2^kScaled. kShifts subtracts `first` beforehand.
-  template <int kScaled, bool kShifts>
+  // Replaces `values` with their powers, times 2^kScale. kShifts subtracts `first` beforehand.
+  template <int kFetches, bool kShifts>
   HWY_NOINLINE HWY_FLATTEN static void Exponentiate(const Batch<Lane> b) {
     if constexpr (kShifts) Spread(b.runs, b.first, b.work);
-    b.template ForPowers<kOutput, kScaled>(
-        [&](int64_t i) {
-          return kShifts ? LogSoftmax<Lane>::Shifted(b, i) : hn::Load(d, b.values + i);
-        },
+    b.template ForPowers<kFetches, kScale>(
+        [&](int64_t i) { return kShifts ? Shifted(b, i) : hn::Load(d, b.values + i); },
         [&](int64_t i, auto power) { hn::Store(power, d, b.values + i); });
+  }
+
+  // Sets the summary, and leaves the powers in `values`.
+  template <int kFetches>
+  static void SumPowers(const Batch<Lane>& b) {
+    if (AllAreModerate(b)) {
+      b.ForRuns([&](int64_t i) { hn::Store(hn::Zero(d), d, b.first + i); });
+      Exponentiate<kFetches, false>(b);
+    } else {
+      Reduce<Greatest>(b.runs, b.values, b.first);
+      b.ForRuns([&](int64_t i) {
+        const auto max = hn::Load(d, b.first + i);
+        const auto is_moderate = hn::Le(hn::Abs(max), hn::Set(d, kModerate));
+        hn::Store(hn::IfThenZeroElse(is_moderate, max), d, b.first + i);
+      });
+      Exponentiate<kFetches, true>(b);
+    }
+    Reduce<Total>(b.runs, b.values, b.second);
   }
 
   // A quotient that would be subnormal is 0, and so is the 0 / 0 of a run of -inf.

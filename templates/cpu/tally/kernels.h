@@ -202,7 +202,8 @@ struct Tally {
       constexpr int kUnroll = kScalars ? 8 : 1;
 #pragma GCC unroll 1
       for (int64_t j = i; j < i + kGroup; j += kUnroll) {
-        Unroll<kUnroll>([&](auto k) { add(j + k); });
+#pragma GCC unroll 8
+        for (int k = 0; k < kUnroll; ++k) add(j + k);
       }
     }
     for (; i < args.count; ++i) add(i);

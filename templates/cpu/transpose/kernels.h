@@ -84,7 +84,7 @@ class Transpose {
   }
 
   template <int N>
-  static void Zip(const TransposeArgs args) {
+  static HWY_FLATTEN void Zip(const TransposeArgs args) {
     const Full d;
     ForEachStep(args.columns, kLanes<Full>, [&](int64_t column) {
       const auto row = [&](int i) {
@@ -98,7 +98,7 @@ class Transpose {
   }
 
   template <int N>
-  static void Unzip(const TransposeArgs args) {
+  static HWY_FLATTEN void Unzip(const TransposeArgs args) {
     const Full d;
     ForEachStep(args.rows, kLanes<Full>, [&](int64_t row) {
       const T* from = reinterpret_cast<const T*>(args.from) + row * N;
