@@ -36,8 +36,11 @@ class Context {
   // Checks that the operands are on one device, for which the library has the request.
   Status Admit(Request request, const Operands& operands) const;
 
-  // For work that needs no workspace.
-  cpu::Executor ExecutorWithoutWorkspace() const { return {threads_, isa_, Arena()}; }
+  // For work that needs no workspace. An arena with no memory would be dry, so it gets any address.
+  cpu::Executor ExecutorWithoutWorkspace() const {
+    static constinit std::byte nowhere = {};
+    return {threads_, isa_, Arena(&nowhere)};
+  }
 
   template <typename Call>
   Status Measure(Call& call, size_t* bytes) const {
@@ -94,7 +97,7 @@ class Context {
 
   template <typename Call>
   Status MeasureOnCpu(Call& call, size_t* bytes) const {
-    cpu::Executor dry = ExecutorWithoutWorkspace();
+    cpu::Executor dry(threads_, isa_, Arena());
     SKATTER_TRY(call.Steps(dry));
     return BufferSize("workspace", dry.arena(), bytes);
   }

@@ -225,7 +225,7 @@ class Classifier {
     if (arena_.dry()) return;
     const int workers = threads_.WorkersFor(count_ * 16);
     const int64_t chunks = int64_t{workers} * Threads::kChunksPerWorker;
-    ChunkQueue in_order(1, chunks);
+    ChunkQueue in_order(workers, chunks, /*stretches=*/1);
     const auto lower = [&](int64_t chunk) {
       slots.ForBlocks(
           Part(count_, chunks, chunk), [table, base = slots.base](int64_t first, auto block) {
@@ -241,7 +241,7 @@ class Classifier {
             }
           });
     };
-    threads_.Run(workers, [&](int /*worker*/) { in_order.Drain(0, lower); });
+    threads_.Run(workers, [&](int worker) { in_order.Drain(worker, lower); });
   }
 
   template <typename Slots>

@@ -51,7 +51,7 @@ class Executor {
 
   // ---- resolve.cc -------------------------------------------------------------------------------
 
-  // Reads the index, even when dry.
+  // It takes no memory.
   ScanResult Scan(const Tensor& index) const;
 
   // Checks a 1-D index and applies the policy. An index that needs no change is used in place.

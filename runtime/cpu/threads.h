@@ -30,8 +30,9 @@ void Improve(std::atomic<int64_t>& best, int64_t value, Better better = {}) {
 // data in each pass of a call, and in each call of a loop, and finds that in its own caches.
 class ChunkQueue {
  public:
-  ChunkQueue(int workers, int64_t chunks)
-      : workers_(workers), count_(std::min(workers, kMaxStretches)) {
+  // With one stretch, all workers take the chunks in order.
+  ChunkQueue(int workers, int64_t chunks, int stretches = kMaxStretches)
+      : workers_(workers), count_(std::min({workers, stretches, kMaxStretches})) {
     for (int i = 0; i < count_; ++i) {
       const Range stretch = Part(chunks, count_, i);
       stretches_[i].next = stretch.begin;
