@@ -123,6 +123,11 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
       const std::byte* ahead = args.data + begin * args.stride + kStreamAhead;
       __builtin_prefetch(ahead);
       __builtin_prefetch(ahead + kLine);
+    } else if (kHalfBytes < kLine && fetches_terms) {
+      // The rows may be the caller's own, which the hardware fetches too late among so many misses.
+      const auto* ahead = reinterpret_cast<const std::byte*>(args.rows + begin) + kStreamAhead;
+      __builtin_prefetch(ahead);
+      __builtin_prefetch(ahead + kLine);
     }
     if constexpr (kOneTile) {
       fold_tile(run, begin, end, 0, args.width - kHalf);
