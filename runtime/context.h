@@ -36,6 +36,8 @@ class Context {
   // Checks that the operands are on one device, for which the library has the request.
   Status Admit(Request request, const Operands& operands) const;
 
+  Status AdmitOnCpu(Request request) const { return CheckBuilt(request, Device::kCpu, isa_); }
+
   // For work that needs no workspace. An arena with no memory would be dry, so it gets any address.
   cpu::Executor ExecutorWithoutWorkspace() const {
     static constinit std::byte nowhere = {};

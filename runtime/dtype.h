@@ -2,15 +2,40 @@
 #ifndef SKATTER_RUNTIME_DTYPE_H_
 #define SKATTER_RUNTIME_DTYPE_H_
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "runtime/matrix.h"
 
 namespace skatter::internal {
 
 constexpr DLDataType ToDLPack(DType dtype) { return kDLPackTypes[static_cast<int>(dtype)]; }
+
+constexpr bool SameDType(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
+
+// Differs between the dtypes of the matrix.
+constexpr size_t HashOf(DLDataType dtype) {
+  return dtype.code % 8 * 8 + std::countr_zero(dtype.bits) % 8;
+}
+
+inline constexpr auto kDTypeOfHash = [] {
+  std::array<DType, 64> table = {};
+  for (int i = 0; i < kNumDTypes; ++i) table[HashOf(kDLPackTypes[i])] = static_cast<DType>(i);
+  return table;
+}();
+
+constexpr std::optional<DType> FindDType(DLDataType given) {
+  const DType dtype = kDTypeOfHash[HashOf(given)];
+  return SameDType(ToDLPack(dtype), given) ? std::optional(dtype) : std::nullopt;
+}
+
+static_assert(std::ranges::all_of(kDLPackTypes, [](auto t) { return FindDType(t).has_value(); }));
 
 constexpr int64_t SizeOf(DType dtype) { return ToDLPack(dtype).bits / 8; }
 

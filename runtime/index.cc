@@ -34,15 +34,20 @@ uint64_t SealOf(const skatter_plan& plan) {
   return seal;
 }
 
-Status ImportPlan(const char* name, const skatter_plan& given, Plan* plan) {
+PlanPrivate PrivatePartOf(const skatter_plan& plan) {
   PlanPrivate hidden;
-  std::memcpy(static_cast<void*>(&hidden), given.opaque, sizeof(hidden));
+  std::memcpy(static_cast<void*>(&hidden), plan.opaque, sizeof(hidden));
+  return hidden;
+}
+
+Status ImportPlan(const char* name, const skatter_plan& given, Plan* plan) {
+  const PlanPrivate hidden = PrivatePartOf(given);
   if (hidden.seal != SealOf(given)) {
     return Error(SKATTER_INVALID_ARGUMENT, "%s is not a plan that skatter_plan_build made", name);
   }
   plan->storage = {name, {}, hidden.storage_begin, hidden.storage_end, hidden.failed};
   SKATTER_TRY(ReadDevice(name, given.device, &plan->storage.device));
-  plan->ids = {hidden.ids, given.num_entries, given.num_segments, hidden.may_drop, hidden.sorted};
+  plan->ids = IdsOf(given);
   plan->groups = {{given.offsets, false},
                   hidden.sorted ? nullptr : given.order,
                   given.num_segments,
@@ -51,6 +56,11 @@ Status ImportPlan(const char* name, const skatter_plan& given, Plan* plan) {
 }
 
 }  // namespace
+
+Indices IdsOf(const skatter_plan& plan) {
+  const PlanPrivate hidden = PrivatePartOf(plan);
+  return {hidden.ids, plan.num_entries, plan.num_segments, hidden.may_drop, hidden.sorted};
+}
 
 skatter_plan ExportPlan(const Plan& plan, const int32_t* order) {
   skatter_plan exported = {.device = plan.storage.device,

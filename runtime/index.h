@@ -107,6 +107,9 @@ Status ReadIndexArgument(const char* name, skatter_index given, Purpose purpose,
 
 Status CheckNumSegments(int64_t num_segments);
 
+// Of a plan that is known to be genuine.
+Indices IdsOf(const skatter_plan& plan);
+
 // `order` is the plan's whole order, which plan.groups leaves out if it is the identity.
 skatter_plan ExportPlan(const Plan& plan, const int32_t* order);
 

@@ -13,24 +13,6 @@
 namespace skatter::internal {
 namespace {
 
-// Differs between the dtypes of the matrix.
-constexpr size_t HashOf(DLDataType dtype) {
-  return dtype.code % 8 * 8 + std::countr_zero(dtype.bits) % 8;
-}
-
-constexpr auto kDTypeOfHash = [] {
-  std::array<DType, 64> table = {};
-  for (int i = 0; i < kNumDTypes; ++i) table[HashOf(kDLPackTypes[i])] = static_cast<DType>(i);
-  return table;
-}();
-
-constexpr std::optional<DType> FindDType(DLDataType given) {
-  const DType dtype = kDTypeOfHash[HashOf(given)];
-  return SameDType(ToDLPack(dtype), given) ? std::optional(dtype) : std::nullopt;
-}
-
-static_assert(std::ranges::all_of(kDLPackTypes, [](auto t) { return FindDType(t).has_value(); }));
-
 Status ReadDType(DLDataType given, bool may_be_opaque, Tensor& tensor) {
   tensor.element = given;
   const unsigned bits = unsigned{given.bits} * given.lanes;

@@ -14,10 +14,6 @@ namespace skatter::internal {
 // Queries take tensors whose data may be null or anywhere; calls need theirs.
 enum class Purpose : uint8_t { kQuery, kCall };
 
-constexpr bool SameDType(DLDataType a, DLDataType b) {
-  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
-}
-
 // Where an argument is. It has no name if it was not given, and spans no bytes in a query.
 struct Footprint {
   const char* name = nullptr;

@@ -73,10 +73,7 @@ const DLDataType* KnownDtype(nb::handle array, const char* name) {
           "%s has the byte-swapped dtype %S; convert it with x.astype(x.dtype.newbyteorder('='))",
           name, DtypeOf(array).ptr());
   }
-  const int type = PyArray_TYPE(AsNumPy(array));
-  for (const Dtype& entry : kDtypes) {
-    if (entry.numpy == type) return &entry.dlpack;
-  }
+  if (const DLDataType* own = FindDtype(PyArray_TYPE(AsNumPy(array)))) return own;
   return IsBfloat16(array) ? &kBfloat16 : nullptr;
 }
 
@@ -90,6 +87,13 @@ nb::object NamedDtype(const char* name) {
 }
 
 }  // namespace
+
+const DLDataType* FindDtype(int numpy_type) {
+  for (const Dtype& entry : kDtypes) {
+    if (entry.numpy == numpy_type) return &entry.dlpack;
+  }
+  return nullptr;
+}
 
 const char* DtypeName(DLDataType dtype) {
   const Dtype* entry = Find(dtype);

@@ -23,6 +23,9 @@ constexpr int BytesOf(DLDataType dtype) { return dtype.bits * dtype.lanes / 8; }
 // NumPy's name for `dtype`, or null if skatter does not know it.
 const char* DtypeName(DLDataType dtype);
 
+// The element type with one of NumPy's own type numbers, or null if the matrix lacks it.
+const DLDataType* FindDtype(int numpy_type);
+
 // The element type of the NumPy array that was given for argument `name`, or a TypeError.
 DLDataType FromNumPyDtype(nb::handle array, const char* name);
 

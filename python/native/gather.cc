@@ -3,6 +3,8 @@
 #include <string>
 
 #include "python/native/array.h"
+#include "python/native/few_rows.h"
+#include "python/native/function.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
 #include "python/native/placement.h"
@@ -11,8 +13,6 @@
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
 
 // The parts in which the forms' docstrings differ.
 struct Doc {
@@ -86,23 +86,21 @@ With k coordinates, the result has the shape
     >>> skatter.gather_nd([[1, 2], [3, 4]], [[1, 0], [0, 1]])
     array([3, 2]))"};
 
-// The arguments that all three forms have, beside the index.
-struct Common {
-  nb::handle data;
-  nb::handle wrap_negative;
-  nb::handle out_of_range;
-  nb::handle out;
-};
+skatter_gather_options ParseOptions(int32_t axis, int32_t batch_dims, nb::handle wrap_negative,
+                                    nb::handle out_of_range) {
+  skatter_gather_options options = {
+      .struct_size = sizeof(options), .axis = axis, .batch_dims = batch_dims};
+  ParseIndexOptions(wrap_negative, out_of_range, options);
+  return options;
+}
 
 template <auto kShape, auto kQuery, auto kGather, typename Index>
-nb::object RunGather(const Placement& place, const Common& given, Index index,
-                     skatter_gather_options options) {
-  const Array values = ImportMoved(place, given.data, "data");
-  options.struct_size = sizeof(options);
-  ParseIndexOptions(given.wrap_negative, given.out_of_range, options);
+nb::object RunGather(const Placement& place, nb::handle data, Index index,
+                     const skatter_gather_options& options, nb::handle out) {
+  const Array values = ImportMoved(place, data, "data");
   skatter_shape shape;
-  if (given.out.is_none()) Check(kShape(values.tensor(), index, &options, &shape));
-  Results results(place, given.out, 1, given.data, values);
+  if (out.is_none()) Check(kShape(values.tensor(), index, &options, &shape));
+  Results results(place, out, 1, data, values);
   place.Run(kQuery, kGather, values.tensor(), index, &options, results.Add(shape, values.dtype()));
   return results.Finish();
 }
@@ -110,10 +108,14 @@ nb::object RunGather(const Placement& place, const Common& given, Index index,
 nb::object Gather(nb::handle data, nb::handle index, nb::handle axis, nb::handle batch_dims,
                   nb::handle wrap_negative, nb::handle out_of_range, nb::handle check,
                   nb::handle out) {
+  const skatter_gather_options options = ParseOptions(
+      ParseInt32(axis, "axis"), ParseInt32(batch_dims, "batch_dims"), wrap_negative, out_of_range);
+  if (options.axis == 0 && options.batch_dims == 0 && PyBool_Check(check.ptr())) {
+    if (nb::object result = GatherFew(data, index, out)) return result;
+  }
   const Placement place({{"data", data}, {"index", index}}, out, check);
   return RunGather<skatter_gather_shape, skatter_gather_workspace, skatter_gather>(
-      place, {data, wrap_negative, out_of_range, out}, IndexOrPlan(place, index, "index").get(),
-      {.axis = ParseInt32(axis, "axis"), .batch_dims = ParseInt32(batch_dims, "batch_dims")});
+      place, data, IndexOrPlan(place, index, "index").get(), options, out);
 }
 
 nb::object GatherElements(nb::handle data, nb::handle index, nb::handle axis,
@@ -121,9 +123,9 @@ nb::object GatherElements(nb::handle data, nb::handle index, nb::handle axis,
                           nb::handle out) {
   const Placement place({{"data", data}, {"index", index}}, out, check);
   return RunGather<skatter_gather_elements_shape, skatter_gather_elements_workspace,
-                   skatter_gather_elements>(place, {data, wrap_negative, out_of_range, out},
-                                            ImportIndex(place, index, "index").tensor(),
-                                            {.axis = ParseInt32(axis, "axis")});
+                   skatter_gather_elements>(
+      place, data, ImportIndex(place, index, "index").tensor(),
+      ParseOptions(ParseInt32(axis, "axis"), 0, wrap_negative, out_of_range), out);
 }
 
 nb::object GatherNd(nb::handle data, nb::handle index, nb::handle batch_dims,
@@ -131,21 +133,20 @@ nb::object GatherNd(nb::handle data, nb::handle index, nb::handle batch_dims,
                     nb::handle out) {
   const Placement place({{"data", data}, {"index", index}}, out, check);
   return RunGather<skatter_gather_nd_shape, skatter_gather_nd_workspace, skatter_gather_nd>(
-      place, {data, wrap_negative, out_of_range, out}, ImportIndex(place, index, "index").tensor(),
-      {.batch_dims = ParseInt32(batch_dims, "batch_dims")});
+      place, data, ImportIndex(place, index, "index").tensor(),
+      ParseOptions(0, ParseInt32(batch_dims, "batch_dims"), wrap_negative, out_of_range), out);
 }
 
 }  // namespace
 
 void DefineGather(nb::module_& module) {
-  const auto define = [&](const char* name, auto function, const Doc& doc, const auto&... own) {
-    module.def(name, function, "data"_a.none(), "index"_a.none(), nb::kw_only(), own...,
-               "wrap_negative"_a = false, "out_of_range"_a = "error", "check"_a = true,
-               "out"_a = nb::none(), doc.Text().c_str());
+  const auto with = [](const std::string& axes) {
+    return "data, index, *, " + axes +
+           ", wrap_negative=False, out_of_range='error', check=True, out=None";
   };
-  define("gather", Gather, kGatherDoc, "axis"_a = 0, "batch_dims"_a = 0);
-  define("gather_elements", GatherElements, kElementsDoc, "axis"_a = 0);
-  define("gather_nd", GatherNd, kNdDoc, "batch_dims"_a = 0);
+  Define<Gather>(module, "gather", with("axis=0, batch_dims=0"), kGatherDoc.Text());
+  Define<GatherElements>(module, "gather_elements", with("axis=0"), kElementsDoc.Text());
+  Define<GatherNd>(module, "gather_nd", with("batch_dims=0"), kNdDoc.Text());
 }
 
 }  // namespace skatter::python

@@ -4,6 +4,7 @@
 
 #include "python/native/array.h"
 #include "python/native/backward.h"
+#include "python/native/function.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
 #include "python/native/placement.h"
@@ -13,8 +14,6 @@
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
 
 std::string GatherDoc(const std::string& forward, const char* example) {
   return "The gradient of `" + forward + R"(`'s data.
@@ -171,40 +170,32 @@ nb::object ScatterNd(nb::handle grad, nb::handle target, nb::handle index, nb::h
 }  // namespace
 
 void DefineIndexBackward(nb::module_& module) {
-  const auto gather = [&](const std::string& name, auto function, const char* example,
-                          const auto&... axes) {
-    module.def((name + "_backward").c_str(), function, "grad"_a.none(), "data"_a.none(),
-               "index"_a.none(), nb::kw_only(), axes..., "wrap_negative"_a = false,
-               "out_of_range"_a = "error", "check"_a = true, "out"_a = nb::none(),
-               GatherDoc(name, example).c_str());
-  };
-  gather("gather", Gather, R"(([1, 2, 4], [0.0, 0.0, 0.0], [2, 0, 2])
-    array([2., 0., 5.]))",
-         "axis"_a = 0, "batch_dims"_a = 0);
-  gather("gather_elements", GatherElements, R"(([[1, 2]], [[0.0, 0.0]], [[1, 1]], axis=1)
-    array([[0., 3.]]))",
-         "axis"_a = 0);
-  gather("gather_nd", GatherNd, R"(([7], [[0.0, 0.0]], [[0, 1]])
-    array([[0., 7.]]))",
-         "batch_dims"_a = 0);
+  const std::string rest = ", wrap_negative=False, out_of_range='error', check=True, out=None";
+  const auto gather = [&](const char* axes) { return "grad, data, index, *, " + (axes + rest); };
+  Define<Gather>(module, "gather_backward", gather("axis=0, batch_dims=0"),
+                 GatherDoc("gather", R"(([1, 2, 4], [0.0, 0.0, 0.0], [2, 0, 2])
+    array([2., 0., 5.]))"));
+  Define<GatherElements>(module, "gather_elements_backward", gather("axis=0"),
+                         GatherDoc("gather_elements", R"(([[1, 2]], [[0.0, 0.0]], [[1, 1]], axis=1)
+    array([[0., 3.]]))"));
+  Define<GatherNd>(module, "gather_nd_backward", gather("batch_dims=0"),
+                   GatherDoc("gather_nd", R"(([7], [[0.0, 0.0]], [[0, 1]])
+    array([[0., 7.]]))"));
 
-  const auto scatter = [&](const std::string& name, auto function, const char* example,
-                           const auto&... axes) {
-    module.def((name + "_backward").c_str(), function, "grad"_a.none(), "target"_a.none(),
-               "index"_a.none(), "updates"_a.none(), nb::kw_only(), "rule"_a = "exact",
-               "needs"_a = nb::make_tuple(true, true), "reduce"_a = "assign", axes...,
-               "include_self"_a = true, "wrap_negative"_a = false, "out_of_range"_a = "error",
-               "check"_a = true, "out"_a = nb::none(), ScatterDoc(name, example).c_str());
+  const auto scatter = [&](const std::string& axes) {
+    return "grad, target, index, updates, *, rule='exact', needs=(True, True), reduce='assign', " +
+           axes + ", include_self=True" + rest;
   };
-  scatter("scatter", Scatter, R"(([1, 2, 3], [0.0, 0.0, 0.0], [1, 1], [5, 6])
-    (array([1., 0., 3.]), array([0., 2.])))",
-          "axis"_a = 0, "batch_dims"_a = 0);
-  scatter("scatter_elements", ScatterElements, R"(([1, 2], [3.0, 4.0], [1], [5], reduce="prod")
-    (array([ 1., 10.]), array([8.])))",
-          "axis"_a = 0);
-  scatter("scatter_nd", ScatterNd, R"(([[1, 2]], [[0.0, 0.0]], [[0, 1]], [7])
-    (array([[1., 0.]]), array([2.])))",
-          "batch_dims"_a = 0);
+  Define<Scatter>(module, "scatter_backward", scatter("axis=0, batch_dims=0"),
+                  ScatterDoc("scatter", R"(([1, 2, 3], [0.0, 0.0, 0.0], [1, 1], [5, 6])
+    (array([1., 0., 3.]), array([0., 2.])))"));
+  Define<ScatterElements>(
+      module, "scatter_elements_backward", scatter("axis=0"),
+      ScatterDoc("scatter_elements", R"(([1, 2], [3.0, 4.0], [1], [5], reduce="prod")
+    (array([ 1., 10.]), array([8.])))"));
+  Define<ScatterNd>(module, "scatter_nd_backward", scatter("batch_dims=0"),
+                    ScatterDoc("scatter_nd", R"(([[1, 2]], [[0.0, 0.0]], [[0, 1]], [7])
+    (array([[1., 0.]]), array([2.])))"));
 }
 
 }  // namespace skatter::python

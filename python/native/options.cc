@@ -51,7 +51,8 @@ int32_t ParseChoice(nb::handle value, const char* name, std::span<const Choice> 
   PyErr_Clear();
   std::string valid;
   for (const Choice& choice : choices) valid.append("'").append(choice.text).append("', ");
-  Raise(PyExc_ValueError, "%s must be one of %snot %.80R", name, valid.c_str(), value.ptr());
+  Raise(value.is_none() ? PyExc_TypeError : PyExc_ValueError, "%s must be one of %snot %.80R", name,
+        valid.c_str(), value.ptr());
 }
 
 int32_t ParseOutOfRange(nb::handle value) {

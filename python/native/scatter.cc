@@ -3,8 +3,11 @@
 #include "python/native/scatter.h"
 
 #include <algorithm>
+#include <string>
 
 #include "python/native/array.h"
+#include "python/native/few_rows.h"
+#include "python/native/function.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
 #include "python/native/placement.h"
@@ -13,8 +16,6 @@
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr char kScatterDoc[] = R"(Combines slices of `updates` into `target` along an axis.
 
@@ -86,8 +87,8 @@ constexpr Choice kReductions[] = {
 
 template <typename Query, typename Function, typename Index>
 nb::object Call(const Placement& place, Query query, Function function, nb::handle target,
-                Index index, nb::handle updates, const ScatterKeywords& keywords, nb::handle out) {
-  const skatter_scatter_options options = keywords.Parse();
+                Index index, nb::handle updates, const skatter_scatter_options& options,
+                nb::handle out) {
   const Array table = options.reduce == SKATTER_REDUCE_ASSIGN
                           ? ImportMoved(place, target, "target")
                           : ImportValues(place, target, "target");
@@ -105,10 +106,15 @@ nb::object Scatter(nb::handle target, nb::handle index, nb::handle updates, nb::
                    nb::handle axis, nb::handle batch_dims, nb::handle include_self,
                    nb::handle wrap_negative, nb::handle out_of_range, nb::handle check,
                    nb::handle out) {
+  const skatter_scatter_options options =
+      ScatterKeywords{reduce, axis, batch_dims, include_self, wrap_negative, out_of_range}.Parse();
+  if (options.axis == 0 && options.batch_dims == 0 && !options.exclude_self &&
+      PyBool_Check(check.ptr())) {
+    if (nb::object result = ScatterFew(options.reduce, target, index, updates, out)) return result;
+  }
   const Placement place({{"target", target}, {"index", index}, {"updates", updates}}, out, check);
   return Call(place, skatter_scatter_workspace, skatter_scatter, target,
-              IndexOrPlan(place, index, "index").get(), updates,
-              {reduce, axis, batch_dims, include_self, wrap_negative, out_of_range}, out);
+              IndexOrPlan(place, index, "index").get(), updates, options, out);
 }
 
 nb::object ScatterElements(nb::handle target, nb::handle index, nb::handle updates,
@@ -118,16 +124,19 @@ nb::object ScatterElements(nb::handle target, nb::handle index, nb::handle updat
   const Placement place({{"target", target}, {"index", index}, {"updates", updates}}, out, check);
   return Call(place, skatter_scatter_elements_workspace, skatter_scatter_elements, target,
               ImportIndex(place, index, "index").tensor(), updates,
-              {reduce, axis, {}, include_self, wrap_negative, out_of_range}, out);
+              ScatterKeywords{reduce, axis, {}, include_self, wrap_negative, out_of_range}.Parse(),
+              out);
 }
 
 nb::object ScatterNd(nb::handle target, nb::handle index, nb::handle updates, nb::handle reduce,
                      nb::handle batch_dims, nb::handle include_self, nb::handle wrap_negative,
                      nb::handle out_of_range, nb::handle check, nb::handle out) {
   const Placement place({{"target", target}, {"index", index}, {"updates", updates}}, out, check);
-  return Call(place, skatter_scatter_nd_workspace, skatter_scatter_nd, target,
-              ImportIndex(place, index, "index").tensor(), updates,
-              {reduce, {}, batch_dims, include_self, wrap_negative, out_of_range}, out);
+  return Call(
+      place, skatter_scatter_nd_workspace, skatter_scatter_nd, target,
+      ImportIndex(place, index, "index").tensor(), updates,
+      ScatterKeywords{reduce, {}, batch_dims, include_self, wrap_negative, out_of_range}.Parse(),
+      out);
 }
 
 }  // namespace
@@ -145,15 +154,13 @@ skatter_scatter_options ScatterKeywords::Parse() const {
 }
 
 void DefineScatter(nb::module_& module) {
-  const auto define = [&](const char* name, auto function, const char* doc, const auto&... axes) {
-    module.def(name, function, "target"_a.none(), "index"_a.none(), "updates"_a.none(),
-               nb::kw_only(), "reduce"_a = "assign", axes..., "include_self"_a = true,
-               "wrap_negative"_a = false, "out_of_range"_a = "error", "check"_a = true,
-               "out"_a = nb::none(), doc);
+  const auto with = [](const std::string& axes) {
+    return "target, index, updates, *, reduce='assign', " + axes +
+           ", include_self=True, wrap_negative=False, out_of_range='error', check=True, out=None";
   };
-  define("scatter", Scatter, kScatterDoc, "axis"_a = 0, "batch_dims"_a = 0);
-  define("scatter_elements", ScatterElements, kElementsDoc, "axis"_a = 0);
-  define("scatter_nd", ScatterNd, kNdDoc, "batch_dims"_a = 0);
+  Define<Scatter>(module, "scatter", with("axis=0, batch_dims=0"), kScatterDoc);
+  Define<ScatterElements>(module, "scatter_elements", with("axis=0"), kElementsDoc);
+  Define<ScatterNd>(module, "scatter_nd", with("batch_dims=0"), kNdDoc);
 }
 
 }  // namespace skatter::python

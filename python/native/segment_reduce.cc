@@ -1,8 +1,11 @@
 // skatter.segment_reduce and its gradient.
 
+#include <string>
+
 #include "python/native/array.h"
 #include "python/native/backward.h"
 #include "python/native/dtypes.h"
+#include "python/native/function.h"
 #include "python/native/num_segments.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
@@ -13,8 +16,6 @@
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr char kDoc[] = R"(Reduces the entries of each segment.
 
@@ -182,19 +183,14 @@ nb::object SegmentReduceBackward(nb::handle grad, nb::handle data, nb::handle id
 }  // namespace
 
 void DefineSegmentReduce(nb::module_& module) {
-  module.def("segment_reduce", SegmentReduce, "data"_a.none(), "ids"_a = nb::none(), nb::kw_only(),
-             "offsets"_a = nb::none(), "reduce"_a = "sum", "num_segments"_a = nb::none(),
-             "axis"_a = 0, "rows"_a = nb::none(), "weights"_a = nb::none(),
-             "empty_value"_a = nb::none(), "return_arg"_a = false, "wrap_negative"_a = false,
-             "out_of_range"_a = "error", "check"_a = true, "ids_sorted"_a = false,
-             "out"_a = nb::none(), kDoc);
-  module.def("segment_reduce_backward", SegmentReduceBackward, "grad"_a.none(), "data"_a.none(),
-             "ids"_a = nb::none(), nb::kw_only(), "rule"_a = "exact",
-             "needs"_a = nb::make_tuple(true, true), "offsets"_a = nb::none(), "reduce"_a = "sum",
-             "num_segments"_a = nb::none(), "axis"_a = 0, "rows"_a = nb::none(),
-             "weights"_a = nb::none(), "empty_value"_a = nb::none(), "return_arg"_a = false,
-             "wrap_negative"_a = false, "out_of_range"_a = "error", "check"_a = true,
-             "ids_sorted"_a = false, "out"_a = nb::none(), kBackwardDoc);
+  const std::string keywords =
+      "offsets=None, reduce='sum', num_segments=None, axis=0, rows=None, weights=None, "
+      "empty_value=None, return_arg=False, wrap_negative=False, out_of_range='error', check=True, "
+      "ids_sorted=False, out=None";
+  Define<SegmentReduce>(module, "segment_reduce", "data, ids=None, *, " + keywords, kDoc);
+  Define<SegmentReduceBackward>(
+      module, "segment_reduce_backward",
+      "grad, data, ids=None, *, rule='exact', needs=(True, True), " + keywords, kBackwardDoc);
 }
 
 }  // namespace skatter::python

@@ -1,6 +1,9 @@
 // skatter.segment_softmax and its gradient.
 
+#include <string>
+
 #include "python/native/array.h"
+#include "python/native/function.h"
 #include "python/native/num_segments.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
@@ -10,8 +13,6 @@
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr char kDoc[] = R"(Takes the softmax of the entries of each segment, column by column.
 
@@ -127,15 +128,12 @@ nb::object SegmentSoftmaxBackward(nb::handle grad, nb::handle output, nb::handle
 }  // namespace
 
 void DefineSegmentSoftmax(nb::module_& module) {
-  const auto define = [&](const char* name, auto function, const char* doc, auto... inputs) {
-    module.def(name, function, inputs..., "ids"_a = nb::none(), nb::kw_only(),
-               "offsets"_a = nb::none(), "num_segments"_a = nb::none(), "axis"_a = 0,
-               "log"_a = false, "wrap_negative"_a = false, "out_of_range"_a = "error",
-               "check"_a = true, "ids_sorted"_a = false, "out"_a = nb::none(), doc);
-  };
-  define("segment_softmax", SegmentSoftmax, kDoc, "data"_a.none());
-  define("segment_softmax_backward", SegmentSoftmaxBackward, kBackwardDoc, "grad"_a.none(),
-         "output"_a.none());
+  const std::string rest =
+      "ids=None, *, offsets=None, num_segments=None, axis=0, log=False, wrap_negative=False, "
+      "out_of_range='error', check=True, ids_sorted=False, out=None";
+  Define<SegmentSoftmax>(module, "segment_softmax", "data, " + rest, kDoc);
+  Define<SegmentSoftmaxBackward>(module, "segment_softmax_backward", "grad, output, " + rest,
+                                 kBackwardDoc);
 }
 
 }  // namespace skatter::python

@@ -2,8 +2,11 @@
 
 #include <cstdint>
 
+#include <string>
+
 #include "python/native/array.h"
 #include "python/native/dtypes.h"
+#include "python/native/function.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
 #include "python/native/placement.h"
@@ -11,8 +14,6 @@
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr char kDoc[] = R"(Takes the softmax of a COO tensor over its last coordinate.
 
@@ -138,14 +139,11 @@ nb::object SparseSoftmaxBackward(nb::handle grad, nb::handle output, nb::handle 
 }  // namespace
 
 void DefineSparseSoftmax(nb::module_& module) {
-  const auto define = [&](const char* name, auto function, const char* doc, auto... inputs) {
-    module.def(name, function, inputs..., "shape"_a = nb::none(), nb::kw_only(),
-               "order"_a = "sorted", "log"_a = false, "return_permutation"_a = false,
-               "check"_a = true, "out"_a = nb::none(), doc);
-  };
-  define("sparse_softmax", SparseSoftmax, kDoc, "indices"_a.none(), "values"_a.none());
-  define("sparse_softmax_backward", SparseSoftmaxBackward, kBackwardDoc, "grad"_a.none(),
-         "output"_a.none(), "indices"_a.none());
+  const std::string rest =
+      "shape=None, *, order='sorted', log=False, return_permutation=False, check=True, out=None";
+  Define<SparseSoftmax>(module, "sparse_softmax", "indices, values, " + rest, kDoc);
+  Define<SparseSoftmaxBackward>(module, "sparse_softmax_backward", "grad, output, indices, " + rest,
+                                kBackwardDoc);
 }
 
 }  // namespace skatter::python

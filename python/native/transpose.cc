@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "python/native/array.h"
+#include "python/native/function.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
 #include "python/native/placement.h"
@@ -10,8 +11,6 @@
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr char kDoc[] = R"(Copies an array with its axes permuted.
 
@@ -74,8 +73,7 @@ nb::object Transpose(nb::handle data, nb::handle perm, nb::handle conjugate, nb:
 }  // namespace
 
 void DefineTranspose(nb::module_& module) {
-  module.def("transpose", Transpose, "data"_a.none(), "perm"_a = nb::none(), nb::kw_only(),
-             "conjugate"_a = false, "out"_a = nb::none(), kDoc);
+  Define<Transpose>(module, "transpose", "data, perm=None, *, conjugate=False, out=None", kDoc);
 }
 
 }  // namespace skatter::python

@@ -6,6 +6,7 @@
 
 #include "python/native/array.h"
 #include "python/native/dtypes.h"
+#include "python/native/function.h"
 #include "python/native/operations.h"
 #include "python/native/options.h"
 #include "python/native/placement.h"
@@ -14,8 +15,6 @@
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
 
 constexpr char kDoc[] = R"(Finds the distinct elements of an array, or its distinct slices.
 
@@ -164,9 +163,10 @@ nb::object Unique(nb::handle data, nb::handle order, nb::handle axis, nb::handle
 }  // namespace
 
 void DefineUnique(nb::module_& module) {
-  module.def("unique", Unique, "data"_a.none(), nb::kw_only(), "order"_a = "sorted",
-             "axis"_a = nb::none(), "return_index"_a = false, "return_inverse"_a = false,
-             "return_counts"_a = false, "padded"_a = false, "fill_value"_a = nb::none(), kDoc);
+  Define<Unique>(module, "unique",
+                 "data, *, order='sorted', axis=None, return_index=False, return_inverse=False, "
+                 "return_counts=False, padded=False, fill_value=None",
+                 kDoc);
 }
 
 }  // namespace skatter::python

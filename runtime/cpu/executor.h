@@ -14,6 +14,7 @@
 
 #include "runtime/arena.h"
 #include "runtime/cpu/threads.h"
+#include "runtime/few_rows.h"
 #include "runtime/gradient_steps.h"
 #include "runtime/index.h"
 #include "runtime/linear_index.h"
@@ -27,14 +28,6 @@
 #include "templates/cpu/scan/interface.h"
 
 namespace skatter::internal::cpu {
-
-// Entry k pairs the slice index[k] of `table` with the slice k of `entries`, both along axis 0. The
-// index is not yet checked.
-struct FewRows {
-  const Tensor& table;
-  const Tensor& index;
-  const Tensor& entries;
-};
 
 class Executor {
  public:
@@ -150,10 +143,12 @@ class Executor {
 
   // ---- few_rows.cc ------------------------------------------------------------------------------
 
-  // Each does the whole call with no workspace, or does nothing and returns false, as it does if an
-  // index is out of range. `source`, if not null, is first copied to the table.
+  // None of these takes memory. This does nothing and returns false if an index is out of range.
   bool GatherFew(const FewRows& rows) const;
-  bool ScatterFew(Op op, const FewRows& rows, const Tensor* source) const;
+
+  // Null if an index is out of range, or the scatter needs more than ScatterFew() does.
+  const ScatterFoldKernel* KernelForFew(Op op, const FewRows& rows) const;
+  void ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) const;
 
   // ---- tally.cc ---------------------------------------------------------------------------------
 
@@ -171,7 +166,9 @@ class Executor {
   }
 
   Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, ScanResult* scan) const;
-  bool AreFewRows(const FewRows& rows) const;
+  bool IsInRange(const FewRows& rows) const;
+  // Returns false, with nothing done, unless the fold is of a few plain rows.
+  bool FoldFew(const FoldStep& step, const FoldKernel& kernel) const;
   bool UseInPlace(const LinearIndex& linear, Indices* numbers) const;
   Indices Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage) const;
 

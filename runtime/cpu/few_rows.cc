@@ -1,92 +1,148 @@
-// Small gathers and scatters of plain rows, which take less time than it would to lay them out.
-#include <algorithm>
-#include <cstdint>
-#include <numeric>
+// Small steps on plain rows, each with one call of a kernel.
+#include "runtime/few_rows.h"
 
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
-#include "runtime/sizes.h"
+#include "runtime/items.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/gather/interface.h"
+#include "templates/cpu/pack/interface.h"
 #include "templates/cpu/scatter_fold/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
-// Beyond this, the layout is a small part of the time, and a second thread may help.
-constexpr int64_t kMostBytes = 64 << 10;
-
-// The bytes of a slice along axis 0 if they are adjacent, or else 0.
-int64_t RowBytes(const Tensor& tensor) {
-  int64_t bytes = SizeOf(tensor.dtype);
-  for (int axis = tensor.rank - 1; axis > 0; bytes *= tensor.extents[axis--]) {
-    if (tensor.extents[axis] > 1 && tensor.strides[axis] != bytes) return 0;
-  }
-  return bytes;
-}
+constexpr auto kIota = [] {
+  std::array<int64_t, kFoldBlock + std::max(kFoldLookahead, kScatterLookahead)> values = {};
+  for (int64_t next = 0; int64_t& value : values) value = next++;
+  return values;
+}();
 
 }  // namespace
 
-bool Executor::AreFewRows(const FewRows& rows) const {
-  const Tensor& index = rows.index;
-  if (rows.entries.size == 0 || rows.entries.size * SizeOf(rows.entries.dtype) > kMostBytes ||
-      index.strides[0] != SizeOf(index.dtype) || RowBytes(rows.table) == 0 ||
-      RowBytes(rows.entries) == 0) {
-    return false;
-  }
+bool Executor::IsInRange(const FewRows& rows) const {
+  if (rows.is_checked) return true;
+  const DType dtype = rows.index.wide ? DType::kInt64 : DType::kInt32;
   const ScanResult scan =
-      Find<ScanKernel>(Op::kScan, index.dtype)->run(index.data, index.strides[0], index.size);
-  return scan.min >= 0 && scan.max < rows.table.extents[0];
+      Find<ScanKernel>(Op::kScan, dtype)
+          ->run(static_cast<const std::byte*>(rows.index.data), SizeOf(dtype), rows.count);
+  return scan.min >= 0 && scan.max < rows.slots;
 }
 
 bool Executor::GatherFew(const FewRows& rows) const {
-  if (!AreFewRows(rows)) return false;
-  const auto& [table, index, out] = rows;
-  const int64_t bytes = RowBytes(table);
-  const bool is_element = bytes == SizeOf(table.dtype);
-  const auto* kernel = is_element ? Find<GatherKernel>(Op::kGather, MoveType(table.dtype))
+  if (!IsInRange(rows)) return false;
+  const bool is_element = rows.width == 1;
+  const auto* kernel = is_element ? Find<GatherKernel>(Op::kGather, MoveType(rows.dtype))
                                   : Find<GatherKernel>(Op::kGatherRows, DType::kUint8);
-  kernel->run({.table = table.data,
-               .out = out.data,
-               .slots = index.data,
+  kernel->run({.table = rows.table.data,
+               .out = rows.entries.data,
+               .slots = rows.index.data,
                .slots_per_repeat = 0,
-               .wide = index.dtype == DType::kInt64,
+               .wide = rows.index.wide,
                .dropped = GatherArgs::kNoneDropped,
                .repeats = kOneStep,
-               .entries = {index.size, table.strides[0], out.strides[0]},
-               .cell = {is_element ? 1 : bytes, 1, 1},
-               .prefetch = table.size * SizeOf(table.dtype) > kL2Bytes,
+               .entries = {rows.count, rows.table.stride, rows.entries.stride},
+               .cell = {is_element ? 1 : rows.row_bytes(), 1, 1},
+               .prefetch = rows.slots * rows.row_bytes() > kUnfetchedTableBytes,
                .stream = false});
   return true;
 }
 
-bool Executor::ScatterFew(Op op, const FewRows& rows, const Tensor* source) const {
-  const Tensor& table = rows.table;
-  const Tensor& updates = rows.entries;
+const ScatterFoldKernel* Executor::KernelForFew(Op op, const FewRows& rows) const {
   // No slot then fills a block of the fold. A division would first have its divisors checked.
-  if (rows.index.size >= kFoldBlock || op == Op::kDiv) return false;
+  if (rows.count >= kFoldBlock || op == Op::kDiv) return nullptr;
   const auto* kernel =
-      Find<ScatterFoldKernel>(op, op == Op::kAssign ? MoveType(table.dtype) : table.dtype);
-  if (kernel == nullptr || !AreFewRows(rows)) return false;
-  if (source != nullptr) Copy(*source, table);
+      Find<ScatterFoldKernel>(op, op == Op::kAssign ? MoveType(rows.dtype) : rows.dtype);
+  return kernel != nullptr && IsInRange(rows) ? kernel : nullptr;
+}
 
-  const Integers slots = {rows.index.data, rows.index.dtype == DType::kInt64};
-  const int64_t count = rows.index.size;
+void Executor::ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) const {
+  const FewRows::Rows table = rows.table;
+  const FewRows::Rows updates = rows.entries;
+  const int64_t count = rows.count;
   threads_.Run(1, [&](int /*worker*/) {
-    if (updates.size == count) {
-      kernel->run_scalars({table.data, table.strides[0], updates.data, updates.strides[0],
-                           slots.data, slots.wide, 0, count, nullptr});
+    if (rows.width == 1) {
+      kernel.run_scalars({table.data, table.stride, updates.data, updates.stride, rows.index.data,
+                          rows.index.wide, 0, count, nullptr});
       return;
     }
     int64_t to[kFoldBlock + kScatterLookahead];
-    int64_t from[kFoldBlock + kScatterLookahead];
-    slots.Visit([&](const auto* values) { std::copy_n(values, count, to); });
+    rows.index.Visit([&](const auto* values) { std::copy_n(values, count, to); });
     std::fill_n(to + count, kScatterLookahead, 0);
-    std::iota(from, from + count + kScatterLookahead, 0);
-    kernel->run({{table.data, table.strides[0], to, nullptr},
-                 {updates.data, updates.strides[0], from, nullptr},
-                 count,
-                 SliceSize(table, 0)});
+    kernel.run({{table.data, table.stride, to, nullptr},
+                {updates.data, updates.stride, kIota.data(), nullptr},
+                count,
+                rows.width});
   });
+}
+
+bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
+  const Tensor& data = step.data;
+  const Tensor& out = step.out;
+  const Groups& groups = step.groups;
+  const int64_t element = SizeOf(data.dtype);
+  const int64_t width = SliceSize(data, step.axis);
+  if (groups.entries > kFoldBlock || groups.segments > kFoldBlock || step.axis != 0 ||
+      step.mode != FoldStep::Mode::kSegments || step.weights.given() || HasArg(step.op) ||
+      SaturatingMul(groups.entries + groups.segments, width * element) > FewRows::kMostBytes ||
+      FlatStride(data, 1) != element || FlatStride(out, 1) != element) {
+    return false;
+  }
+  const int64_t begin = groups.offsets[0];
+  int32_t bounds[kFoldBlock + 1 + kFoldLookahead];
+  groups.offsets.Visit([&](const auto* offsets) {
+    for (int64_t s = 0; s <= groups.segments; ++s)
+      bounds[s] = static_cast<int32_t>(offsets[s] - begin);
+  });
+  const int32_t terms = bounds[groups.segments];
+  std::fill_n(bounds + groups.segments + 1, kFoldLookahead, terms);
+
+  const bool is_dense = groups.order == nullptr && step.rows.data == nullptr;
+  int64_t rows[kFoldBlock + kFoldLookahead];
+  if (!is_dense) {
+    if (groups.order != nullptr) {
+      std::copy_n(groups.order + begin, terms, rows);
+    } else {
+      std::copy_n(kIota.data() + begin, terms, rows);
+    }
+    if (step.rows.data != nullptr) LookUp(step.rows, rows, terms);
+    std::fill_n(rows + terms, kFoldLookahead, 0);
+  }
+  Arena arena = arena_;
+  const FoldArgs args = {.bounds = bounds,
+                         .runs = groups.segments,
+                         .data = data.data + (is_dense ? begin * data.strides[0] : 0),
+                         .rows = is_dense ? kIota.data() : rows,
+                         .stride = data.strides[0],
+                         .width = width,
+                         .dense_rows = is_dense ? groups.entries - begin : 0,
+                         .is_cached = data.size * element <= kL2Bytes,
+                         .weights = nullptr,
+                         .weights_are_16_bit = false,
+                         .entries = nullptr,
+                         .first_entry = 0,
+                         .out = {out.data, out.strides[0], nullptr, 0, /*partial=*/false},
+                         .scratch = arena.Take(FoldScratchBytes(terms))};
+  if (terms > 0) threads_.Run(1, [&](int /*worker*/) { kernel.run(args); });
+
+  int64_t* empties = rows;
+  int64_t num_empty = 0;
+  for (int64_t s = 0; s < groups.segments; ++s) {
+    empties[num_empty] = s;
+    num_empty += bounds[s] == bounds[s + 1];
+  }
+  if (num_empty == 0) return true;
+  Scalar value = step.empty_value;
+  Find<PackKernel>(Op::kUnpack, MoveType(data.dtype))
+      ->run({.strided = out.data,
+             .rows = {num_empty, out.strides[0], empties},
+             .columns = {width, element},
+             .packed = value.bytes,
+             .broadcast = true});
   return true;
 }
 

@@ -140,6 +140,7 @@ class FoldJob {
 void Executor::Fold(const FoldStep& step) {
   const DType dtype = step.data.dtype;
   const FoldKernel& kernel = *Find<FoldKernel>(step.op, dtype);
+  if (!arena_.dry() && FoldFew(step, kernel)) return;
   const int64_t max_panel = Quotient(kPanelBytes, kernel.partial_bytes);
   const Budget budget(threads_, step, max_panel);
 

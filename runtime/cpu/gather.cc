@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/gather_bands.h"
 #include "runtime/cpu/linearizer.h"
@@ -20,8 +21,6 @@ namespace {
 constexpr int64_t kTileBytes = 256 << 10;
 // What an entry costs beside its cell, in bytes that could be moved meanwhile.
 constexpr int64_t kOverheadBytes = 8;
-// A smaller table stays in L2.
-constexpr int64_t kPrefetchBytes = 256 << 10;
 // A stretch of the table with a read for every so many bytes has few cache lines that go unread.
 constexpr int64_t kDenseBytes = 32;
 
@@ -167,7 +166,7 @@ class GatherJob {
         .repeats = slice_.repeats,
         .entries = {0, table.strides[0], step_.rows.bases.inner_stride() * step_.out.strides[0]},
         .cell = slice_.cell,
-        .prefetch = SaturatingMul(table.size, SizeOf(table.dtype)) > kPrefetchBytes,
+        .prefetch = SaturatingMul(table.size, SizeOf(table.dtype)) > kUnfetchedTableBytes,
         .stream = cells_ * slice_.cell_bytes >= kStreamBytes};
   }
 

@@ -35,7 +35,8 @@ class GatherCall {
 
   bool ShortCut(const cpu::Executor& executor) const {
     const Tensor* index = addressing_.AlongFirstAxis();
-    return index != nullptr && executor.GatherFew({data_, *index, out_});
+    FewRows rows;
+    return index != nullptr && rows.Read(data_, *index, out_) && executor.GatherFew(rows);
   }
 
   template <typename Executor>

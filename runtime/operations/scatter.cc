@@ -38,9 +38,14 @@ class ScatterCall {
 
   bool ShortCut(const cpu::Executor& executor) const {
     const Tensor* index = in_.addressing.AlongFirstAxis();
-    return index != nullptr && in_.include_self &&
-           executor.ScatterFew(in_.op, {out_, *index, in_.updates},
-                               in_place_ ? nullptr : &in_.target);
+    FewRows rows;
+    if (index == nullptr || !in_.include_self || !rows.Read(out_, *index, in_.updates))
+      return false;
+    const ScatterFoldKernel* kernel = executor.KernelForFew(in_.op, rows);
+    if (kernel == nullptr) return false;
+    if (!in_place_) executor.Copy(in_.target, out_);
+    executor.ScatterFew(*kernel, rows);
+    return true;
   }
 
   template <typename Executor>

@@ -1,29 +1,11 @@
 #include "runtime/operations/scatter_arguments.h"
 
-#include <optional>
-
 #include "runtime/operations/backward.h"
 #include "runtime/sized_struct.h"
 #include "runtime/table.h"
 
 namespace skatter::internal {
 namespace {
-
-std::optional<Op> OpOfScatter(int32_t reduce) {
-  switch (reduce) {
-    case SKATTER_REDUCE_DEFAULT:
-    case SKATTER_REDUCE_ASSIGN:
-      return Op::kAssign;
-    case SKATTER_REDUCE_SUB:
-      return Op::kSub;
-    case SKATTER_REDUCE_DIV:
-      return Op::kDiv;
-    case SKATTER_REDUCE_LOGSUMEXP:
-      return std::nullopt;
-    default:
-      return OpOfReduction(reduce);
-  }
-}
 
 Status ReadReduction(const skatter_scatter_options& options, const Tensor& target, Op* op) {
   const std::optional<Op> known = OpOfScatter(options.reduce);
