@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -24,7 +25,7 @@ SKATTER_TEST_ON_EACH_ISA(CpuPaths);
 constexpr int64_t kSlots = 9001;
 constexpr int64_t kEntries = 70'003;
 
-// A tally of one table checks the index as it goes: in a scan, or with ranges in the sieve.
+// A tally of one table checks the index as it goes: in the kernel, or with ranges in the sieve.
 TEST_P(CpuPaths, ATallyThatMeetsABadIndexWritesNothing) {
   Random random(1);
   const std::vector<int64_t> good = UniformIndices(random, kEntries, kSlots);
@@ -62,6 +63,38 @@ TEST_P(CpuPaths, SoDoesOneThatWorksItsSlotsOut) {
     const ScatterCall call(args, {.num_threads = threads, .in_place = true});
     EXPECT_TRUE(IsError(call.Run(), SKATTER_INDEX_OUT_OF_RANGE, {"index[70002, 2]"}));
     EXPECT_TRUE(SameBits(call.out, args.target));
+  }
+}
+
+// With an index this much larger than the table, several jobs check it as they go, in a copy.
+TEST_P(CpuPaths, ATallyOfSeveralJobsChecksALargeIndexAsItGoes) {
+  constexpr int64_t kLanes = 43;
+  constexpr int64_t kValues = 1001;
+  constexpr int64_t kLength = 25'003;
+  Random random(4);
+  std::vector<int64_t> index = UniformIndices(random, kLength * kLanes, kValues);
+  for (const int32_t axis : {0, 1}) {
+    const auto along = [&](int64_t extent) {
+      return axis == 0 ? Dims{extent, kLanes} : Dims{kLanes, extent};
+    };
+    ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, 1, {}, {0});
+    args.target = RandomOperand(random, kFloat32, along(kValues), args.reduce);
+    args.updates = RandomOperand(random, kFloat32, along(kLength), args.reduce);
+    args.at = {.form = Form::kElements, .index = Indices(index).View(along(kLength)), .axis = axis};
+    EXPECT_TRUE(SameBits(Scatter(args, {.num_threads = 2, .in_place = axis == 0}),
+                         reference::Scatter(args)));
+
+    // Each is in a whole vector of its row or past one, and too large or negative.
+    for (const auto& [from_end, bad] :
+         {std::pair<int64_t, int64_t>{1, kValues}, {40, -1}, {42, int64_t{1} << 32}}) {
+      std::vector<int64_t> faulty = index;
+      faulty[faulty.size() - from_end] = bad;
+      args.at.index = Indices(faulty).View(along(kLength));
+      const ScatterCall call(args, {.num_threads = 2, .in_place = bad < 0});
+      EXPECT_TRUE(IsError(call.Run(), SKATTER_INDEX_OUT_OF_RANGE, {std::to_string(bad)}));
+      EXPECT_TRUE(bad < 0 ? SameBits(call.out, args.target)
+                          : testing::AssertionResult(call.out.IsUntouched()));
+    }
   }
 }
 

@@ -108,3 +108,24 @@ def test_the_c_abi_is_not_exported():
     extension = ctypes.CDLL(skatter._native.__file__)
     assert hasattr(extension, "PyInit__native")
     assert not hasattr(extension, "skatter_segment_reduce")
+
+
+def test_arguments_are_bound_as_python_binds_them():
+    built = "".join(["ax", "is"])  # Unlike a literal, it is not interned.
+    assert skatter.gather([[1, 2]], [1], **{built: 1}).tolist() == [[2]]
+    assert skatter.gather(index=[1], data=[1, 2]).tolist() == [2]
+    assert skatter.segment_reduce([1, 2], ids=[1, 1]).tolist() == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "keywords", "words"),
+    [
+        ([[1]], {}, "missing 1 required positional argument: 'index'"),
+        ([[1], [0], 0], {}, "takes 2 positional arguments but 3"),
+        ([[1], [0]], {"dim": 0}, "unexpected keyword argument 'dim'"),
+        ([[1], [0]], {"index": [0]}, "multiple values for argument 'index'"),
+    ],
+)
+def test_a_call_that_does_not_fit_the_signature(arguments, keywords, words):
+    with pytest.raises(TypeError, match=rf"gather\(\).* {words}"):
+        skatter.gather(*arguments, **keywords)

@@ -7,6 +7,7 @@
 
 #include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
+#include "runtime/cpu/fold_worker.h"
 #include "runtime/items.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/gather/interface.h"
@@ -130,11 +131,7 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
   if (terms > 0) threads_.Run(1, [&](int /*worker*/) { kernel.run(args); });
 
   int64_t* empties = rows;
-  int64_t num_empty = 0;
-  for (int64_t s = 0; s < groups.segments; ++s) {
-    empties[num_empty] = s;
-    num_empty += bounds[s] == bounds[s + 1];
-  }
+  const int64_t num_empty = ListEmptyRuns(bounds, groups.segments, empties);
   if (num_empty == 0) return true;
   Scalar value = step.empty_value;
   Find<PackKernel>(Op::kUnpack, MoveType(data.dtype))

@@ -23,7 +23,8 @@ constexpr int64_t kPanelBytes = 4096;
 // What an entry or a segment costs beside its bytes, in bytes that could be moved meanwhile.
 constexpr int64_t kOverheadBytes = 16;
 
-// Enough work to dwarf the searches that find a chunk's ends.
+// Enough work to pay for the searches that find a chunk's ends, and enough to dwarf them.
+constexpr int64_t kLeastChunkBytes = 48 << 10;
 constexpr int64_t kChunkBytes = 2 << 20;
 
 // The most units whose partials are kept, for each worker. Units grow 256-fold to stay under it, so
@@ -39,7 +40,9 @@ struct Budget {
                                         slice * SizeOf(step.data.dtype) + kOverheadBytes);
     workers = threads.WorkersFor(bytes);
     // The last chunk keeps the other workers idle, so a long job is cut finer.
-    const int64_t fewest = int64_t{workers} * Threads::kChunksPerWorker;
+    const int64_t fewest =
+        workers * std::clamp<int64_t>(Quotient(bytes / kLeastChunkBytes, workers), 1,
+                                      Threads::kChunksPerWorker);
     chunks = workers == 1 ? 1 : std::clamp(bytes / kChunkBytes, fewest, 8 * fewest);
 
     // Wide slices are shared by their panels first, so their wide partials can be fewer.

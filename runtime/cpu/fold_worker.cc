@@ -27,6 +27,23 @@ int LevelOf(int64_t unit) { return std::countr_zero(static_cast<uint64_t>(unit))
 
 }  // namespace
 
+int64_t ListEmptyRuns(const int32_t* bounds, int64_t runs, int64_t* empties) {
+  // Often there are none, which vectors show.
+  constexpr int kStep = 16;
+  int64_t run = 0;
+  for (; run + kStep <= runs; run += kStep) {
+    int32_t any = 0;
+    for (int i = 0; i < kStep; ++i) any |= bounds[run + i] == bounds[run + i + 1] ? -1 : 0;
+    if (any != 0) break;
+  }
+  int64_t count = 0;
+  for (; run < runs; ++run) {
+    empties[count] = run;
+    count += bounds[run] == bounds[run + 1];
+  }
+  return count;
+}
+
 Partials::Partials(Arena& arena, int64_t elements, int64_t width, int64_t partial_bytes,
                    bool with_args)
     : partial_bytes_(partial_bytes) {
@@ -161,19 +178,24 @@ FoldWorker::Batch FoldWorker::TakeShortSegments(Range& segments) {
     const int64_t most_runs = std::min(segments.size(), max_runs_);
     const int64_t most_terms = max_terms_;
     int32_t* bounds = scratch_.bounds;
-    int64_t* empties = scratch_.runs;
     int64_t runs = 0;
-    int64_t num_empty = 0;
     int64_t terms = 0;
-    for (; runs < most_runs; ++runs) {
-      ReadAhead(offsets + runs);
-      const int64_t next = offsets[runs + 1] - begin;
-      if (next - terms > kFoldBlock || next > most_terms) break;
-      bounds[runs] = static_cast<int32_t>(terms);
-      empties[num_empty] = runs;
-      num_empty += next == terms;
-      terms = next;
-    }
+    const auto take = [&]<int kStep>() {
+      for (; runs + kStep <= most_runs; runs += kStep) {
+        ReadAhead(offsets + runs);
+        const int64_t next = offsets[runs + kStep] - begin;
+        if (next - terms > kFoldBlock || next > most_terms) break;
+        int32_t starts[kStep];
+        for (int i = 0; i < kStep; ++i) starts[i] = static_cast<int32_t>(offsets[runs + i] - begin);
+        std::copy_n(starts, kStep, bounds + runs);
+        terms = next;
+      }
+    };
+    // Several at a time, while they are short even together.
+    take.template operator()<8>();
+    take.template operator()<1>();
+    bounds[runs] = static_cast<int32_t>(terms);
+    const int64_t num_empty = ListEmptyRuns(bounds, runs, scratch_.runs);
     const Slices slices = {segments.begin, runs};
     segments.begin += runs;
     return Batch{

@@ -25,6 +25,9 @@ namespace skatter::internal::cpu {
 
 enum FoldOperand : uint8_t { kData, kOut, kArg, kWeights };
 
+// Returns how many there are. `empties` has room for all the runs.
+int64_t ListEmptyRuns(const int32_t* bounds, int64_t runs, int64_t* empties);
+
 // A matrix of partials.
 class Partials {
  public:

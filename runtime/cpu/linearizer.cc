@@ -105,9 +105,17 @@ const T* Linearizer::Coordinates(int c, int64_t first, int64_t count, T* buffer)
   return values;
 }
 
+void Linearizer::Bases(int64_t first, int64_t count, void* bases) const {
+  wide_ ? FillBases(first, count, static_cast<int64_t*>(bases))
+        : FillBases(first, count, static_cast<int32_t*>(bases));
+}
+
 bool Linearizer::Fill(int64_t first, int64_t count, void* numbers) const {
-  wide_ ? FillBases(first, count, static_cast<int64_t*>(numbers))
-        : FillBases(first, count, static_cast<int32_t*>(numbers));
+  Bases(first, count, numbers);
+  return FillFrom(numbers, first, count, numbers);
+}
+
+bool Linearizer::FillFrom(const void* bases, int64_t first, int64_t count, void* numbers) const {
   union {
     int32_t narrow[kBlock];
     int64_t wide[kBlock];
@@ -118,6 +126,7 @@ bool Linearizer::Fill(int64_t first, int64_t count, void* numbers) const {
                              ? static_cast<const void*>(Coordinates(c, first, count, buffer.wide))
                              : Coordinates(c, first, count, buffer.narrow);
     faulty |= kernel_.add({.values = values,
+                           .bases = c == 0 ? bases : numbers,
                            .slots = numbers,
                            .count = count,
                            .extent = linear_.extents[c],

@@ -26,6 +26,10 @@ class Linearizer {
   // them. Returns whether any coordinate was out of range once wrapped.
   bool Fill(int64_t first, int64_t count, void* numbers) const;
 
+  // Its two halves, for entries that have a coordinate, and whose bases repeat from block to block.
+  void Bases(int64_t first, int64_t count, void* bases) const;
+  bool FillFrom(const void* bases, int64_t first, int64_t count, void* numbers) const;
+
   ScanResult Scan(const std::byte* numbers, int64_t count) const {
     return scan_.run(numbers, wide_ ? sizeof(int64_t) : sizeof(int32_t), count);
   }

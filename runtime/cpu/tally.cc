@@ -16,6 +16,7 @@
 #include "runtime/cpu/tally_rounds.h"
 #include "runtime/cpu/tally_shape.h"
 #include "runtime/cpu/tally_worker.h"
+#include "runtime/items.h"
 #include "runtime/sizes.h"
 #include "templates/cpu/fold/interface.h"
 
@@ -124,13 +125,36 @@ bool NeedsCounts(const TallyStep& step, const TallyShape& shape, bool could_use_
   return !could_use_table && !empties_are_neutral;
 }
 
+// Pairs take two more passes over the slots, and more room in the caches.
+bool PairsAreFaster(const TallyPlan& plan) {
+  constexpr int64_t kFewestPerSlot = 4;
+  const TallyShape& shape = plan.shape;
+  if (!plan.kernel.pairs || !plan.needs_counts || (shape.has_rows() && shape[0].columns > 1))
+    return false;
+  const int64_t slots =
+      shape.slots() / plan.step.slots.extents[0] * plan.longest_range * shape[0].columns;
+  return shape.entries().extent >= kFewestPerSlot * shape.slots() &&
+         slots * 2 * plan.kernel.accumulator_bytes <= kL2Bytes;
+}
+
+// Whether the table is dense, fits in `room`, and moves there and back faster than an index that
+// no cache holds is read.
+bool IsWorthCopying(const TallyStep& step, int64_t room) {
+  constexpr int64_t kCachedIndexBytes = 8 << 20;
+  const Tensor& index = *step.slots.index;
+  const int64_t index_bytes = index.size * SizeOf(index.dtype);
+  const int64_t bytes = step.table.size * SizeOf(step.table.dtype);
+  return FlatStride(step.table) == SizeOf(step.table.dtype) && bytes + kLineBytes <= room &&
+         index_bytes >= std::max(8 * bytes, kCachedIndexBytes);
+}
+
 // Where the table itself could hold the accumulators, scatter.cc needs no sort either.
 bool SiftingIsFaster(const TallyPlan& plan, const SlotRanges& ranges) {
   const TallyShape& shape = plan.shape;
   if (!plan.could_use_table) return false;
   // It has the same loop for scalars, with less to set up, and counts a shared index only once.
   if (shape.entries().extent < kManyEntries && shape.shares_index() &&
-      shape.columns().extent == 1) {
+      shape.columns().extent == 1 && !(plan.pairs && shape.all_batches() == 1)) {
     return true;
   }
   // It works out the slots on all threads, and once rather than for each range.
@@ -159,14 +183,14 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
                     .kernel = *kernel,
                     .narrow_sieve = *Find<SieveKernel>(Op::kSieve, DType::kInt32),
                     .wide_sieve = *Find<SieveKernel>(Op::kSieve, DType::kInt64),
-                    .scan = *Find<ScanKernel>(Op::kScan, slots.index->dtype),
                     .isa = isa_,
                     .needs_counts = NeedsCounts(step, shape, could_use_table),
                     .could_use_table = could_use_table,
                     .index_has_slots = shape.has_rows() && shape[0].batches == 1 &&
                                        slots.coordinates == 1 &&
                                        shape.entries().index == SizeOf(slots.index->dtype) &&
-                                       (slots.planned != nullptr || !slots.policy.may_rewrite())};
+                                       (slots.planned != nullptr || !slots.policy.may_rewrite()),
+                    .index_has_columns = shape.has_plain_columns() && ranges.size() == 1};
   if (GroupsAreCheap(step, shape)) return std::nullopt;
   const Costs costs(plan, ranges, workers);
   if (costs.dealing < std::min(costs.direct, costs.grouping) && plan.HasOneDenseTable()) {
@@ -177,25 +201,39 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
       return TallyRounds(plan, threads_, workers, arena_).Run(*this);
     }
   }
-  if (SiftingIsFaster(plan, ranges) || costs.grouping < costs.direct) return std::nullopt;
   for (int64_t i = 0; i < ranges.size(); ++i) {
     plan.longest_range = std::max(plan.longest_range, ranges[i].size());
   }
+  plan.pairs = PairsAreFaster(plan);
+  if (SiftingIsFaster(plan, ranges) || costs.grouping < costs.direct) return std::nullopt;
   const int64_t tasks = shape.jobs() * ranges.size();
   const auto busy = static_cast<int>(std::min<int64_t>(workers, tasks));
   Arena one_worker;
   TallyScratch{one_worker, plan};
   if (SaturatingMul(busy, one_worker.peak()) > arena_.room()) return std::nullopt;
 
-  plan.checks = shape.jobs() == 1 && slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR &&
-                !plan.UsesTable() && (step.source == nullptr || plan.HasOneDenseTable());
-  if (!plan.checks) {
+  const Arena::Scope scope(arena_);
+  std::byte* scratch = arena_.Take(busy * one_worker.peak());
+
+  // A call that fails writes nothing, and to check first is to read the index twice. The workers of
+  // a single job have each read all of it before they write. Several jobs can work on a copy.
+  const bool refuses = slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
+  Tensor copy = step.table;
+  const bool works_on_copy = refuses && shape.jobs() > 1 && IsWorthCopying(step, arena_.room());
+  if (works_on_copy) {
+    plan.checks = true;
+    plan.table_data = copy.data = arena_.Take(copy.size * SizeOf(dtype));
+    if (step.mode != FoldStep::Mode::kSegments)
+      Copy(step.source != nullptr ? *step.source : step.table, copy);
+  } else if (refuses && shape.jobs() == 1 && !plan.UsesTable() &&
+             (step.source == nullptr || plan.HasOneDenseTable())) {
+    plan.checks = true;
+    if (step.source != nullptr) plan.source_data = step.source->data;
+  } else {
     SKATTER_TRY(Check(slots));
     if (step.source != nullptr) Copy(*step.source, step.table);
   }
   std::atomic<bool> faulty = false;
-  const Arena::Scope scope(arena_);
-  std::byte* scratch = arena_.Take(busy * one_worker.peak());
   const int64_t chunks = std::min<int64_t>(tasks, busy == 1 ? 1 : busy * Threads::kChunksPerWorker);
   ChunkQueue queue(busy, chunks);
   threads_.Run(busy, [&](int index) {
@@ -213,9 +251,12 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
       }
     });
   });
-  if (!faulty) return Status();
-  SKATTER_TRY(Check(slots));
-  return ChangedDuringCall(slots.index->name);
+  if (faulty) {
+    SKATTER_TRY(Check(slots));
+    return ChangedDuringCall(slots.index->name);
+  }
+  if (works_on_copy) Copy(copy, step.table);
+  return Status();
 }
 
 }  // namespace skatter::internal::cpu

@@ -17,6 +17,9 @@ constexpr int64_t kMaxSlotsPerEntry = 8;
 constexpr int64_t kTileBytes = 512 << 10;
 constexpr int64_t kMaxTile = TallyShape::kBlock / 4;
 
+// With fewer, stepping from row to row takes longer than listing the slots.
+constexpr int64_t kFewestPlainColumns = 8;
+
 // Adds `axis` outside `inner`, if together they have one stride in each tensor.
 bool Fuse(TallyAxis& inner, const TallyAxis& axis) {
   if (inner.extent == 1) {
@@ -68,6 +71,18 @@ bool TallyShape::SortAxes(const TallyStep& step) {
   return true;
 }
 
+// Tiles meet on whole cache lines of the table, and are enough for all workers.
+int64_t TallyShape::ChooseTile(int64_t element, int64_t accumulator_bytes, int workers) const {
+  const int64_t line = kLineBytes / element;
+  const int64_t cached = kTileBytes / (accumulator_bytes + 1) / slots_;
+  const int64_t shared = columns_.extent / CeilDiv(workers, all_batches_);
+  // Workers that share lines of a cached table still do less than if each sifted all the columns.
+  const bool splits_lines = shared >= kFewestPlainColumns && shared <= cached;
+  const int64_t widest = std::min({cached, shared, kMaxTile});
+  if (widest < line && splits_lines) return CeilDiv(columns_.extent, columns_.extent / shared);
+  return std::min(columns_.extent, std::max(widest / line * line, line));
+}
+
 bool TallyShape::Read(const TallyStep& step, int64_t accumulator_bytes, int workers) {
   // A job's table has an axis for its batches and one for its columns.
   const int coordinates = step.slots.coordinates;
@@ -81,17 +96,18 @@ bool TallyShape::Read(const TallyStep& step, int64_t accumulator_bytes, int work
     if (tile_ > 1 && columns_.updates != element) return false;
     if (tile_ * accumulator_bytes > kTallyRowBytes) return false;
   } else {
-    // Tiles meet on whole cache lines of the table, and are enough for all workers.
-    const int64_t line = kLineBytes / element;
-    const int64_t widest = std::min({kTileBytes / (accumulator_bytes + 1) / slots_, kMaxTile,
-                                     tile_ / CeilDiv(workers, all_batches_)});
-    tile_ = std::min(tile_, std::max(widest / line * line, line));
+    tile_ = ChooseTile(element, accumulator_bytes, workers);
   }
   const int64_t per_entry = has_rows() ? 1 : tile_;
   block_ = std::min(entries_.extent, kBlock / per_entry);
   batches_per_job_ = std::clamp<int64_t>(kBlock / per_entry / entries_.extent, 1, batches().extent);
   jobs_ = all_batches_ / batches().extent * CeilDiv(batches().extent, batches_per_job_) *
           CeilDiv(columns_.extent, tile_);
+
+  has_plain_columns_ =
+      tile_ >= kFewestPlainColumns && slots_ * tile_ <= kTallyCachedBytes / accumulator_bytes &&
+      columns_.index == SizeOf(step.slots.index->dtype) && columns_.updates == element &&
+      batches_per_job_ == 1 && coordinates == 1 && !step.slots.policy.may_rewrite();
 
   // Slots, and the places of a block's updates, are 32 bits wide.
   const int64_t reach = (batches_per_job_ - 1) * std::abs(batches().updates) +

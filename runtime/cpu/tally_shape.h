@@ -39,7 +39,9 @@ class TallyShape {
 
   // Whether columns share their index, and so move as rows.
   bool has_rows() const { return columns_.index == 0; }
-  // Whether batches do too.
+  // Whether a job is one batch, whose index and updates a kernel can read by columns as they lie.
+  bool has_plain_columns() const { return has_plain_columns_; }
+  // Whether batches share their index as well.
   bool shares_index() const { return shares_index_; }
   int64_t all_batches() const { return all_batches_; }
   // How many places the coordinates can name.
@@ -49,12 +51,14 @@ class TallyShape {
 
  private:
   bool SortAxes(const TallyStep& step);
+  int64_t ChooseTile(int64_t element, int64_t accumulator_bytes, int workers) const;
 
   TallyAxis outer_[SKATTER_MAX_RANK];  // The innermost is first.
   int outer_rank_ = 0;
   TallyAxis entries_;
   TallyAxis columns_;
   bool shares_index_ = true;
+  bool has_plain_columns_ = false;
   int64_t all_batches_ = 1;
   int64_t slots_ = 1;
   int64_t tile_ = 1;

@@ -18,7 +18,7 @@ constexpr int64_t kFewestListed = 1 << 20;
 // The same for streams, which cost less to fetch.
 constexpr int64_t kFewestStreamed = kL2Bytes / 12;
 
-// How many entries past the next block's start a stream is fetched.
+// How many updates past the next block's start a stream is fetched.
 constexpr int64_t kStreamLead = 256;
 
 TallyTable TallyPlan::BlankTable() const {
@@ -55,7 +55,8 @@ TallyScratch::TallyScratch(Arena& arena, const TallyPlan& plan) {
   const int64_t elements = per_lane * largest.batches * largest.columns;
   accumulators = arena.Take(elements * plan.kernel.accumulator_bytes);
   counts = arena.Take<uint8_t>(per_lane * per_entry);
-  for (int32_t** table : {&slots, &places, &kept_slots, &kept_labels}) {
+  pairs = arena.Take(plan.pairs ? 2 * elements * plan.kernel.accumulator_bytes : 0);
+  for (int32_t** table : {&bases, &slots, &places, &kept_slots, &kept_labels}) {
     *table = arena.Take<int32_t>(per_entry * shape.block());
   }
   upcoming = arena.Take<const std::byte*>(kMaxUpcoming);
@@ -95,17 +96,21 @@ bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   table.counts_are_final = counted_.begin == range.begin && counted_.end == range.end;
   table.spill_numbers = scratch_.spill_numbers;
   table.pool = &pool;
+  if (plan_.pairs && !table.counts_are_final) table.pairs = scratch_.pairs;
 
   const Threads alone;
   const Executor copier(alone, plan_.isa, packed);
   if (!is_dense && table.empty_value == nullptr) copier.Copy(part, dense);
   Tensor source = part;
-  if (plan_.checks && step_.source != nullptr) {
-    table.results = source.data = step_.source->data + (part.data - step_.table.data);
+  if (plan_.source_data != nullptr) {
+    table.results = source.data = plan_.source_data + (part.data - plan_.table_data);
   }
   plan_.kernel.begin(table);
   const int64_t first = range.begin * linear_.weights[0];
-  if (!AddAll(job, {first, first + table.slots}, next, table)) return false;
+  if (plan_.index_has_columns ? !AddColumns(job, table)
+                              : !AddAll(job, {first, first + table.slots}, next, table)) {
+    return false;
+  }
   if (source.data != part.data) copier.Copy(source, part);
   table.results = dense.data;
   plan_.kernel.finish(table);
@@ -120,14 +125,17 @@ void TallyWorker::Describe(const TallyJob& job) {
   columns_ = job.columns;
   const int64_t columns = shape_.has_rows() ? 1 : job.columns;
   shape_.Renumber(job, linear_);
+  if (plan_.index_has_columns) return;
+  const int64_t per_block = job.batches * shape_.block() * columns;
+  if (!plan_.index_has_slots) Linearizer(linear_, plan_.isa).Bases(0, per_block, scratch_.bases);
   Lattice places;
   places.Append(job.batches, shape_.batches().updates);
   places.Append(shape_.block(), shape_.entries().updates);
   places.Append(columns, shape_.columns().updates);
   is_adjacent_ = columns == job.columns && places.rank == 1 &&
                  places.inner_stride() == SizeOf(step_.updates.dtype);
-  if (is_adjacent_ && SizeOf(step_.updates.dtype) == sizeof(int32_t)) return;  // See AddAll().
-  places.ForEachRun(0, job.batches * shape_.block() * columns,
+  if (!NeedsPlaces(/*sifts=*/true)) return;
+  places.ForEachRun(0, per_block,
                     [&, step = places.inner_stride()](int64_t done, int64_t offset, int64_t count) {
                       int32_t* to = scratch_.places + done;
                       for (int64_t i = 0; i < count; ++i)
@@ -139,7 +147,7 @@ Tensor TallyWorker::TablePart(const TallyJob& job, Range range) const {
   const int64_t* strides = step_.table.strides + step_.first_indexed;
   Tensor part;
   part.dtype = step_.table.dtype;
-  part.data = step_.table.data + job.origin.table + range.begin * strides[0];
+  part.data = plan_.table_data + job.origin.table + range.begin * strides[0];
   part.size = 1;
   const auto append = [&](int64_t extent, int64_t stride) {
     part.size *= part.extents[part.rank] = extent;
@@ -150,6 +158,18 @@ Tensor TallyWorker::TablePart(const TallyJob& job, Range range) const {
   for (int c = 1; c < linear_.coordinates; ++c) append(linear_.extents[c], strides[c]);
   append(job.columns, shape_.columns().table);
   return part;
+}
+
+bool TallyWorker::AddColumns(const TallyJob& job, TallyTable& table) const {
+  const TallyAxis& axis = shape_.entries();
+  return plan_.kernel.add_columns(table, {index_.data, axis.index, index_.dtype == DType::kInt64,
+                                          step_.updates.data + job.origin.updates, axis.updates,
+                                          axis.extent, job.columns, plan_.checks});
+}
+
+// Scalars of 4 bytes go through the sieve themselves, in place of their places.
+bool TallyWorker::NeedsPlaces(bool sifts) const {
+  return !is_adjacent_ || (sifts && SizeOf(step_.updates.dtype) != sizeof(int32_t));
 }
 
 bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
@@ -163,9 +183,8 @@ bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
   const bool may_drop = planned != nullptr ? planned->may_drop : linear_.policy.may_drop();
   const bool sifts = may_drop || slots.size() < linear_.bound;
   const bool is_wide = plan_.index_has_slots && index_.dtype == DType::kInt64;
-  // Scalars of 4 bytes go through the sieve themselves, in place of their places.
-  const bool needs_places = !is_adjacent_ || (sifts && SizeOf(step_.updates.dtype) != 4);
-  const bool is_stream = plan_.index_has_slots && is_adjacent_;
+  const bool needs_places = NeedsPlaces(sifts);
+  const bool is_stream = is_adjacent_ && job.batches == 1 && linear_.is_adjacent();
 
   for (int64_t first = 0; first < entries; first += shape_.block()) {
     const int64_t end = std::min(first + shape_.block(), entries);
@@ -177,14 +196,14 @@ bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
     const std::byte* index = index_.data + first * axis.index;
     if (plan_.index_has_slots) {
       args.slots = index;
-    } else if (linearizer.Fill(first * per_entry, args.count, scratch_.slots) && plan_.checks) {
+    } else if (linearizer.FillFrom(scratch_.bases, first * per_entry, args.count, scratch_.slots) &&
+               plan_.checks) {
       return false;
     }
     if (sifts || (is_wide && needs_places)) {
       if (!Sift(slots, args) && plan_.checks) return false;
-    } else if (plan_.checks && plan_.index_has_slots) {
-      const ScanResult scan = plan_.scan.run(index, axis.index, args.count);
-      if (scan.min < 0 || scan.max >= linear_.bound) return false;
+    } else {
+      args.checks = plan_.checks && plan_.index_has_slots;
     }
 
     if (!is_stream) {
@@ -193,11 +212,14 @@ bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
                           : next != nullptr ? ListUpcoming(*next, 0)
                                             : 0;
     } else if (step_.updates.size >= kFewestStreamed) {
-      args.streams[0] = {index_.data + (end + kStreamLead) * axis.index, axis.index};
-      args.streams[1] = {updates + (end + kStreamLead) * axis.updates, axis.updates};
-      args.pace = Quotient(end - first + args.count / 2, args.count + 1);
+      const auto stream = [&](const std::byte* data, DType dtype) {
+        return TallyStream{data + (end * per_entry + kStreamLead) * SizeOf(dtype), SizeOf(dtype)};
+      };
+      args.streams[0] = stream(index_.data, index_.dtype);
+      args.streams[1] = stream(updates, step_.updates.dtype);
+      args.pace = Quotient((end - first) * per_entry + args.count / 2, args.count + 1);
     }
-    plan_.kernel.add(table, args);
+    if (!plan_.kernel.add(table, args)) return false;
   }
   return true;
 }

@@ -14,7 +14,6 @@
 #include "runtime/cpu/tally_shape.h"
 #include "runtime/sizes.h"
 #include "runtime/tally_step.h"
-#include "templates/cpu/scan/interface.h"
 #include "templates/cpu/sieve/interface.h"
 #include "templates/cpu/tally/interface.h"
 
@@ -35,15 +34,18 @@ struct TallyPlan {
   const TallyKernel& kernel;
   const SieveKernel& narrow_sieve;
   const SieveKernel& wide_sieve;
-  const ScanKernel& scan;  // For the index's dtype.
   Isa isa;
-  bool needs_counts;     // For the blocks of a float fold, or to know the slots without updates.
-  bool could_use_table;  // Whether the accumulators start as the table's values, and end as them.
-  bool index_has_slots;  // Whether a job's index can be read as it lies.
+  bool needs_counts;       // For the blocks of a float fold, or to know the slots without updates.
+  bool could_use_table;    // Whether the accumulators start as the table's values, and end as them.
+  bool index_has_slots;    // Whether a job's index can be read as it lies.
+  bool index_has_columns;  // The same, where each column has its own.
   int64_t longest_range = 0;  // Of the first coordinate.
-  // Whether the index is not yet checked, nor the source copied. Each worker then reads all of the
-  // index before it writes to the table.
-  bool checks = false;
+  bool pairs = false;         // Whether each count starts beside its accumulator.
+  bool checks = false;        // Whether the index is not yet checked.
+  // In place of the step's, with the same strides. The source is null unless it is yet to be
+  // copied.
+  std::byte* table_data = step.table.data;
+  std::byte* source_data = nullptr;
 };
 
 struct TallyScratch {
@@ -54,8 +56,10 @@ struct TallyScratch {
   std::byte* accumulators;
   std::byte* packed;  // A part of the table that is not one run of memory.
   uint8_t* counts;
+  std::byte* pairs;
   int32_t* spill_numbers;
   TallySpill* spills;
+  int32_t* bases;
   int32_t* slots;
   int32_t* places;
   int32_t* kept_slots;
@@ -68,12 +72,14 @@ class TallyWorker {
   TallyWorker(const TallyPlan& plan, const TallyScratch& scratch);
 
   // Does the job for a range of the first coordinate. `next` is the likely job after it, or null.
-  // Returns false, with nothing written, if it checks the index and finds a fault.
+  // Returns false if it checks the index and finds a fault.
   bool Run(const TallyJob& job, Range range, const TallyJob* next);
 
  private:
   void Describe(const TallyJob& job);
   Tensor TablePart(const TallyJob& job, Range range) const;
+  bool NeedsPlaces(bool sifts) const;
+  bool AddColumns(const TallyJob& job, TallyTable& table) const;
   bool AddAll(const TallyJob& job, Range slots, const TallyJob* next, TallyTable& table);
   bool Sift(Range slots, TallyArgs& args) const;
   int64_t ListUpcoming(const TallyJob& job, int64_t first);

@@ -14,7 +14,7 @@ namespace skatter::internal::cpu {
 namespace {
 
 // A number that threads can wait on. It has no lock that a fork could leave held.
-class alignas(64) Counter {
+class Counter {
  public:
   std::atomic<int32_t> value = 0;
 
@@ -45,9 +45,9 @@ class Pool {
   bool TryRun(int32_t count, skatter_task task, void* closure) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
     if (threads_ < count - 1) StartThreads(count - 1);
+    unfinished_.value.store(count, std::memory_order_relaxed);
     task_ = task;
     closure_ = closure;
-    unfinished_.value = count;
     unclaimed_.value = count;
     unclaimed_.Wake(count - 1);
     RunTasks();
@@ -73,12 +73,13 @@ class Pool {
 
   void StartThreads(int32_t wanted);
 
-  Counter unclaimed_;
-  Counter unfinished_;
-  std::atomic<bool> busy_ = false;
-  int32_t threads_ = 0;
+  // A cache line takes up to 300 ns between cores, so the job comes in the one that threads watch.
+  alignas(64) Counter unclaimed_;
   skatter_task task_ = nullptr;
   void* closure_ = nullptr;
+  alignas(64) Counter unfinished_;
+  alignas(64) std::atomic<bool> busy_ = false;
+  int32_t threads_ = 0;
 };
 
 constinit Pool the_pool;

@@ -25,6 +25,30 @@ std::vector<int64_t> MixedIndex(Random& random) {
   return index;
 }
 
+// No slot nears a block until the end, where slot 5 gets `hot` more updates.
+std::vector<int64_t> HotAtLast(Random& random, int64_t hot) {
+  std::vector<int64_t> index = UniformIndices(random, 2600, kSlots - 20);
+  for (int64_t k = 0; k < hot; ++k) index[index.size() - 1 - 2 * k] = 5;
+  return index;
+}
+
+// Each column has an index of its own, and one slot gets `hot` more updates.
+void CheckColumns(Random& random, DType dtype, skatter_reduce reduce, bool include_self,
+                  int64_t hot) {
+  constexpr int64_t kRows = 420;
+  constexpr int64_t kColumns = 19;
+  constexpr int64_t kValues = 23;
+  std::vector<int64_t> index = UniformIndices(random, kRows * kColumns, kValues - 1);
+  for (int64_t k = 0; k < hot; ++k) index[(kRows - k) * kColumns - 2] = 5;
+  ScatterArgs args = RandomScatter(random, dtype, reduce, kValues, {kColumns}, Dims(kRows));
+  args.include_self = include_self;
+  for (const DType index_dtype : kIndexDTypes) {
+    args.at = {.form = Form::kElements,
+               .index = Indices(index, index_dtype).View({kRows, kColumns})};
+    EXPECT_TRUE(ScatterMatchesReference(args));
+  }
+}
+
 // Long runs of one slot, which blocks of the fold and of the index both cut.
 std::vector<int64_t> Runs() {
   std::vector<int64_t> index;
@@ -73,6 +97,10 @@ void CheckTally(const Variant& variant) {
   }
   check(widest, MixedIndex(random));
   check(1, Runs());
+  for (const int64_t hot : {0, 300}) {
+    check(1, HotAtLast(random, hot));
+    CheckColumns(random, dtype, reduce, needs_self || hot == 0, hot);
+  }
 }
 
 }  // namespace skatter::test

@@ -96,21 +96,25 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
 // Returns the terms in the form that FoldAcrossRuns() takes: in place if they have it already, and
 // otherwise in the scratch. Weights are in the lane type.
 template <typename Value, typename Lane>
-HWY_NOINLINE const Lane* StageColumn(const FoldArgs args) {
+HWY_NOINLINE HWY_FLATTEN const Lane* StageColumn(const FoldArgs args) {
   const int64_t count = args.bounds[args.runs];
   const auto* values = reinterpret_cast<const Value*>(args.data);
   int64_t readable = args.dense_rows;
   if (readable == 0 || args.stride != sizeof(Value)) {
     auto* gathered = reinterpret_cast<Value*>(args.scratch + FoldScratchBytes(count) / 3);
-    const auto source = [&](int64_t t) { return args.data + args.rows[t] * args.stride; };
-    // The rows may be the caller's own, which the hardware fetches too late among so many misses.
-    constexpr int64_t kPerLine = kLine / sizeof(int64_t);
-    int64_t t = 0;
-    for (; t + kPerLine <= count; t += kPerLine) {
-      __builtin_prefetch(args.rows + t + 64 * kPerLine);
-      CopyElements<kPerLine, sizeof(Value)>([&](int i) { return source(t + i); }, gathered + t);
-    }
-    for (; t < count; ++t) std::memcpy(gathered + t, source(t), sizeof(Value));
+    const auto gather = [&](int64_t stride) SKATTER_INLINE_LAMBDA {
+      const auto source = [&](int64_t t) { return args.data + args.rows[t] * stride; };
+      // The rows may be the caller's own, which the hardware fetches too late among so many misses.
+      constexpr int64_t kPerLine = kLine / sizeof(int64_t);
+      int64_t t = 0;
+      for (; t + kPerLine <= count; t += kPerLine) {
+        __builtin_prefetch(args.rows + t + 64 * kPerLine);
+        CopyElements<kPerLine, sizeof(Value)>([&](int i) { return source(t + i); }, gathered + t);
+      }
+      for (; t < count; ++t) std::memcpy(gathered + t, source(t), sizeof(Value));
+    };
+    // A constant stride is a part of the address, and spares a third of the instructions.
+    args.stride == sizeof(Value) ? gather(sizeof(Value)) : gather(args.stride);
     values = gathered;
     readable = count + kFoldOverread;
   }

@@ -9,6 +9,7 @@ namespace skatter::internal {
 // One coordinate of `count` entries. Slots are int32 or int64, and hold `extent` and `dropped`.
 struct LinearizeArgs {
   const void* values;  // Adjacent, of the kernel's dtype.
+  const void* bases;   // They may be `slots`.
   void* slots;
   int64_t count;
   int64_t extent;
@@ -27,8 +28,9 @@ struct LinearizeKernel {
     // slots[i] = slots[i - period] + step, from i = period on. A period is at least 16.
     void (*repeat)(void* slots, int64_t count, int64_t period, int64_t step);
 
-    // slots[i] += weight * values[i], and returns whether any value was out of range once wrapped.
-    // Its slot is then `dropped` for good with `drop`, and without `clamp` either it is garbage.
+    // slots[i] = bases[i] + weight * values[i]. Returns whether any value was out of range once
+    // wrapped. Its slot is then `dropped` for good with `drop`, and without `clamp` either it is
+    // garbage.
     bool (*add)(const LinearizeArgs&);
   };
 

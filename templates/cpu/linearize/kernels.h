@@ -16,6 +16,8 @@ struct Linearize {
   using Lane = std::conditional_t<(sizeof(T) > sizeof(Slot)), T, Slot>;
   using Bits = std::make_unsigned_t<Slot>;  // Garbage may wrap.
 
+  static constexpr int64_t kAhead = 2048 / sizeof(T);
+
   static void Count(void* slots, int64_t count, int64_t first, int64_t step) {
     const hn::ScalableTag<Bits> d;
     constexpr int64_t kStep = kLanes<decltype(d)>;
@@ -59,12 +61,13 @@ struct Linearize {
     const auto dropped = hn::Set(ds, args.dropped);
     auto faults = hn::Zero(d);
     for (; i + kLanes<D> <= args.count; i += kLanes<D>) {
+      __builtin_prefetch(values + i + kAhead);
       auto value = LoadWidened(d, values + i);
       if (kRewrite) value = hn::Add(value, hn::And(hn::BroadcastSignBit(value), wrap));
       const auto fault = hn::Or(value, hn::Sub(last, value));
       faults = hn::Or(faults, fault);
       if (kRewrite && args.clamp) value = hn::Max(hn::Min(value, last), hn::Zero(d));
-      const auto before = hn::LoadU(ds, slots + i);
+      const auto before = hn::LoadU(ds, static_cast<const Bits*>(args.bases) + i);
       auto slot = hn::Add(before, hn::Mul(ToBits(value), weight));
       if (kRewrite && args.drop) {
         const auto now = hn::MaskFromVec(ToBits(hn::BroadcastSignBit(fault)));

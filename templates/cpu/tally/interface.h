@@ -10,6 +10,9 @@ namespace skatter::internal {
 // The longest row of accumulators.
 inline constexpr int64_t kTallyRowBytes = 32;
 
+// With more bytes of accumulators, the processor does not overlap enough of their misses by itself.
+inline constexpr int64_t kTallyCachedBytes = 4 << 20;
+
 // What a slot has beside its accumulators, once it has filled a block of the fold.
 struct TallySpill {
   static constexpr int kLevels = 3;  // Of 256, 256^2 and 256^3 terms.
@@ -50,6 +53,11 @@ struct TallyTable {
   int32_t* spill_numbers;  // Room for one for each slot. Untouched until the first spill.
   TallySpillPool* pool;
   TallySpill* last_spill;
+
+  // Null, or room for two accumulators for each slot, if the kernel pairs and the table has running
+  // counts and a width of 1. The kernel may drop it.
+  std::byte* pairs;
+  int64_t most_terms;  // Of any slot, while it has pairs.
 };
 
 // An array that the caller reads in order.
@@ -65,6 +73,7 @@ struct TallyArgs {
   const int32_t* places;  // For scalars it may be null, which means that they are adjacent.
   int64_t count;
   const std::byte* updates;
+  bool checks = false;  // Whether the slots may be out of range.
 
   // What the caller will read next. Memory would otherwise idle meanwhile. It is a list of cache
   // lines, or for scalars `pace` entries of each stream for each update.
@@ -74,11 +83,27 @@ struct TallyArgs {
   int64_t pace = 0;
 };
 
+// For a table of width 1, whose slots are [values of the index][columns]. The index and the updates
+// are matrices with adjacent columns.
+struct TallyColumnsArgs {
+  const std::byte* index;
+  int64_t index_stride;
+  bool index_is_wide;
+  const std::byte* updates;
+  int64_t update_stride;
+  int64_t rows;
+  int64_t columns;
+  bool checks;  // Whether the index may be out of range.
+};
+
 struct TallyKernel {
   void (*begin)(TallyTable&);
-  void (*add)(TallyTable&, const TallyArgs&);
-  void (*finish)(const TallyTable&);
+  // These return false if a slot is out of range. The accumulators are then unspecified.
+  bool (*add)(TallyTable&, TallyArgs);
+  bool (*add_columns)(TallyTable&, TallyColumnsArgs);
+  void (*finish)(TallyTable&);
   int64_t accumulator_bytes;
+  bool pairs;  // Whether it adds faster with each count beside its accumulator.
 };
 
 }  // namespace skatter::internal

@@ -1,262 +1,125 @@
-// The tally family. A byte counts each slot's terms. When it wraps, a block of the fold is full:
-// the slot's accumulators are carried into its spill, as a digit is, and start again from neutral.
+// The tally family: how an update reaches its accumulators, and which walk brings it.
 #ifndef SKATTER_TEMPLATES_CPU_TALLY_KERNELS_H_
 #define SKATTER_TEMPLATES_CPU_TALLY_KERNELS_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/reductions.h"
 #include "templates/cpu/tally/interface.h"
+#include "templates/cpu/tally/table.h"
+#include "templates/cpu/tally/walks.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
 namespace {
 
-static_assert(kFoldBlock == UINT8_MAX + 1);
+// A row is two vectors of D, which may overlap, or else one lane.
+template <template <class> class Reduction, class Table, bool kCounts, class D = void>
+class Adder {
+ public:
+  using Lane = typename Table::Lane;
+  static constexpr bool kMayStop = false;
 
-HWY_INLINE int32_t SlotOf(const TallyArgs& args, int64_t i) {
-  return args.slots_are_wide ? static_cast<int32_t>(static_cast<const int64_t*>(args.slots)[i])
-                             : static_cast<const int32_t*>(args.slots)[i];
-}
+  explicit Adder(TallyTable& table)
+      : table_(table),
+        accumulators_(Table::Of(table)),
+        counts_(table.running_counts()),
+        width_(kIsRow ? table.width : 1) {}
 
-HWY_NOINLINE bool HasLongRuns(const TallyArgs& args) {
-  constexpr int64_t kProbes = 4;
-  constexpr int64_t kLong = 16;
-  if (args.count < kProbes * kLong) return false;
-  for (int64_t probe = 0; probe < kProbes; ++probe) {
-    const auto slot = [&](int64_t i) { return SlotOf(args, probe * (args.count / kProbes) + i); };
-    if (slot(0) != slot(kLong / 2) || slot(0) != slot(kLong - 1)) return false;
-  }
-  return true;
-}
+  static constexpr bool HasRoom() { return true; }
 
-// All that does not read the updates. `Reduction` combines partials.
-template <template <class> class Reduction, typename T>
-struct Accumulators {
-  using Lane = std::conditional_t<IsHalf<T>, float, T>;
-  using Bits = hwy::UnsignedFromSize<sizeof(T)>;
-  using One = hn::CappedTag<Lane, 1>;
-
-  static Lane* Of(const TallyTable& table, int64_t slot = 0) {
-    return reinterpret_cast<Lane*>(table.accumulators) + slot * table.width;
+  HWY_INLINE void Fetch(int64_t slot) const {
+    __builtin_prefetch(accumulators_ + slot * width_);
+    if (Counts()) __builtin_prefetch(counts_ + slot);
   }
 
-  static Lane* PartialsOf(TallySpill& spill, int level) {
-    return reinterpret_cast<Lane*>(spill.partials[level]);
-  }
-
-  HWY_FLATTEN static void Begin(TallyTable& table) {
-    table.last_spill = nullptr;
-    if (table.running_counts() != nullptr)
-      std::memset(table.counts, table.includes_self, table.slots);
-    if (table.accumulators == table.results) return;
-    const auto* results = reinterpret_cast<const T*>(table.results);
-    Lane* to = Of(table);
-    const bool includes_self = table.includes_self;
-    ForEachVector<Lane>(table.slots * table.width, [=]<class D>(D d, int64_t i) {
-      hn::StoreU(includes_self ? LoadWidened(d, results + i) : Reduction<D>::Neutral(), d, to + i);
-    });
-  }
-
-  HWY_NOINLINE HWY_FLATTEN static void Carry(TallyTable& table, int32_t slot) {
-    const auto clear = [&](Lane* row) {
-      for (int64_t i = 0; i < table.width; ++i)
-        hn::StoreU(Reduction<One>::Neutral(), One(), row + i);
-    };
-    if (table.last_spill == nullptr) {
-      std::memset(table.spill_numbers, -1, table.slots * sizeof(int32_t));
+  template <typename T>
+  HWY_INLINE void operator()(int64_t slot, const T* update) {
+    if constexpr (kIsRow) {
+      const D d;
+      const int64_t last = width_ - kLanes<D>;
+      Lane* row = accumulators_ + slot * width_;
+      const auto low = Combine<Reduction>(d, row, update);
+      hn::StoreU(Combine<Reduction>(d, row + last, update + last), d, row + last);
+      hn::StoreU(low, d, row);
+    } else {
+      const typename Table::One d;
+      hn::StoreU(Combine<Reduction>(d, accumulators_ + slot, update), d, accumulators_ + slot);
     }
-    if (table.spill_numbers[slot] < 0) {
-      table.spill_numbers[slot] = __atomic_fetch_add(&table.pool->taken, 1, __ATOMIC_RELAXED);
-      TallySpill& fresh = table.pool->spills[table.spill_numbers[slot]];
-      fresh.previous = table.last_spill;
-      table.last_spill = &fresh;
-      fresh.slot = slot;
-      fresh.blocks = 0;
-      for (int level = 0; level < TallySpill::kLevels; ++level) clear(PartialsOf(fresh, level));
-    }
-    TallySpill& spill = table.pool->spills[table.spill_numbers[slot]];
-    Lane* full = Of(table, slot);
-    for (int level = 0, units = ++spill.blocks;; ++level, units /= kFoldBlock) {
-      Lane* above = PartialsOf(spill, level);
-      for (int64_t i = 0; i < table.width; ++i) {
-        const auto both = Combine<Reduction>(One(), above + i, full + i);
-        hn::StoreU(both, One(), above + i);
-      }
-      clear(full);
-      if (units % kFoldBlock != 0) return;
-      full = above;
-    }
-  }
-
-  HWY_FLATTEN static void Finish(const TallyTable& table) {
-    if (table.accumulators != table.results) WriteResults(table);
-    // The neutral value changes no bit, so a level that holds nothing needs no case of its own.
-    for (TallySpill* next = table.last_spill; next != nullptr; next = next->previous) {
-      TallySpill& spill = *next;
-      const int64_t terms = spill.blocks * kFoldBlock + table.counts[spill.slot];
-      for (int64_t i = 0; i < table.width; ++i) {
-        Lane value = Of(table, spill.slot)[i];
-        for (int level = 0; level < TallySpill::kLevels; ++level) {
-          value = hn::GetLane(Combine<Reduction>(One(), PartialsOf(spill, level) + i, &value));
-        }
-        if (table.divides) value /= static_cast<Lane>(terms);
-        StoreNarrowed(hn::Set(One(), value),
-                      reinterpret_cast<T*>(table.results) + spill.slot * table.width + i);
-      }
-    }
+    if (Counts() && HWY_UNLIKELY(++counts_[slot] == 0))
+      Table::Carry(table_, static_cast<int32_t>(slot));
   }
 
  private:
-  // As if nothing had spilled. A slot without updates keeps its bits, be they those of a NaN.
-  static void WriteResults(const TallyTable table) {
-    if (table.counts == nullptr || (!IsHalf<T> && table.includes_self && !table.divides)) {
-      std::memcpy(table.results, table.accumulators, table.slots * table.width * sizeof(T));
-      return;
-    }
-    Bits empty = 0;
-    if (table.empty_value != nullptr) std::memcpy(&empty, table.empty_value, sizeof(empty));
-    constexpr int64_t kChunk = 1024;
-    const int64_t step = kChunk / table.width;
-    for (int64_t first = 0; first < table.slots; first += step) {
-      const int64_t slots = HWY_MIN(step, table.slots - first);
-      uint8_t repeated[kChunk + kTallyRowBytes];
-      const uint8_t* counts = table.counts + first;
-      if (table.width > 1) {
-        for (int64_t s = 0; s < slots; ++s) {
-          std::memset(repeated + s * table.width, counts[s], kTallyRowBytes);
-        }
-        counts = repeated;
-      }
-      Bits finished[kChunk];
-      ForEachVector<Lane>(slots * table.width, [&]<class D>(D d, int64_t i) {
-        auto value = hn::LoadU(d, Of(table, first) + i);
-        if constexpr (IsReal<T>) {
-          if (table.divides) {
-            const auto terms = LoadWidened(hn::Rebind<int32_t, D>(), counts + i);
-            value = hn::Div(value, ToFloats(d, terms));
-          }
-        }
-        StoreNarrowed(value, reinterpret_cast<T*>(finished + i));
-      });
-      Bits* results = reinterpret_cast<Bits*>(table.results) + first * table.width;
-      ForEachVector<Bits>(slots * table.width, [&](auto d, int64_t i) {
-        const auto idle = hn::Eq(LoadWidened(d, counts + i), hn::Set(d, table.includes_self));
-        const auto old = table.empty_value ? hn::Set(d, empty) : hn::LoadU(d, results + i);
-        hn::StoreU(hn::IfThenElse(idle, old, hn::LoadU(d, finished + i)), d, results + i);
-      });
-    }
+  static constexpr bool kIsRow = !std::is_void_v<D>;
+
+  // Beside a row, the test costs too little to be worth a second loop.
+  bool Counts() const { return kCounts && (!kIsRow || counts_ != nullptr); }
+
+  TallyTable& table_;
+  Lane* const accumulators_;
+  uint8_t* const counts_;
+  const int64_t width_;
+};
+
+// It has room while no slot could fill a block within a group.
+template <template <class> class Reduction, class Table>
+class PairAdder {
+ public:
+  using Lane = typename Table::Lane;
+  static constexpr bool kMayStop = true;
+
+  explicit PairAdder(TallyTable& table)
+      : table_(table),
+        pairs_(reinterpret_cast<Lane*>(table.pairs)),
+        most_(Repeat<4>(hn::Set(D(), static_cast<Lane>(table.most_terms)))) {}
+  PairAdder(const PairAdder&) = delete;
+  ~PairAdder() { table_.most_terms = static_cast<int64_t>(MostTerms()); }
+
+  bool HasRoom() const { return MostTerms() < kFoldBlock - kTallyGroup; }
+
+  // Pairs are near.
+  static void Fetch(int64_t /*slot*/) {}
+
+  template <typename T>
+  HWY_INLINE void operator()(int64_t slot, const T* update) {
+    const D d;
+    const hn::CappedTag<Lane, 2> two;
+    Lane* pair = pairs_ + 2 * slot;
+    const auto term = hn::ResizeBitCast(d, LoadWidened(typename Table::One(), update));
+    Reduction<D> state;
+    state.Add(hn::ResizeBitCast(d, hn::LoadU(two, pair)), 0);
+    state.Add(hn::InterleaveLower(d, term, hn::Set(d, kIs<Reduction, Sub> ? -1 : 1)), 1);
+    hn::StoreU(hn::ResizeBitCast(two, state.Partial()), two, pair);
+    most_ = {most_[1], most_[2], most_[3], hn::Max(most_[0], state.Partial())};
   }
 
-  template <class D, class V>
-  HWY_INLINE static hn::Vec<D> ToFloats(D d, V integers) {
-    if constexpr (sizeof(Lane) == 4) {
-      return hn::ConvertTo(d, integers);
-    } else {
-      return hn::PromoteTo(d, integers);
-    }
+ private:
+  using D = hn::Full128<Lane>;
+
+  Lane MostTerms() const {
+    return hn::ExtractLane(hn::Max(hn::Max(most_[0], most_[1]), hn::Max(most_[2], most_[3])), 1);
   }
+
+  TallyTable& table_;
+  Lane* const pairs_;
+  std::array<hn::Vec<D>, 4> most_;  // So many chains of maxima keep up with the adds.
 };
+
+template <class Walk, class Add>
+HWY_NOINLINE HWY_FLATTEN void AddBy(TallyTable& table, typename Walk::Args& args) {
+  Add adder(table);
+  Walk::Run(table, args, adder);
+}
 
 template <template <class> class Reduction, typename T, class Table>
 struct Tally {
   using Lane = typename Table::Lane;
-
   using One = typename Table::One;
-
-  static constexpr int64_t kGroup = 32;  // The updates from one round of prefetches to the next.
-
-  // Calls add(i) for each update, and meanwhile fetches what is upcoming.
-  template <typename Slot, bool kScalars, typename F>
-  HWY_INLINE static void ForEachUpdate(const TallyTable& table, const TallyArgs& args, F add) {
-    // The processor overlaps enough misses in L2 by itself, but not enough of those in L3.
-    constexpr int64_t kCachedBytes = 4 << 20;
-    const bool is_far = table.slots * table.width * int64_t{sizeof(Lane)} > kCachedBytes;
-    const int64_t groups = args.count / kGroup;
-    const int64_t lines_per_group =
-        args.num_upcoming > 0 ? args.num_upcoming / (groups + 1) + 1 : 0;
-    TallyStream index = args.streams[0];
-    TallyStream updates = args.streams[1];
-    int64_t i = 0;
-    for (int64_t line = 0; i < groups * kGroup; i += kGroup) {
-      if (line < args.num_upcoming) {
-        for (const int64_t end = HWY_MIN(line + lines_per_group, args.num_upcoming); line < end;) {
-          __builtin_prefetch(args.upcoming[line++]);
-        }
-      }
-      for (int64_t round = 0; kScalars && round < args.pace; ++round) {
-        FetchGroup<sizeof(int64_t)>(index);
-        FetchGroup<sizeof(T)>(updates);
-      }
-      if (is_far) {
-        for (int64_t j = i + 2 * kGroup; j < HWY_MIN(i + 3 * kGroup, args.count); ++j) {
-          const int64_t slot = static_cast<const Slot*>(args.slots)[j];
-          __builtin_prefetch(Table::Of(table, slot));
-          if (table.running_counts() != nullptr) __builtin_prefetch(table.counts + slot);
-        }
-      }
-      constexpr int kUnroll = kScalars ? 8 : 1;
-#pragma GCC unroll 1
-      for (int64_t j = i; j < i + kGroup; j += kUnroll) {
-#pragma GCC unroll 8
-        for (int k = 0; k < kUnroll; ++k) add(j + k);
-      }
-    }
-    for (; i < args.count; ++i) add(i);
-  }
-
-  // Takes a group's worth of entries, of at most kEntryBytes each, off the stream.
-  template <int kEntryBytes>
-  HWY_INLINE static void FetchGroup(TallyStream& stream) {
-    constexpr int kLines = (kGroup * kEntryBytes + kLine - 1) / kLine;
-#pragma GCC unroll 4
-    for (int line = 0; line < kLines; ++line) {
-      __builtin_prefetch(stream.next);
-      stream.next += kGroup / kLines * stream.entry_bytes;
-    }
-  }
-
-  // A row is two vectors of D, which may overlap.
-  template <class D>
-  HWY_NOINLINE HWY_FLATTEN static void AddRows(TallyTable& table, const TallyArgs args) {
-    const D d;
-    const int64_t width = table.width;
-    const int64_t last = width - kLanes<D>;
-    Lane* accumulators = Table::Of(table);
-    uint8_t* counts = table.running_counts();
-    ForEachUpdate<int32_t, false>(table, args, [&](int64_t i) {
-      const int32_t slot = static_cast<const int32_t*>(args.slots)[i];
-      Lane* row = accumulators + slot * width;
-      const auto* update = reinterpret_cast<const T*>(args.updates + args.places[i]);
-      const auto low = Combine<Reduction>(d, row, update);
-      hn::StoreU(Combine<Reduction>(d, row + last, update + last), d, row + last);
-      hn::StoreU(low, d, row);
-      if (counts != nullptr && HWY_UNLIKELY(++counts[slot] == 0)) Table::Carry(table, slot);
-    });
-  }
-
-  // The loop is bound by its count of instructions, so each form of the arguments has its own.
-  template <typename Slot, bool kPlaced>
-  HWY_NOINLINE HWY_FLATTEN static void AddScalars(TallyTable& table, const TallyArgs args) {
-    const auto* slots = static_cast<const Slot*>(args.slots);
-    Lane* accumulators = Table::Of(table);
-    uint8_t* counts = table.running_counts();
-    const auto add = [&](int64_t i) {
-      const int64_t slot = slots[i];
-      const auto* update = args.updates + (kPlaced ? args.places[i] : i * int64_t{sizeof(T)});
-      hn::StoreU(Combine<Reduction>(One(), accumulators + slot, reinterpret_cast<const T*>(update)),
-                 One(), accumulators + slot);
-      return slot;
-    };
-    if (counts == nullptr) return ForEachUpdate<Slot, true>(table, args, add);
-    ForEachUpdate<Slot, true>(table, args, [&](int64_t i) {
-      if (HWY_UNLIKELY(++counts[add(i)] == 0)) Table::Carry(table, SlotOf(args, i));
-    });
-  }
 
   // Through memory, each update of one slot would wait several times as long for the one before.
   HWY_NOINLINE HWY_FLATTEN static void AddRuns(TallyTable& table, const TallyArgs args) {
@@ -280,15 +143,63 @@ struct Tally {
   }
 
   template <class D = hn::CappedTag<Lane, kTallyRowBytes / 2 / sizeof(Lane)>>
-  static void Run(TallyTable& table, const TallyArgs& args) {
-    if (table.width > kLanes<D>) return AddRows<D>(table, args);
+  static void AddRows(TallyTable& table, TallyArgs& args) {
     if constexpr (kLanes<D> > 1) {
-      Run<hn::Half<D>>(table, args);
-    } else {
-      if (HasLongRuns(args)) return AddRuns(table, args);
-      if (args.places != nullptr) return AddScalars<int32_t, true>(table, args);
-      (args.slots_are_wide ? AddScalars<int64_t, false> : AddScalars<int32_t, false>)(table, args);
+      if (table.width <= kLanes<D>) return AddRows<hn::Half<D>>(table, args);
     }
+    AddBy<ListWalk<T, int32_t, true, /*kScalars=*/false>, Adder<Reduction, Table, true, D>>(table,
+                                                                                            args);
+  }
+
+  template <class Add>
+  static void AddScalars(TallyTable& table, TallyArgs& args) {
+    (args.places != nullptr ? AddBy<ListWalk<T, int32_t, true>, Add>
+     : args.slots_are_wide  ? AddBy<ListWalk<T, int64_t, false>, Add>
+                            : AddBy<ListWalk<T, int32_t, false>, Add>)(table, args);
+  }
+
+  template <class Add>
+  static void AddScalars(TallyTable& table, TallyColumnsArgs& args) {
+    (args.index_is_wide ? AddBy<ColumnsWalk<T, int64_t>, Add>
+                        : AddBy<ColumnsWalk<T, int32_t>, Add>)(table, args);
+  }
+
+  template <class Args>
+  static void AddUnpaired(TallyTable& table, Args& args) {
+    table.running_counts() != nullptr ? AddScalars<Adder<Reduction, Table, true>>(table, args)
+                                      : AddScalars<Adder<Reduction, Table, false>>(table, args);
+  }
+
+  static bool Run(TallyTable& table, TallyArgs args) {
+    const bool has_runs = table.width == 1 && HasLongRuns(args);
+    if constexpr (Table::kPairs) {
+      if (table.pairs != nullptr) {
+        if (!has_runs) AddScalars<PairAdder<Reduction, Table>>(table, args);
+        if (args.count == 0) return true;
+        Table::Unpair(table);
+      }
+    }
+    if (args.checks && !AreInRange(table, args)) return false;
+    if (table.width > 1) {
+      AddRows(table, args);
+    } else if (has_runs) {
+      AddRuns(table, args);
+    } else {
+      AddUnpaired(table, args);
+    }
+    return true;
+  }
+
+  static bool RunColumns(TallyTable& table, TallyColumnsArgs args) {
+    if constexpr (Table::kPairs) {
+      if (table.pairs != nullptr) {
+        AddScalars<PairAdder<Reduction, Table>>(table, args);
+        if (args.rows == 0) return true;
+        Table::Unpair(table);
+      }
+    }
+    AddUnpaired(table, args);
+    return args.rows == 0;
   }
 };
 
@@ -297,8 +208,10 @@ constexpr TallyKernel MakeTally() {
   // The partials of a difference carry their signs already, and assign has none.
   using Table = std::conditional_t<kIs<Reduction, Sub> || kIs<Reduction, Assign>,
                                    Accumulators<Sum, T>, Accumulators<Reduction, T>>;
-  return {Table::Begin, Tally<Reduction, T, Table>::template Run<>, Table::Finish,
-          sizeof(typename Table::Lane)};
+  using Updates = Tally<Reduction, T, Table>;
+  return {
+      Table::Begin, Updates::Run, Updates::RunColumns, Table::Finish, sizeof(typename Table::Lane),
+      Table::kPairs};
 }
 
 }  // namespace

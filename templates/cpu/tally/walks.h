@@ -1,0 +1,180 @@
+// The ways in which a tally comes by its updates. Each calls adder(slot, update) in their order,
+// and meanwhile fetches those to come.
+//
+// Before each kTallyGroup updates that may meet in one slot, a walk asks adder.HasRoom(). It stops
+// if there is none, and leaves the rest of the updates in its arguments.
+#ifndef SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
+#define SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "templates/cpu/tally/interface.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+constexpr int64_t kTallyGroup = 32;
+
+HWY_INLINE int32_t SlotOf(const TallyArgs& args, int64_t i) {
+  return args.slots_are_wide ? static_cast<int32_t>(static_cast<const int64_t*>(args.slots)[i])
+                             : static_cast<const int32_t*>(args.slots)[i];
+}
+
+HWY_NOINLINE bool HasLongRuns(const TallyArgs& args) {
+  constexpr int64_t kProbes = 4;
+  constexpr int64_t kLong = 16;
+  if (args.count < kProbes * kLong) return false;
+  for (int64_t probe = 0; probe < kProbes; ++probe) {
+    const auto slot = [&](int64_t i) { return SlotOf(args, probe * (args.count / kProbes) + i); };
+    if (slot(0) != slot(kLong / 2) || slot(0) != slot(kLong - 1)) return false;
+  }
+  return true;
+}
+
+template <typename Slot>
+HWY_INLINE bool AreBelow(int64_t bound, const Slot* slots, int64_t count) {
+  const hn::ScalableTag<Slot> d;
+  const auto last = static_cast<Slot>(bound - 1);
+  auto signs = hn::Zero(d);
+  int64_t i = 0;
+#pragma GCC unroll 4
+  for (; i + kLanes<decltype(d)> <= count; i += kLanes<decltype(d)>) {
+    const auto slot = hn::LoadU(d, slots + i);
+    signs = hn::Or3(signs, slot, hn::Sub(hn::Set(d, last), slot));
+  }
+  bool are_below = hn::AllFalse(d, hn::IsNegative(signs));
+  for (; i < count; ++i) are_below &= slots[i] >= 0 && slots[i] <= last;
+  return are_below;
+}
+
+HWY_NOINLINE HWY_FLATTEN bool AreInRange(const TallyTable& table, const TallyArgs& args) {
+  return args.slots_are_wide
+             ? AreBelow(table.slots, static_cast<const int64_t*>(args.slots), args.count)
+             : AreBelow(table.slots, static_cast<const int32_t*>(args.slots), args.count);
+}
+
+// Takes a group's worth of entries, of at most kEntryBytes each, off the stream.
+template <int kEntryBytes>
+HWY_INLINE void FetchGroup(TallyStream& stream) {
+  constexpr int kLines = (kTallyGroup * kEntryBytes + kLine - 1) / kLine;
+#pragma GCC unroll 4
+  for (int line = 0; line < kLines; ++line) {
+    __builtin_prefetch(stream.next);
+    stream.next += kTallyGroup / kLines * stream.entry_bytes;
+  }
+}
+
+// The loop is bound by its count of instructions, so each form of the arguments has its own. An
+// adder that may stop it also has it stop before a group with a slot that is out of range.
+template <typename T, typename Slot, bool kPlaced, bool kScalars = true>
+struct ListWalk {
+  using Args = TallyArgs;
+
+  template <class Adder>
+  HWY_INLINE static void Run(const TallyTable& table, TallyArgs& given, Adder& adder) {
+    const TallyArgs args = given;  // A copy, which the stores cannot alias.
+    const auto* slots = static_cast<const Slot*>(args.slots);
+    const int64_t bound = table.slots;
+    const auto add = [&](int64_t i) SKATTER_INLINE_LAMBDA {
+      const auto* update = args.updates + (kPlaced ? args.places[i] : i * int64_t{sizeof(T)});
+      adder(slots[i], reinterpret_cast<const T*>(update));
+    };
+    const auto admits = [&](int64_t first, int64_t count) SKATTER_INLINE_LAMBDA {
+      return !Adder::kMayStop ||
+             (adder.HasRoom() && (!args.checks || AreBelow(bound, slots + first, count)));
+    };
+
+    const bool is_far =
+        table.slots * table.width * int64_t{sizeof(typename Adder::Lane)} > kTallyCachedBytes;
+    const int64_t groups = args.count / kTallyGroup;
+    const int64_t lines_per_group =
+        args.num_upcoming > 0 ? args.num_upcoming / (groups + 1) + 1 : 0;
+    TallyStream index = args.streams[0];
+    TallyStream updates = args.streams[1];
+    int64_t i = 0;
+    for (int64_t line = 0; i < groups * kTallyGroup; i += kTallyGroup) {
+      if (HWY_UNLIKELY(!admits(i, kTallyGroup))) break;
+      if (line < args.num_upcoming) {
+        for (const int64_t end = HWY_MIN(line + lines_per_group, args.num_upcoming); line < end;) {
+          __builtin_prefetch(args.upcoming[line++]);
+        }
+      }
+      for (int64_t round = 0; kScalars && round < args.pace; ++round) {
+        FetchGroup<sizeof(int64_t)>(index);
+        FetchGroup<sizeof(T)>(updates);
+      }
+      if (is_far) {
+        for (int64_t j = i + 2 * kTallyGroup; j < HWY_MIN(i + 3 * kTallyGroup, args.count); ++j) {
+          adder.Fetch(slots[j]);
+        }
+      }
+      constexpr int kUnroll = kScalars ? 8 : 1;
+#pragma GCC unroll 1
+      for (int64_t j = i; j < i + kTallyGroup; j += kUnroll) {
+#pragma GCC unroll 8
+        for (int k = 0; k < kUnroll; ++k) add(j + k);
+      }
+    }
+    if (i == groups * kTallyGroup && admits(i, args.count - i)) {
+      for (; i < args.count; ++i) add(i);
+    }
+    if constexpr (Adder::kMayStop) {
+      given.slots = slots + i;
+      given.count -= i;
+      kPlaced ? void(given.places += i) : void(given.updates += i * sizeof(T));
+    }
+  }
+};
+
+// Reads the index where it lies. A row's updates go to different slots. It stops before a row with
+// a value that is out of range.
+template <typename T, typename Slot>
+struct ColumnsWalk {
+  using Args = TallyColumnsArgs;
+
+  template <class Adder>
+  HWY_INLINE static void Run(const TallyTable& table, TallyColumnsArgs& given, Adder& adder) {
+    TallyColumnsArgs args = given;
+    const int64_t columns = args.columns;
+    // The hardware is slow to follow rows that lie apart.
+    constexpr int64_t kUpdatesAhead = 512;
+    const int64_t ahead = kUpdatesAhead / columns + 1;
+    const auto fetch = [&](const std::byte* row, int64_t stride, int64_t bytes)
+                           SKATTER_INLINE_LAMBDA {
+                             const std::byte* later = row + ahead * stride;
+                             for (int64_t at = 0; at < bytes - 1; at += kLine)
+                               __builtin_prefetch(later + at);
+                             __builtin_prefetch(later + bytes - 1);
+                           };
+    const int64_t bound = table.slots / columns;
+    for (int64_t room = 0; args.rows > 0; --args.rows, --room) {
+      if (room == 0) {
+        if (!adder.HasRoom()) break;
+        room = kTallyGroup;
+      }
+      fetch(args.index, args.index_stride, columns * sizeof(Slot));
+      fetch(args.updates, args.update_stride, columns * sizeof(T));
+      const auto* slots = reinterpret_cast<const Slot*>(args.index);
+      const auto* updates = reinterpret_cast<const T*>(args.updates);
+      if (args.checks && !AreBelow(bound, slots, columns)) break;
+      int64_t c = 0;
+#pragma GCC unroll 1
+      for (; c + 4 <= columns; c += 4) {
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; ++k) adder(slots[c + k] * columns + c + k, updates + c + k);
+      }
+#pragma GCC unroll 1
+      for (; c < columns; ++c) adder(slots[c] * columns + c, updates + c);
+      args.index += args.index_stride;
+      args.updates += args.update_stride;
+    }
+    given = args;
+  }
+};
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
