@@ -111,9 +111,8 @@ Plan::Plan(nb::handle ids, nb::handle num_segments, nb::handle wrap_negative,
 }
 
 const Plan* AsPlan(nb::handle object, const char* name) {
-  if (object.is_none() || PyArray_Check(object.ptr()) || !nb::isinstance<Plan>(object)) {
-    return nullptr;
-  }
+  static const nb::handle type = nb::type<Plan>();  // It has no subclasses.
+  if (!object.type().is(type)) return nullptr;
   if (!nb::inst_ready(object)) Raise(PyExc_ValueError, "%s is a Plan that was never built", name);
   return nb::inst_ptr<Plan>(object);
 }

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from python.tests.support import DTYPES, LAYOUTS, assert_same, backwards, read_only
+from support import DTYPES, LAYOUTS, assert_same, backwards, read_only
 
 from skatter import Plan, gather, scatter
 

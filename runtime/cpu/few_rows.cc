@@ -8,6 +8,7 @@
 #include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/fold_worker.h"
+#include "runtime/cpu/read_ahead.h"
 #include "runtime/items.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/gather/interface.h"
@@ -72,7 +73,7 @@ void Executor::ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) 
       return;
     }
     int64_t to[kFoldBlock + kScatterLookahead];
-    rows.index.Visit([&](const auto* values) { std::copy_n(values, count, to); });
+    rows.index.Visit([&](const auto* values) { ForEachAhead(values, {0, count}, [&](int64_t k) { to[k] = values[k]; }); });
     std::fill_n(to + count, kScatterLookahead, 0);
     kernel.run({{table.data, table.stride, to, nullptr},
                 {updates.data, updates.stride, kIota.data(), nullptr},

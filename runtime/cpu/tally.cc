@@ -48,8 +48,10 @@ int64_t FirstCoordinate(const TallyStep& step, const TallyShape& shape, int64_t 
 
 SlotRanges CutSlots(const TallyStep& step, const TallyShape& shape, int workers) {
   const int64_t extent = step.slots.extents[0];
-  // Scalars that stay in L1 are folded about as fast as they are sifted.
-  const bool is_small = step.table.size == shape.slots() && shape.slots() * 4 <= kL1Bytes;
+  // Scalars that stay in L1 are folded about as fast as they are sifted. From L2, ranges gain a
+  // third, which in a short job is less than waiting for the slowest thread costs.
+  const int64_t cached = shape.entries().extent < 8 * kManyEntries ? kL2Bytes / 4 : kL1Bytes;
+  const bool is_small = step.table.size == shape.slots() && shape.slots() * 4 <= cached;
   if (shape.jobs() * 2 > workers || shape[0].batches > 1 || is_small ||
       shape.entries().extent < kManyEntries) {
     return SlotRanges(extent);

@@ -16,7 +16,7 @@ static_assert(TallyShape::kBlock <= Linearizer::kBlock);
 // soon enough.
 constexpr int64_t kFewestListed = 1 << 20;
 // The same for streams, which cost less to fetch.
-constexpr int64_t kFewestStreamed = kL2Bytes / 12;
+constexpr int64_t kFewestStreamed = 2 * kL2Bytes / 12;
 
 // How many updates past the next block's start a stream is fetched.
 constexpr int64_t kStreamLead = 256;

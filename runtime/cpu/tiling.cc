@@ -183,7 +183,9 @@ int Tiling::ClosestInFrom() const {
 
 // About square, unless one side is too short for it, or the rows are closest on both sides.
 void Tiling::ChooseShape() {
-  const int64_t area = std::max<int64_t>(CopyTuning::kTileBytes / cell_, 1);
+  // Such cells go straight to their places and waste no line, so a tile need not fit L1 or be square.
+  const bool is_direct = cell_ >= CopyTuning::kFullRun && !streams_;
+  const int64_t area = std::max<int64_t>((is_direct ? CopyTuning::kPieceBytes : CopyTuning::kTileBytes) / cell_, 1);
   const int64_t line = std::max<int64_t>(kLineBytes / cell_, 1);
   const int64_t square = int64_t{1} << std::bit_width(static_cast<uint64_t>(area)) / 2;
   const int64_t side =
@@ -193,7 +195,7 @@ void Tiling::ChooseShape() {
   const bool crosses =
       columns_.rank > 0 && std::abs(columns_.axes[0].from) < std::abs(rows_.axes[0].from);
   // Whole rows are worth some squareness, since they may join into one run of `to`.
-  const bool whole = !crosses || rows_.length <= 2 * square;
+  const bool whole = is_direct || !crosses || rows_.length <= 2 * square;
   rows_.Cut(whole ? area : std::max(side, area / columns_.length), line);
   columns_.Cut(area / rows_.stretch, line);
 }

@@ -30,7 +30,7 @@ class Adder {
         counts_(table.running_counts()),
         width_(kIsRow ? table.width : 1) {}
 
-  static constexpr bool HasRoom() { return true; }
+  static constexpr bool MakeRoom() { return true; }
 
   HWY_INLINE void Fetch(int64_t slot) const {
     __builtin_prefetch(accumulators_ + slot * width_);
@@ -80,7 +80,11 @@ class PairAdder {
   PairAdder(const PairAdder&) = delete;
   ~PairAdder() { table_.most_terms = static_cast<int64_t>(MostTerms()); }
 
-  bool HasRoom() const { return MostTerms() < kFoldBlock - kTallyGroup; }
+  HWY_INLINE bool MakeRoom() {
+    if (room_ < kTallyGroup) room_ = kFoldBlock - 1 - static_cast<int64_t>(MostTerms());
+    room_ -= kTallyGroup;
+    return room_ >= 0;
+  }
 
   // Pairs are near.
   static void Fetch(int64_t /*slot*/) {}
@@ -107,6 +111,7 @@ class PairAdder {
 
   TallyTable& table_;
   Lane* const pairs_;
+  int64_t room_ = 0;  // The updates that are sure not to fill a block.
   std::array<hn::Vec<D>, 4> most_;  // So many chains of maxima keep up with the adds.
 };
 

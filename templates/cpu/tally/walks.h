@@ -1,8 +1,8 @@
 // The ways in which a tally comes by its updates. Each calls adder(slot, update) in their order,
 // and meanwhile fetches those to come.
 //
-// Before each kTallyGroup updates that may meet in one slot, a walk asks adder.HasRoom(). It stops
-// if there is none, and leaves the rest of the updates in its arguments.
+// Before each kTallyGroup updates that may meet in one slot, a walk calls adder.MakeRoom(). It stops
+// if that fails, and leaves the rest of the updates in its arguments.
 #ifndef SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
 #define SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
 
@@ -83,7 +83,7 @@ struct ListWalk {
     };
     const auto admits = [&](int64_t first, int64_t count) SKATTER_INLINE_LAMBDA {
       return !Adder::kMayStop ||
-             (adder.HasRoom() && (!args.checks || AreBelow(bound, slots + first, count)));
+             (adder.MakeRoom() && (!args.checks || AreBelow(bound, slots + first, count)));
     };
 
     const bool is_far =
@@ -151,7 +151,7 @@ struct ColumnsWalk {
     const int64_t bound = table.slots / columns;
     for (int64_t room = 0; args.rows > 0; --args.rows, --room) {
       if (room == 0) {
-        if (!adder.HasRoom()) break;
+        if (!adder.MakeRoom()) break;
         room = kTallyGroup;
       }
       fetch(args.index, args.index_stride, columns * sizeof(Slot));
