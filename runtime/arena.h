@@ -41,7 +41,7 @@ class Arena {
   template <typename T = std::byte>
   T* Take(int64_t count) {
     std::byte* taken = dry() ? nullptr : memory_ + used_;
-    const int64_t bytes = (SaturatingMul(count, sizeof(T)) + kLineBytes - 1) & -kLineBytes;
+    const int64_t bytes = CeilDiv(SaturatingMul(count, sizeof(T)), kLineBytes) * kLineBytes;
     used_ = std::min(used_ + bytes, kTooLarge);
     peak_ = std::max(peak_, used_);
     return reinterpret_cast<T*>(taken);

@@ -3,7 +3,6 @@
 #define SKATTER_RUNTIME_SIZES_H_
 
 #include <bit>
-#include <cstdlib>
 #include <cstdint>
 
 namespace skatter::internal {
@@ -20,7 +19,6 @@ inline constexpr int64_t kL2Bytes = 768 << 10;
 // write around the cache, and spare reading the lines that it overwrites.
 inline constexpr int64_t kStreamBytes = 16 << 20;
 
-inline int Knob() { const char* k = getenv("KNOB"); return k ? atoi(k) : 0; }
 constexpr int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
 
 // a * b for non-negative numbers, but at most kTooLarge.

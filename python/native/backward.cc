@@ -24,7 +24,8 @@ Gradients::Gradients(const Placement& place, nb::handle out, nb::handle needs, n
                      const Array& first, const Array& second)
     : results_(place, out, 2, input, first) {
   if (!(PyTuple_Check(needs.ptr()) || PyList_Check(needs.ptr())) || nb::len(needs) != 2) {
-    Raise(needs.is_none() ? PyExc_TypeError : PyExc_ValueError, "needs is %R, but must be a pair of bools", needs.ptr());
+    Raise(needs.is_none() ? PyExc_TypeError : PyExc_ValueError,
+          "needs is %R, but must be a pair of bools", needs.ptr());
   }
   for (size_t i = 0; i < 2; ++i) {
     const DLTensor* like = (i == 0 ? first : second).tensor();

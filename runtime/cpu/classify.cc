@@ -129,7 +129,7 @@ class Classifier {
       const Arena::Scope ranking(arena_);
       auto* used = arena_.Take<int32_t>(classes);
       const auto is_used = [=](int64_t slot) { return table[slot] != kUnused; };
-      const int64_t found = Select(threads_, arena_, {0, size}, is_used, used);
+      const int64_t found = Select(threads_, arena_, table, {0, size}, is_used, used);
       if (!arena_.dry()) classes = found;
       const int32_t* ranks = nullptr;
       if (!by_value_) {

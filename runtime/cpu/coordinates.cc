@@ -147,7 +147,7 @@ class CoordinateSort {
         for (int i = 0; i < rank - 1; ++i) changed |= at(order[p], i) ^ at(order[p - 1], i);
         return changed != 0;
       };
-      return FindRunsIf(threads_, arena_, count_, differs, offsets);
+      return FindRunsIf(threads_, arena_, order_, count_, differs, offsets);
     });
   }
 

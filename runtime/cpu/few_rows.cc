@@ -73,7 +73,9 @@ void Executor::ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) 
       return;
     }
     int64_t to[kFoldBlock + kScatterLookahead];
-    rows.index.Visit([&](const auto* values) { ForEachAhead(values, {0, count}, [&](int64_t k) { to[k] = values[k]; }); });
+    rows.index.Visit([&](const auto* values) {
+      ForEachAhead(values, {0, count}, [&](int64_t k) { to[k] = values[k]; });
+    });
     std::fill_n(to + count, kScatterLookahead, 0);
     kernel.run({{table.data, table.stride, to, nullptr},
                 {updates.data, updates.stride, kIota.data(), nullptr},

@@ -57,15 +57,15 @@ struct Keyed {
 };
 
 // Stably sorts item(i), for i in [begin, end), into the same range of `order`, and sets the offsets
-// of their bins. The offsets serve as the histogram.
-template <typename Item>
-void CountingSort(Item item, int64_t begin, int64_t end, int64_t bins, int32_t* offsets,
-                  int32_t* order) {
+// of their bins. The offsets serve as the histogram. `item` reads array[i].
+template <typename T, typename Item>
+void CountingSort(const T* array, Item item, int64_t begin, int64_t end, int64_t bins,
+                  int32_t* offsets, int32_t* order) {
   std::fill_n(offsets, bins, 0);
-  for (int64_t i = begin; i < end; ++i) {
-    __builtin_prefetch(order + i, 1);  // In order now, rather than at random later.
-    ++offsets[item(i).bin];
-  }
+  // In order now, rather than at random later.
+  for (int64_t i = begin; i < end; i += kLineBytes / sizeof(*order))
+    __builtin_prefetch(order + i, 1);
+  ForEachAhead(array, {begin, end}, [=](int64_t i) { ++offsets[item(i).bin]; });
   offsets[0] += static_cast<int32_t>(begin);
   std::partial_sum(offsets, offsets + bins, offsets);
   for (int64_t i = end - 1; i >= begin; --i) {
@@ -95,13 +95,8 @@ class BucketSort {
   void Run(const Id* ids, int32_t* offsets, int32_t* order) {
     const int shift = shift_;
     Deal(
-        {0, count_}, buckets_, starts_,
-        [=](int64_t k) {
-          ReadAhead(ids + k);
-          return int64_t{ids[k]} >> shift;
-        },
+        ids, {0, count_}, buckets_, starts_, [=](int64_t k) { return int64_t{ids[k]} >> shift; },
         [=, dealt = dealt_, mask = (int64_t{1} << shift) - 1](int64_t k, int32_t* cursors) {
-          ReadAhead(ids + k);
           const int64_t id = ids[k];
           Keyed* to = dealt + cursors[id >> shift]++;
           __builtin_prefetch(to + 16, 1);  // The hardware cannot follow this many streams.
@@ -109,20 +104,17 @@ class BucketSort {
         });
     starts_[buckets_] = static_cast<int32_t>(count_);
 
-    const auto item = [dealt = dealt_](int64_t i) {
-      ReadAhead(dealt + i);
-      return dealt[i];
-    };
+    const auto item = [dealt = dealt_](int64_t i) { return dealt[i]; };
     threads_.ForChunks(parts_, buckets_, [&](int64_t bucket) {
       if (IsHot(bucket)) return;
-      CountingSort(item, starts_[bucket], starts_[bucket + 1], BinsOf(bucket),
+      CountingSort(dealt_, item, starts_[bucket], starts_[bucket + 1], BinsOf(bucket),
                    offsets + (bucket << shift), order);
     });
     for (int64_t bucket = 0; bucket < buckets_; ++bucket) {
       if (!IsHot(bucket)) continue;
       Deal(
-          {starts_[bucket], starts_[bucket + 1]}, BinsOf(bucket), offsets + (bucket << shift),
-          [=](int64_t i) { return item(i).bin; },
+          dealt_, {starts_[bucket], starts_[bucket + 1]}, BinsOf(bucket),
+          offsets + (bucket << shift), [=](int64_t i) { return item(i).bin; },
           [=](int64_t i, int32_t* cursors) {
             const Keyed keyed = item(i);
             order[cursors[keyed.bin]++] = keyed.entry;
@@ -151,16 +143,15 @@ class BucketSort {
   }
 
   // Counts each bin_of(i), sets where the bins start, and calls place(i, cursors) in order. Within
-  // a bin the parts follow each other, which keeps the sort stable.
-  template <typename BinOf, typename Place>
-  void Deal(Range items, int64_t bins, int32_t* starts, BinOf bin_of, Place place) {
+  // a bin the parts follow each other, which keeps the sort stable. Both functions read array[i].
+  template <typename T, typename BinOf, typename Place>
+  void Deal(const T* array, Range items, int64_t bins, int32_t* starts, BinOf bin_of, Place place) {
     const int parts = PartsFor(bins);
     const int64_t stride = std::max(bins, kMaxBuckets);
     threads_.ForChunks(parts, parts, [&](int64_t part) {
       int32_t* counts = cursors_ + part * stride;
       std::fill_n(counts, bins, 0);
-      const BinOf own = bin_of;  // A copy, which the stores cannot alias.
-      for (auto [i, end] = Part(items, parts, part); i < end; ++i) ++counts[own(i)];
+      ForEachAhead(array, Part(items, parts, part), [=](int64_t i) { ++counts[bin_of(i)]; });
     });
     auto next = static_cast<int32_t>(items.begin);
     for (int64_t bin = 0; bin < bins; ++bin) {
@@ -171,8 +162,7 @@ class BucketSort {
     }
     threads_.ForChunks(parts, parts, [&](int64_t part) {
       int32_t* cursors = cursors_ + part * stride;
-      const Place own = place;
-      for (auto [i, end] = Part(items, parts, part); i < end; ++i) own(i, cursors);
+      ForEachAhead(array, Part(items, parts, part), [=](int64_t i) { place(i, cursors); });
     });
   }
 
@@ -255,7 +245,7 @@ Groups Executor::GroupInto(const Indices& ids, int32_t* offsets, int32_t* order)
       const auto item = [id](int64_t k) {
         return Keyed{static_cast<uint32_t>(id[k]), static_cast<int32_t>(k)};
       };
-      CountingSort(item, 0, ids.size, bins, offsets, order);
+      CountingSort(id, item, 0, ids.size, bins, offsets, order);
     });
   }
   return groups;

@@ -62,13 +62,10 @@ bool KeyBuckets::FindClasses() {
   threads_.ForChunks(parts_, parts_, [&](int64_t part) {
     int32_t* counts = starts_ + part * buckets_;
     std::fill_n(counts, buckets_, 0);
-    keys_.ForBlocks(Part(keys_.size(), parts_, part),
-                    [counts, to = bucket_of_, shift = 64 - bits_](int64_t i, Keys::Block block) {
-                      for (const int64_t& key : block) {
-                        ReadAhead(&key);
-                        ++counts[to[i++] = Hash(key) >> shift];
-                      }
-                    });
+    keys_.ForEach(Part(keys_.size(), parts_, part),
+                  [counts, to = bucket_of_, shift = 64 - bits_](int64_t i, int64_t key) {
+                    ++counts[to[i] = Hash(key) >> shift];
+                  });
   });
   int32_t start = 0;
   int32_t fullest = 0;
@@ -80,14 +77,11 @@ bool KeyBuckets::FindClasses() {
   if (fullest > keys_.size() / parts_) return false;
 
   ForEachPart([&](Range positions, int32_t* cursors) {
-    keys_.ForBlocks(
-        positions, [cursors, items = items_, bucket_of = bucket_of_](int64_t i, Keys::Block block) {
-          for (const int64_t& key : block) {
-            ReadAhead(&key);
-            Item* to = items + cursors[bucket_of[i]]++;
-            __builtin_prefetch(to + 10, 1);  // The hardware cannot follow this many streams.
-            *to = {key, static_cast<int32_t>(i++)};
-          }
+    keys_.ForEach(
+        positions, [cursors, items = items_, bucket_of = bucket_of_](int64_t i, int64_t key) {
+          Item* to = items + cursors[bucket_of[i]]++;
+          __builtin_prefetch(to + 10, 1);  // The hardware cannot follow this many streams.
+          *to = {key, static_cast<int32_t>(i)};
         });
   });
 

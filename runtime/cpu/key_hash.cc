@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 
-#include "runtime/cpu/read_ahead.h"
 #include "runtime/sizes.h"
 
 namespace skatter::internal::cpu {
@@ -78,13 +77,10 @@ int64_t EstimateDistinct(const Threads& threads, Arena& arena, const Keys& keys)
   threads.ForChunks(parts, parts, [&](int64_t part) {
     uint32_t* least = minima + part * kBins;
     std::fill_n(least, kBins, UINT32_MAX);
-    keys.ForBlocks(Part(count, parts, part), [least](int64_t /*first*/, Keys::Block block) {
-      for (const int64_t& key : block) {
-        ReadAhead(&key);
-        const uint64_t bin = Hash(key) >> (64 - kBinBits);
-        const auto fraction = static_cast<uint32_t>(Hash(key) >> (32 - kBinBits));
-        if (fraction < least[bin]) least[bin] = fraction;
-      }
+    keys.ForEach(Part(count, parts, part), [least](int64_t /*position*/, int64_t key) {
+      const uint64_t bin = Hash(key) >> (64 - kBinBits);
+      const auto fraction = static_cast<uint32_t>(Hash(key) >> (32 - kBinBits));
+      if (fraction < least[bin]) least[bin] = fraction;
     });
   });
   int64_t sum = 1;

@@ -7,6 +7,7 @@
 #include <span>
 
 #include "runtime/arena.h"
+#include "runtime/cpu/read_ahead.h"
 #include "runtime/cpu/threads.h"
 #include "runtime/dtype.h"
 #include "runtime/sizes.h"
@@ -44,6 +45,15 @@ class Keys {
 
   DType dtype() const { return dtype_; }
   int64_t size() const { return count_; }
+
+  // Calls f(position, key) for the keys of `range`, in order.
+  template <typename F>
+  void ForEach(Range range, F f) const {
+    ForBlocks(range, [f](int64_t first, Block block) {
+      ForEachAhead(block.data(), {0, std::ssize(block)},
+                   [&](int64_t i) { f(first + i, block[i]); });
+    });
+  }
 
   // Calls f(the position of its first key, block) on the blocks of `range`, in order.
   template <typename F>

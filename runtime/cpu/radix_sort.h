@@ -6,7 +6,6 @@
 #include <cstdint>
 
 #include "runtime/arena.h"
-#include "runtime/cpu/read_ahead.h"
 #include "runtime/cpu/select.h"
 #include "runtime/cpu/threads.h"
 
@@ -25,13 +24,13 @@ void RadixSort(const Threads& threads, Arena& arena, const Key* keys, const int3
 // Cuts [0, count) into runs, and returns how many there are (0 if dry). differs(i), for i >= 1,
 // tells whether item i starts a new one. Run r is [offsets[r], offsets[r + 1]), so `offsets` needs
 // room for one more than the runs.
-template <typename Differs>
-int64_t FindRunsIf(const Threads& threads, Arena& arena, int64_t count, Differs differs,
-                   int32_t* offsets) {
-  if (arena.dry()) return Select(threads, arena, {0, count}, differs, nullptr);
+template <typename T, typename Differs>
+int64_t FindRunsIf(const Threads& threads, Arena& arena, const T* items, int64_t count,
+                   Differs differs, int32_t* offsets) {
+  if (arena.dry()) return Select(threads, arena, items, {0, count}, differs, nullptr);
   offsets[0] = 0;
   if (count == 0) return 0;
-  const int64_t runs = 1 + Select(threads, arena, {1, count}, differs, offsets + 1);
+  const int64_t runs = 1 + Select(threads, arena, items, {1, count}, differs, offsets + 1);
   offsets[runs] = static_cast<int32_t>(count);
   return runs;
 }
@@ -40,11 +39,8 @@ int64_t FindRunsIf(const Threads& threads, Arena& arena, int64_t count, Differs 
 template <typename Key>
 int64_t FindRuns(const Threads& threads, Arena& arena, const Key* sorted, int64_t count,
                  int32_t* offsets, int low_bits = 0) {
-  const auto differs = [=](int64_t i) {
-    ReadAhead(sorted + i);
-    return (sorted[i] ^ sorted[i - 1]) >> low_bits != 0;
-  };
-  return FindRunsIf(threads, arena, count, differs, offsets);
+  const auto differs = [=](int64_t i) { return (sorted[i] ^ sorted[i - 1]) >> low_bits != 0; };
+  return FindRunsIf(threads, arena, sorted, count, differs, offsets);
 }
 
 }  // namespace skatter::internal::cpu

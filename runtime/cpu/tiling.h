@@ -34,8 +34,10 @@ struct CopyTuning {
   static constexpr int64_t kLongRun = 8 * kLineBytes;
   // Rows whose stride is a multiple of this fall on so few sets of L2 that they evict each other,
   // unless a tile has few of them.
-  static constexpr int64_t kConflictStride = 16 << 10;
   static constexpr int64_t kConflictRows = 64;
+  static constexpr int64_t kConflictStride = 16 << 10;
+  // The same where L2 also has to hold the next tile, which is on its way from memory.
+  static constexpr int64_t kStreamConflictStride = 2 << 10;
 };
 
 // A stretch of the rows or of the columns. Its spacings may point into its tables.

@@ -111,7 +111,7 @@ class PairAdder {
 
   TallyTable& table_;
   Lane* const pairs_;
-  int64_t room_ = 0;  // The updates that are sure not to fill a block.
+  int64_t room_ = 0;                // The updates that are sure not to fill a block.
   std::array<hn::Vec<D>, 4> most_;  // So many chains of maxima keep up with the adds.
 };
 

@@ -1,8 +1,8 @@
 // The ways in which a tally comes by its updates. Each calls adder(slot, update) in their order,
 // and meanwhile fetches those to come.
 //
-// Before each kTallyGroup updates that may meet in one slot, a walk calls adder.MakeRoom(). It stops
-// if that fails, and leaves the rest of the updates in its arguments.
+// Before each kTallyGroup updates that may meet in one slot, a walk calls adder.MakeRoom(). It
+// stops if that fails, and leaves the rest of the updates in its arguments.
 #ifndef SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
 #define SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
 
