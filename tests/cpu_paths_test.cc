@@ -80,7 +80,9 @@ TEST_P(CpuPaths, ATallyOfSeveralJobsChecksALargeIndexAsItGoes) {
     ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, 1, {}, {0});
     args.target = RandomOperand(random, kFloat32, along(kValues), args.reduce);
     args.updates = RandomOperand(random, kFloat32, along(kLength), args.reduce);
-    args.at = {.form = Form::kElements, .index = Indices(index).View(along(kLength)), .axis = axis};
+    args.at = {.form = Form::kElements,
+               .index = Indices(index, kInt64).View(along(kLength)),
+               .axis = axis};
     EXPECT_TRUE(SameBits(Scatter(args, {.num_threads = 2, .in_place = axis == 0}),
                          reference::Scatter(args)));
 
@@ -89,7 +91,7 @@ TEST_P(CpuPaths, ATallyOfSeveralJobsChecksALargeIndexAsItGoes) {
          {std::pair<int64_t, int64_t>{1, kValues}, {40, -1}, {42, int64_t{1} << 32}}) {
       std::vector<int64_t> faulty = index;
       faulty[faulty.size() - from_end] = bad;
-      args.at.index = Indices(faulty).View(along(kLength));
+      args.at.index = Indices(faulty, kInt64).View(along(kLength));
       const ScatterCall call(args, {.num_threads = 2, .in_place = bad < 0});
       EXPECT_TRUE(IsError(call.Run(), SKATTER_INDEX_OUT_OF_RANGE, {std::to_string(bad)}));
       EXPECT_TRUE(bad < 0 ? SameBits(call.out, args.target)

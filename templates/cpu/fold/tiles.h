@@ -47,11 +47,11 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   constexpr int64_t kAhead = HWY_MIN(kFoldLookahead, 4096 / kHalfBytes);
   constexpr bool kCanStream =
       std::is_same_v<Value, Lane> && kHalfBytes >= 64 && !HasWinner<typename R::FullState>;
-  // A stream of narrow rows has few lines in a run, and `rows` does not reach far enough ahead.
+  // A stream of narrow rows is bound by its count of instructions, and `rows` does not reach far
+  // enough ahead in it.
   constexpr int64_t kStreamAhead = 6 << 10;
-  const bool is_narrow_stream =
-      kHalfBytes < 16 && args.dense_rows != 0 && args.stride >= 0 && args.stride <= kLine;
-  const bool fetches_terms = !args.is_cached && !is_narrow_stream;
+  const bool is_narrow_stream = kIsLight<typename R::FullState> && kHalfBytes < kLine &&
+                                args.dense_rows != 0 && args.stride >= 0 && args.stride <= kLine;
   // Short runs would otherwise wait for the lines that their results overwrite.
   constexpr int64_t kRunsAhead = 4;
   const bool fetches_results = kHalfBytes >= kLine && args.dense_rows == 0 && !args.is_cached &&
@@ -72,8 +72,8 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
 
     auto states = Repeat<2 * kHalfVectors>(typename R::template State<D>());
     Accumulate(states, [&](auto add) {
-      const auto add_row = [&](int64_t t) {
-        const auto* row = reinterpret_cast<const Value*>(tile + args.rows[t] * args.stride);
+      const auto add_row = [&](int64_t t, const std::byte* at) {
+        const auto* row = reinterpret_cast<const Value*>(at);
         Unroll<2 * kHalfVectors>([&](auto i) {
           auto term = LoadWidened(d, row + column(i));
           if constexpr (kWeighted) {
@@ -83,16 +83,25 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
         });
       };
       int64_t t = begin;
+      if (is_narrow_stream) {
+        const std::byte* row = tile + t * args.stride;
+        do {
+          __builtin_prefetch(row + kStreamAhead);
+          add_row(t, row);
+          row += args.stride;
+        } while (++t < end);
+        return;
+      }
       // Beside long arithmetic, prefetches cost too little to be worth a second loop.
-      if (kIsLight<typename R::FullState> && !fetches_terms) {
-        do add_row(t);
+      if (kIsLight<typename R::FullState> && args.is_cached) {
+        do add_row(t, tile + args.rows[t] * args.stride);
         while (++t < end);
         return;
       }
       do {
         const std::byte* ahead = tile + args.rows[t + kAhead] * args.stride;
         PrefetchTile<kHalfBytes>(ahead, ahead + gap * sizeof(Value));
-        add_row(t);
+        add_row(t, tile + args.rows[t] * args.stride);
       } while (++t < end);
     });
 
@@ -119,11 +128,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   for (int64_t run = 0, begin = 0, end = 0; run < args.runs; ++run, begin = end) {
     end = args.bounds[run + 1];
     if (begin == end) continue;
-    if (is_narrow_stream) {
-      const std::byte* ahead = args.data + begin * args.stride + kStreamAhead;
-      __builtin_prefetch(ahead);
-      __builtin_prefetch(ahead + kLine);
-    } else if (kHalfBytes < kLine && fetches_terms) {
+    if (kHalfBytes < kLine && !args.is_cached && args.dense_rows == 0) {
       // The rows may be the caller's own, which the hardware fetches too late among so many misses.
       const auto* ahead = reinterpret_cast<const std::byte*>(args.rows + begin) + kStreamAhead;
       __builtin_prefetch(ahead);
