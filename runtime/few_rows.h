@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/cpu/threads.h"
 #include "runtime/dtype.h"
 #include "runtime/index.h"
 #include "runtime/sizes.h"
@@ -30,9 +31,11 @@ struct FewRows {
 
   int64_t row_bytes() const { return width * SizeOf(dtype); }
 
+  // For a gather, which only copies them. A scatter takes at most kMostBytes.
   bool AreFew() const {
     const int64_t bytes = SaturatingMul(count, row_bytes());
-    return bytes > 0 && bytes <= kMostBytes;
+    return bytes > 0 &&
+           cpu::Threads::CostOfCopy(bytes, row_bytes()) <= 2 * kMostBytes - SaturatingMul(count, 8);
   }
 
   DType dtype;

@@ -13,6 +13,12 @@ namespace skatter::internal {
 
 constexpr bool HasArg(Op op) { return op == Op::kArgmin || op == Op::kArgmax; }
 
+// Whether a scatter's result depends on where the blocks of the fold begin.
+constexpr bool RoundsInBlocks(Op op, DType dtype) {
+  return (IsRealFloat(dtype) || IsComplex(dtype)) &&
+         (op == Op::kSum || op == Op::kSub || op == Op::kProd);
+}
+
 // Reduces each group's entries into its slice of `out`. Entry k is the slice rows[k] of `data`
 // along `axis`, times weights[k]. No entry of a group is dropped, and `out` is not empty.
 struct FoldStep {

@@ -26,7 +26,7 @@ def outcome(function, *arguments, **keywords):
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 @pytest.mark.parametrize("row", [(), (1,), (3,), (2, 5)])
 def test_it_agrees_with_the_long_way(dtype, row):
-    for count, index_dtype in [(37, np.int64), (255, np.int32), (256, np.int64)]:
+    for count, index_dtype in [(37, np.int64), (255, np.int32), (700, np.int64)]:
         table, index, updates = operands(dtype, row, count, index_dtype)
         for given in index, Plan(index, 9):
             assert_same(gather(table, given), table[index])
@@ -39,6 +39,15 @@ def test_it_agrees_with_the_long_way(dtype, row):
                 assert outcome(scatter, table, given, updates, reduce=reduce) == expected
                 out = table.copy()
                 assert outcome(scatter, out, given, updates, reduce=reduce, out=out) == expected
+
+
+@pytest.mark.parametrize("count", [255, 256, 257, 258, 2047])
+@pytest.mark.parametrize("row", [(), (2,)])
+def test_a_full_block_is_set_aside(count, row):
+    # Each 1 is lost beside 2^24, but those after the first block are summed apart.
+    table, ones = np.full((300, *row), 2**24, np.float32), np.ones((count, *row), np.float32)
+    result = scatter(table, np.full(count, 299), ones, reduce="sum")
+    assert_same(result[299:], table[:1] + np.float32(count - 255))
 
 
 @pytest.mark.parametrize("layout", [*LAYOUTS, lambda x: x.astype(x.dtype.newbyteorder())])

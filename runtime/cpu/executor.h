@@ -152,8 +152,10 @@ class Executor {
 
   // ---- tally.cc ---------------------------------------------------------------------------------
 
-  // Whether it is worth describing this many updates to Tally().
-  bool MayTally(int64_t updates) const { return updates >= 2048 && !arena_.dry(); }
+  // Whether it is worth describing this many updates to Tally(), which may spare sorting some ids.
+  bool MayTally(int64_t updates, int64_t ids = 0) const {
+    return (updates >= 2048 || ids >= 256) && !arena_.dry();
+  }
 
   // Checks the index and does the whole step, or does nothing and returns nothing. It makes do with
   // the workspace of the steps that it replaces.

@@ -18,11 +18,27 @@
 namespace skatter::internal::cpu {
 namespace {
 
+// With more entries, the ways that take longer to set up gain it back.
+constexpr int64_t kMostScattered = 2048;
+constexpr int64_t kMostFolded = 2 * kFoldBlock;
+
 constexpr auto kIota = [] {
-  std::array<int64_t, kFoldBlock + std::max(kFoldLookahead, kScatterLookahead)> values = {};
+  std::array<int64_t, kMostFolded + std::max(kFoldLookahead, kScatterLookahead)> values = {};
   for (int64_t next = 0; int64_t& value : values) value = next++;
   return values;
 }();
+
+// It counts several slots as one, and so errs on the safe side. The table's own term counts too.
+bool MayFillABlock(const FewRows& rows) {
+  if (rows.count < kFoldBlock) return false;
+  uint8_t counts[256] = {};
+  return rows.index.Visit([&](const auto* slots) {
+    for (int64_t k = 0; k < rows.count; ++k) {
+      if (++counts[slots[k] % std::size(counts)] == 0) return true;
+    }
+    return false;
+  });
+}
 
 }  // namespace
 
@@ -55,11 +71,14 @@ bool Executor::GatherFew(const FewRows& rows) const {
 }
 
 const ScatterFoldKernel* Executor::KernelForFew(Op op, const FewRows& rows) const {
-  // No slot then fills a block of the fold. A division would first have its divisors checked.
-  if (rows.count >= kFoldBlock || op == Op::kDiv) return nullptr;
+  // A division would first have its divisors checked.
+  if (rows.count >= kMostScattered || rows.count * rows.row_bytes() > FewRows::kMostBytes ||
+      op == Op::kDiv)
+    return nullptr;
   const auto* kernel =
       Find<ScatterFoldKernel>(op, op == Op::kAssign ? MoveType(rows.dtype) : rows.dtype);
-  return kernel != nullptr && IsInRange(rows) ? kernel : nullptr;
+  if (kernel == nullptr || !IsInRange(rows)) return nullptr;
+  return RoundsInBlocks(op, rows.dtype) && MayFillABlock(rows) ? nullptr : kernel;
 }
 
 void Executor::ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) const {
@@ -72,15 +91,18 @@ void Executor::ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) 
                           rows.index.wide, 0, count, nullptr});
       return;
     }
-    int64_t to[kFoldBlock + kScatterLookahead];
-    rows.index.Visit([&](const auto* values) {
-      ForEachAhead(values, {0, count}, [&](int64_t k) { to[k] = values[k]; });
-    });
-    std::fill_n(to + count, kScatterLookahead, 0);
-    kernel.run({{table.data, table.stride, to, nullptr},
-                {updates.data, updates.stride, kIota.data(), nullptr},
-                count,
-                rows.width});
+    for (int64_t first = 0; first < count; first += kFoldBlock) {
+      const int64_t length = std::min(count - first, kFoldBlock);
+      int64_t to[kFoldBlock + kScatterLookahead];
+      rows.index.Visit([&](const auto* all) {
+        ForEachAhead(all + first, {0, length}, [&](int64_t k) { to[k] = all[first + k]; });
+      });
+      std::fill_n(to + length, kScatterLookahead, 0);
+      kernel.run({{table.data, table.stride, to, nullptr},
+                  {updates.data + first * updates.stride, updates.stride, kIota.data(), nullptr},
+                  length,
+                  rows.width});
+    }
   });
 }
 
@@ -90,23 +112,26 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
   const Groups& groups = step.groups;
   const int64_t element = SizeOf(data.dtype);
   const int64_t width = SliceSize(data, step.axis);
-  if (groups.entries > kFoldBlock || groups.segments > kFoldBlock || step.axis != 0 ||
+  if (groups.entries > kMostFolded || groups.segments > kMostFolded || step.axis != 0 ||
       step.mode != FoldStep::Mode::kSegments || step.weights.given() || HasArg(step.op) ||
       SaturatingMul(groups.entries + groups.segments, width * element) > FewRows::kMostBytes ||
       FlatStride(data, 1) != element || FlatStride(out, 1) != element) {
     return false;
   }
   const int64_t begin = groups.offsets[0];
-  int32_t bounds[kFoldBlock + 1 + kFoldLookahead];
+  int32_t bounds[kMostFolded + 1 + kFoldLookahead];
   groups.offsets.Visit([&](const auto* offsets) {
     for (int64_t s = 0; s <= groups.segments; ++s)
       bounds[s] = static_cast<int32_t>(offsets[s] - begin);
   });
   const int32_t terms = bounds[groups.segments];
+  for (int64_t s = 0; terms > kFoldBlock && s < groups.segments; ++s) {
+    if (bounds[s + 1] - bounds[s] > kFoldBlock) return false;
+  }
   std::fill_n(bounds + groups.segments + 1, kFoldLookahead, terms);
 
   const bool is_dense = groups.order == nullptr && step.rows.data == nullptr;
-  int64_t rows[kFoldBlock + kFoldLookahead];
+  int64_t rows[kMostFolded + kFoldLookahead];
   if (!is_dense) {
     if (groups.order != nullptr) {
       std::copy_n(groups.order + begin, terms, rows);

@@ -11,9 +11,7 @@ namespace skatter::internal::cpu {
 static_assert(kFoldBlock == UINT8_MAX + 1, "a count wraps to 0 just as a block is full");
 
 bool FoldsInBlocks(const ScatterStep& step) {
-  const bool rounds = IsRealFloat(step.table.dtype) || IsComplex(step.table.dtype);
-  return rounds && (step.op == Op::kSum || step.op == Op::kSub || step.op == Op::kProd) &&
-         step.slots.size >= kFoldBlock;
+  return RoundsInBlocks(step.op, step.table.dtype) && step.slots.size >= kFoldBlock;
 }
 
 ScatterRows RowsOfStrip(const Strips& layout, const Strip& strip, ScatterOperand operand,

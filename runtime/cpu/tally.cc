@@ -117,7 +117,7 @@ struct Costs {
 
 bool NeedsCounts(const TallyStep& step, const TallyShape& shape, bool could_use_table) {
   if (IsRealFloat(step.table.dtype)) {
-    const bool rounds = step.op == Op::kSum || step.op == Op::kSub || step.op == Op::kProd;
+    const bool rounds = RoundsInBlocks(step.op, step.table.dtype);
     return !could_use_table || (rounds && shape.entries().extent >= kFoldBlock);
   }
   // An integer sum of nothing is the usual empty value as it is.

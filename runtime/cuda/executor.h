@@ -76,7 +76,7 @@ class Executor {
   void Scatter(const ScatterStep& step);
 
   // Folding updates as they come would take atomics.
-  static bool MayTally(int64_t /*updates*/) { return false; }
+  static bool MayTally(int64_t /*updates*/, int64_t /*ids*/ = 0) { return false; }
   static std::optional<Status> Tally(const TallyStep& /*step*/) { return std::nullopt; }
 
   // ---- copy.cc and gather.cc --------------------------------------------------------------------

@@ -176,7 +176,7 @@ class SegmentReduceCall : public SegmentReduceInputs {
   template <typename Executor>
   Status Steps(Executor& executor) const {
     const bool has_output = std::ranges::count(shape(), 0) == 0;
-    if (has_output && executor.MayTally(data_.size)) {
+    if (has_output && executor.MayTally(data_.size, data_.extents[axis_])) {
       if (const std::optional<Status> status = Tally(executor)) return *status;
     }
     Groups groups;

@@ -66,6 +66,12 @@ void CheckSieve(const Variant& variant) {
       ScatterArgs args = RandomScatter(random, kInt32, SKATTER_REDUCE_SUM, kSlots, {width}, index);
       args.at.index = Indices(index, DTypeNamed(variant.dtype));
       ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
+      // A few adjacent rows would meet no sieve, unless one is dropped.
+      std::vector<int64_t> with_dropped = index;
+      with_dropped[count / 2] = kSlots;
+      args.at.index = Indices(with_dropped, DTypeNamed(variant.dtype));
+      args.at.out_of_range = SKATTER_OUT_OF_RANGE_DROP;
+      ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
     }
   }
 }
