@@ -93,6 +93,19 @@ def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
     """
     return struct(ops = ops, isas = isas, body = body, halide = halide)
 
+_TALLY = _family(
+    {
+        "assign": WIDTHS[:-1],
+        "sum": ORDERED,
+        "sub": _INTEGERS + FLOATS,
+        "prod": ORDERED,
+        "min": ORDERED,
+        "max": ORDERED,
+        "mean": FLOATS,
+    },
+    body = _tally_body,
+)
+
 def _cuda_family(ops):
     """One source serves every GPU, and rows that need the same kernels share them as templates."""
     return _family(ops, isas = ["baseline"])
@@ -139,18 +152,8 @@ _CPU_FAMILIES = {
         },
         body = _fold_body,
     ),
-    "tally": _family(
-        {
-            "assign": WIDTHS[:-1],
-            "sum": ORDERED,
-            "sub": _INTEGERS + FLOATS,
-            "prod": ORDERED,
-            "min": ORDERED,
-            "max": ORDERED,
-            "mean": FLOATS,
-        },
-        body = _tally_body,
-    ),
+    "tally": _TALLY,
+    "tally_columns": _TALLY,
     "heads": _family({"sum": FLOATS}),
     "softmax": _family(_SOFTMAXES),
     "fold_grad": _family(_FOLD_GRADS),

@@ -63,8 +63,8 @@ def _fold(ops, dtype):
 def _heads(op, dtype):
     return _kernels("cpu", "heads", dtypes = [dtype]) if op in ["sum", "mean"] else []
 
-def _tally(op, dtype):
-    own = _kernels("cpu", "tally", [op], _widths(dtype)[:1] if op == "assign" else [dtype])
+def _tally(op, dtype, family = "tally"):
+    own = _kernels("cpu", family, [op], _widths(dtype)[:1] if op == "assign" else [dtype])
     on_cpu = [need for need in _LINEARIZE + _copy(dtype) if need[0] == "cpu"]
     return own + _kernels("cpu", "sieve") + on_cpu if own else []
 
@@ -94,7 +94,7 @@ def _softmax(ops, dtype):
 # ---- Operations. Each takes its reduction, or None, and its dtype. -------------------------------
 
 def _scatter_forward(op, dtype):
-    return _scatter(op, dtype) + _tally(op, dtype)
+    return _scatter(op, dtype) + _tally(op, dtype) + _tally(op, dtype, "tally_columns")
 
 def _scatter_backward(op, dtype):
     passthrough = _gather(dtype) + _copy(dtype) + _fold(["sum"], dtype)

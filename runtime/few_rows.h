@@ -15,7 +15,8 @@ namespace skatter::internal {
 
 // Entry k pairs the row index[k] of `table` with the row k of `entries`, in the CPU's memory.
 struct FewRows {
-  // Beyond this, the layout is a small part of the time, and a second thread may help.
+  // Of a scatter. Beyond this, the layout is a small part of the time, and a second thread may
+  // help.
   static constexpr int64_t kMostBytes = 64 << 10;
 
   struct Rows {
@@ -31,7 +32,7 @@ struct FewRows {
 
   int64_t row_bytes() const { return width * SizeOf(dtype); }
 
-  // For a gather, which only copies them. A scatter takes at most kMostBytes.
+  // Whether a gather of them, with their index, would have no work for a second thread.
   bool AreFew() const {
     const int64_t bytes = SaturatingMul(count, row_bytes());
     return bytes > 0 &&

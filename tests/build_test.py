@@ -55,7 +55,7 @@ def test_kernels_call_only_what_the_compiler_does(library):
         ("softmax", r"::Softmax<float>::Exponentiate", 2),
         ("tally", r"ListWalk<float, int, false, true>, .*::Adder<.*Sum", 3),
         ("tally", r"ListWalk<float, int, false, true>, .*::PairAdder<.*Sum", 3),
-        ("tally", r"ColumnsWalk<float, long>, .*::PairAdder<.*Sum", 4),
+        ("tally_columns", r"ColumnsWalk<float, long>, .*::PairAdder<.*Sum", 4),
         ("coordinates", r"<long, 3, true>::Survey", 3),
         ("scan", r"Scan<long>::Run", 8),
     ],

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
+#include <optional>
 
 #include "python/native/dtypes.h"
 #include "python/native/numpy_api.h"
@@ -28,8 +29,9 @@ std::byte* DataOf(PyArrayObject* array) { return static_cast<std::byte*>(PyArray
 // Reads the table and the index into `rows`, but for where the entries are.
 bool Read(PyArrayObject* table, nb::handle index, FewRows& rows) {
   const DLDataType* element = FindDtype(PyArray_TYPE(table));
-  if (element == nullptr) return false;
-  rows.dtype = *internal::FindDType(*element);
+  const auto dtype = element != nullptr ? internal::FindDType(*element) : std::nullopt;
+  if (!dtype.has_value()) return false;
+  rows.dtype = *dtype;
   rows.width = 1;
   for (int axis = 1; axis < PyArray_NDIM(table); ++axis) rows.width *= PyArray_DIM(table, axis);
   rows.table = {DataOf(table), rows.row_bytes()};

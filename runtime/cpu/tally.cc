@@ -167,6 +167,65 @@ bool SiftingIsFaster(const TallyPlan& plan, const SlotRanges& ranges) {
   return shape[0].columns < shape.columns().extent && shape.slots() > 2 * shape.entries().extent;
 }
 
+// Runs each job on each range. Returns nothing, with nothing done, if the arena has no room.
+std::optional<Status> RunJobs(const Executor& executor, const Threads& threads, Arena& arena,
+                              TallyPlan& plan, const SlotRanges& ranges, int workers) {
+  const TallyStep& step = plan.step;
+  const TallyShape& shape = plan.shape;
+  const LinearIndex& slots = step.slots;
+  const int64_t tasks = shape.jobs() * ranges.size();
+  const auto busy = static_cast<int>(std::min<int64_t>(workers, tasks));
+  Arena one_worker;
+  TallyScratch{one_worker, plan};
+  if (SaturatingMul(busy, one_worker.peak()) > arena.room()) return std::nullopt;
+
+  const Arena::Scope scope(arena);
+  std::byte* scratch = arena.Take(busy * one_worker.peak());
+
+  // A call that fails writes nothing, and to check first is to read the index twice. The workers of
+  // a single job have each read all of it before they write. Several jobs can work on a copy.
+  const bool refuses = slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
+  Tensor copy = step.table;
+  const bool works_on_copy = refuses && shape.jobs() > 1 && IsWorthCopying(step, arena.room());
+  if (works_on_copy) {
+    plan.checks = true;
+    plan.table_data = copy.data = arena.Take(copy.size * SizeOf(copy.dtype));
+    if (step.mode != FoldStep::Mode::kSegments)
+      executor.Copy(step.source != nullptr ? *step.source : step.table, copy);
+  } else if (refuses && shape.jobs() == 1 && !plan.UsesTable() &&
+             (step.source == nullptr || plan.HasOneDenseTable())) {
+    plan.checks = true;
+    if (step.source != nullptr) plan.source_data = step.source->data;
+  } else {
+    SKATTER_TRY(executor.Check(slots));
+    if (step.source != nullptr) executor.Copy(*step.source, step.table);
+  }
+  std::atomic<bool> faulty = false;
+  const int64_t chunks = std::min<int64_t>(tasks, busy == 1 ? 1 : busy * Threads::kChunksPerWorker);
+  ChunkQueue queue(busy, chunks);
+  threads.Run(busy, [&](int index) {
+    Arena own(scratch + index * one_worker.peak());
+    TallyWorker worker(plan, TallyScratch(own, plan));
+    queue.Drain(index, [&](int64_t chunk) {
+      const Range mine = Part(tasks, chunks, chunk);
+      TallyJob next = shape[mine.begin / ranges.size()];
+      for (int64_t task = mine.begin; task < mine.end; ++task) {
+        const TallyJob job = next;
+        const bool has_next = task + 1 < mine.end;
+        if (has_next) next = shape[(task + 1) / ranges.size()];
+        const Range range = ranges[task % ranges.size()];
+        if (range.size() > 0 && !worker.Run(job, range, has_next ? &next : nullptr)) faulty = true;
+      }
+    });
+  });
+  if (faulty) {
+    SKATTER_TRY(executor.Check(slots));
+    return ChangedDuringCall(slots.index->name);
+  }
+  if (works_on_copy) executor.Copy(copy, step.table);
+  return Status();
+}
+
 }  // namespace
 
 std::optional<Status> Executor::Tally(const TallyStep& step) {
@@ -192,7 +251,9 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
                                        slots.coordinates == 1 &&
                                        shape.entries().index == SizeOf(slots.index->dtype) &&
                                        (slots.planned != nullptr || !slots.policy.may_rewrite()),
-                    .index_has_columns = shape.has_plain_columns() && ranges.size() == 1};
+                    .by_columns = shape.has_plain_columns() && ranges.size() == 1
+                                      ? Find<TallyColumnsKernel>(step.op, dtype)
+                                      : nullptr};
   if (GroupsAreCheap(step, shape)) return std::nullopt;
   const Costs costs(plan, ranges, workers);
   if (costs.dealing < std::min(costs.direct, costs.grouping) && plan.HasOneDenseTable()) {
@@ -208,57 +269,7 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
   }
   plan.pairs = PairsAreFaster(plan);
   if (SiftingIsFaster(plan, ranges) || costs.grouping < costs.direct) return std::nullopt;
-  const int64_t tasks = shape.jobs() * ranges.size();
-  const auto busy = static_cast<int>(std::min<int64_t>(workers, tasks));
-  Arena one_worker;
-  TallyScratch{one_worker, plan};
-  if (SaturatingMul(busy, one_worker.peak()) > arena_.room()) return std::nullopt;
-
-  const Arena::Scope scope(arena_);
-  std::byte* scratch = arena_.Take(busy * one_worker.peak());
-
-  // A call that fails writes nothing, and to check first is to read the index twice. The workers of
-  // a single job have each read all of it before they write. Several jobs can work on a copy.
-  const bool refuses = slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
-  Tensor copy = step.table;
-  const bool works_on_copy = refuses && shape.jobs() > 1 && IsWorthCopying(step, arena_.room());
-  if (works_on_copy) {
-    plan.checks = true;
-    plan.table_data = copy.data = arena_.Take(copy.size * SizeOf(dtype));
-    if (step.mode != FoldStep::Mode::kSegments)
-      Copy(step.source != nullptr ? *step.source : step.table, copy);
-  } else if (refuses && shape.jobs() == 1 && !plan.UsesTable() &&
-             (step.source == nullptr || plan.HasOneDenseTable())) {
-    plan.checks = true;
-    if (step.source != nullptr) plan.source_data = step.source->data;
-  } else {
-    SKATTER_TRY(Check(slots));
-    if (step.source != nullptr) Copy(*step.source, step.table);
-  }
-  std::atomic<bool> faulty = false;
-  const int64_t chunks = std::min<int64_t>(tasks, busy == 1 ? 1 : busy * Threads::kChunksPerWorker);
-  ChunkQueue queue(busy, chunks);
-  threads_.Run(busy, [&](int index) {
-    Arena own(scratch + index * one_worker.peak());
-    TallyWorker worker(plan, TallyScratch(own, plan));
-    queue.Drain(index, [&](int64_t chunk) {
-      const Range mine = Part(tasks, chunks, chunk);
-      TallyJob next = shape[mine.begin / ranges.size()];
-      for (int64_t task = mine.begin; task < mine.end; ++task) {
-        const TallyJob job = next;
-        const bool has_next = task + 1 < mine.end;
-        if (has_next) next = shape[(task + 1) / ranges.size()];
-        const Range range = ranges[task % ranges.size()];
-        if (range.size() > 0 && !worker.Run(job, range, has_next ? &next : nullptr)) faulty = true;
-      }
-    });
-  });
-  if (faulty) {
-    SKATTER_TRY(Check(slots));
-    return ChangedDuringCall(slots.index->name);
-  }
-  if (works_on_copy) Copy(copy, step.table);
-  return Status();
+  return RunJobs(*this, threads_, arena_, plan, ranges, workers);
 }
 
 }  // namespace skatter::internal::cpu

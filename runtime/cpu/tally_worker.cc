@@ -107,8 +107,8 @@ bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   }
   plan_.kernel.begin(table);
   const int64_t first = range.begin * linear_.weights[0];
-  if (plan_.index_has_columns ? !AddColumns(job, table)
-                              : !AddAll(job, {first, first + table.slots}, next, table)) {
+  if (plan_.by_columns != nullptr ? !AddColumns(job, table)
+                                  : !AddAll(job, {first, first + table.slots}, next, table)) {
     return false;
   }
   if (source.data != part.data) copier.Copy(source, part);
@@ -125,7 +125,7 @@ void TallyWorker::Describe(const TallyJob& job) {
   columns_ = job.columns;
   const int64_t columns = shape_.has_rows() ? 1 : job.columns;
   shape_.Renumber(job, linear_);
-  if (plan_.index_has_columns) return;
+  if (plan_.by_columns != nullptr) return;
   const int64_t per_block = job.batches * shape_.block() * columns;
   if (!plan_.index_has_slots) Linearizer(linear_, plan_.isa).Bases(0, per_block, scratch_.bases);
   Lattice places;
@@ -162,9 +162,9 @@ Tensor TallyWorker::TablePart(const TallyJob& job, Range range) const {
 
 bool TallyWorker::AddColumns(const TallyJob& job, TallyTable& table) const {
   const TallyAxis& axis = shape_.entries();
-  return plan_.kernel.add_columns(table, {index_.data, axis.index, index_.dtype == DType::kInt64,
-                                          step_.updates.data + job.origin.updates, axis.updates,
-                                          axis.extent, job.columns, plan_.checks});
+  return plan_.by_columns->add(table, {index_.data, axis.index, index_.dtype == DType::kInt64,
+                                       step_.updates.data + job.origin.updates, axis.updates,
+                                       axis.extent, job.columns, plan_.checks});
 }
 
 // Scalars of 4 bytes go through the sieve themselves, in place of their places.

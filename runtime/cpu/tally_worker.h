@@ -16,6 +16,7 @@
 #include "runtime/tally_step.h"
 #include "templates/cpu/sieve/interface.h"
 #include "templates/cpu/tally/interface.h"
+#include "templates/cpu/tally_columns/interface.h"
 
 namespace skatter::internal::cpu {
 
@@ -35,10 +36,11 @@ struct TallyPlan {
   const SieveKernel& narrow_sieve;
   const SieveKernel& wide_sieve;
   Isa isa;
-  bool needs_counts;       // For the blocks of a float fold, or to know the slots without updates.
-  bool could_use_table;    // Whether the accumulators start as the table's values, and end as them.
-  bool index_has_slots;    // Whether a job's index can be read as it lies.
-  bool index_has_columns;  // The same, where each column has its own.
+  bool needs_counts;     // For the blocks of a float fold, or to know the slots without updates.
+  bool could_use_table;  // Whether the accumulators start as the table's values, and end as them.
+  bool index_has_slots;  // Whether a job's index can be read as it lies.
+  // Not null if the same holds for an index that differs from column to column.
+  const TallyColumnsKernel* by_columns;
   int64_t longest_range = 0;  // Of the first coordinate.
   bool pairs = false;         // Whether each count starts beside its accumulator.
   bool checks = false;        // Whether the index is not yet checked.

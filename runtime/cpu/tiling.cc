@@ -183,17 +183,16 @@ int Tiling::ClosestInFrom() const {
 
 // About square, unless one side is too short for it, or the rows are closest on both sides.
 void Tiling::ChooseShape() {
-  // Such cells go straight to their places and waste no line, so a tile need not fit L1 or be
-  // square.
+  // Such cells go straight to their places and waste no line, whatever the tile's size or shape.
   const bool is_direct = cell_ >= CopyTuning::kFullRun && !streams_;
   const int64_t area =
       std::max<int64_t>((is_direct ? CopyTuning::kPieceBytes : CopyTuning::kTileBytes) / cell_, 1);
   const int64_t line = std::max<int64_t>(kLineBytes / cell_, 1);
   const int64_t square = int64_t{1} << std::bit_width(static_cast<uint64_t>(area)) / 2;
+  const int64_t conflict =
+      streams_ ? CopyTuning::kStreamConflictStride : CopyTuning::kConflictStride;
   const int64_t side =
-      rows_.axes[0].from %
-                  (streams_ ? CopyTuning::kStreamConflictStride : CopyTuning::kConflictStride) ==
-              0
+      rows_.axes[0].from % conflict == 0
           ? std::min(square, std::max(CopyTuning::kShortRun / cell_, CopyTuning::kConflictRows))
           : std::max(square, CopyTuning::kFullRun / cell_);
   const bool crosses =

@@ -29,6 +29,7 @@ void CheckSortKey(const Variant& variant);
 void CheckScatterFold(const Variant& variant);
 void CheckSieve(const Variant& variant);
 void CheckTally(const Variant& variant);
+void CheckTallyColumns(const Variant& variant);
 void CheckTranspose(const Variant& variant);
 void CheckTransposeTiles(const Variant& variant);
 void CheckSoftmax(const Variant& variant);

@@ -16,6 +16,10 @@ namespace {
 
 constexpr int64_t kSlots = 301;
 
+bool NeedsSelf(skatter_reduce reduce) {
+  return reduce == SKATTER_REDUCE_ASSIGN || reduce == SKATTER_REDUCE_SUB;
+}
+
 // Slots 0 to 3 end around a block, the last ones are empty, and the rest are short.
 std::vector<int64_t> MixedIndex(Random& random) {
   std::vector<int64_t> index = UniformIndices(random, 1100, kSlots - 24);
@@ -32,23 +36,6 @@ std::vector<int64_t> HotAtLast(Random& random, int64_t hot) {
   return index;
 }
 
-// Each column has an index of its own, and one slot gets `hot` more updates.
-void CheckColumns(Random& random, DType dtype, skatter_reduce reduce, bool include_self,
-                  int64_t hot) {
-  constexpr int64_t kRows = 420;
-  constexpr int64_t kColumns = 19;
-  constexpr int64_t kValues = 23;
-  std::vector<int64_t> index = UniformIndices(random, kRows * kColumns, kValues - 1);
-  for (int64_t k = 0; k < hot; ++k) index[(kRows - k) * kColumns - 2] = 5;
-  ScatterArgs args = RandomScatter(random, dtype, reduce, kValues, {kColumns}, Dims(kRows));
-  args.include_self = include_self;
-  for (const DType index_dtype : kIndexDTypes) {
-    args.at = {.form = Form::kElements,
-               .index = Indices(index, index_dtype).View({kRows, kColumns})};
-    EXPECT_TRUE(ScatterMatchesReference(args));
-  }
-}
-
 // Long runs of one slot, which blocks of the fold and of the index both cut.
 std::vector<int64_t> Runs() {
   std::vector<int64_t> index;
@@ -62,7 +49,7 @@ void CheckTally(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
   const skatter_reduce reduce = ScatterReductionNamed(variant.op);
-  const bool needs_self = reduce == SKATTER_REDUCE_ASSIGN || reduce == SKATTER_REDUCE_SUB;
+  const bool needs_self = NeedsSelf(reduce);
   const DType dtype = DTypeNamed(variant.dtype);
   Random random(1);
 
@@ -97,9 +84,33 @@ void CheckTally(const Variant& variant) {
   }
   check(widest, MixedIndex(random));
   check(1, Runs());
+  for (const int64_t hot : {0, 300}) check(1, HotAtLast(random, hot));
+}
+
+void CheckTallyColumns(const Variant& variant) {
+  SelectIsaOrSkip(IsaNamed(variant.isa));
+  if (testing::Test::IsSkipped()) return;
+  const skatter_reduce reduce = ScatterReductionNamed(variant.op);
+  Random random(1);
+  constexpr int64_t kRows = 420;
+  constexpr int64_t kColumns = 19;
+  constexpr int64_t kValues = 23;
+  // One slot gets this many more updates, at the end.
   for (const int64_t hot : {0, 300}) {
-    check(1, HotAtLast(random, hot));
-    CheckColumns(random, dtype, reduce, needs_self || hot == 0, hot);
+    std::vector<int64_t> index = UniformIndices(random, kRows * kColumns, kValues - 1);
+    for (int64_t k = 0; k < hot; ++k) index[(kRows - k) * kColumns - 2] = 5;
+    ScatterArgs args =
+        RandomScatter(random, DTypeNamed(variant.dtype), reduce, kValues, {kColumns}, Dims(kRows));
+    for (const DType index_dtype : kIndexDTypes) {
+      args.at = {.form = Form::kElements,
+                 .index = Indices(index, index_dtype).View({kRows, kColumns})};
+      for (const bool include_self : {true, false}) {
+        args.include_self = include_self;
+        if (include_self || !NeedsSelf(reduce)) {
+          EXPECT_TRUE(ScatterMatchesReference(args));
+        }
+      }
+    }
   }
 }
 

@@ -83,24 +83,10 @@ struct TallyArgs {
   int64_t pace = 0;
 };
 
-// For a table of width 1, whose slots are [values of the index][columns]. The index and the updates
-// are matrices with adjacent columns.
-struct TallyColumnsArgs {
-  const std::byte* index;
-  int64_t index_stride;
-  bool index_is_wide;
-  const std::byte* updates;
-  int64_t update_stride;
-  int64_t rows;
-  int64_t columns;
-  bool checks;  // Whether the index may be out of range.
-};
-
 struct TallyKernel {
   void (*begin)(TallyTable&);
-  // These return false if a slot is out of range. The accumulators are then unspecified.
+  // Returns false if a slot is out of range. The accumulators are then unspecified.
   bool (*add)(TallyTable&, TallyArgs);
-  bool (*add_columns)(TallyTable&, TallyColumnsArgs);
   void (*finish)(TallyTable&);
   int64_t accumulator_bytes;
   bool pairs;  // Whether it adds faster with each count beside its accumulator.

@@ -186,6 +186,11 @@ struct Accumulators {
   }
 };
 
+// The partials of a difference carry their signs already, and assign has none.
+template <template <class> class Reduction, typename T>
+using TableFor = std::conditional_t<kIs<Reduction, Sub> || kIs<Reduction, Assign>,
+                                    Accumulators<Sum, T>, Accumulators<Reduction, T>>;
+
 }  // namespace
 }  // namespace skatter::internal
 

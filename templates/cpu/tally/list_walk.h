@@ -1,21 +1,16 @@
-// The ways in which a tally comes by its updates. Each calls adder(slot, update) in their order,
-// and meanwhile fetches those to come.
-//
-// Before each kTallyGroup updates that may meet in one slot, a walk calls adder.MakeRoom(). It
-// stops if that fails, and leaves the rest of the updates in its arguments.
-#ifndef SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
-#define SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
+// The walk along a list of slots.
+#ifndef SKATTER_TEMPLATES_CPU_TALLY_LIST_WALK_H_
+#define SKATTER_TEMPLATES_CPU_TALLY_LIST_WALK_H_
 
 #include <cstddef>
 #include <cstdint>
 
+#include "templates/cpu/tally/adders.h"
 #include "templates/cpu/tally/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
 namespace {
-
-constexpr int64_t kTallyGroup = 32;
 
 HWY_INLINE int32_t SlotOf(const TallyArgs& args, int64_t i) {
   return args.slots_are_wide ? static_cast<int32_t>(static_cast<const int64_t*>(args.slots)[i])
@@ -31,22 +26,6 @@ HWY_NOINLINE bool HasLongRuns(const TallyArgs& args) {
     if (slot(0) != slot(kLong / 2) || slot(0) != slot(kLong - 1)) return false;
   }
   return true;
-}
-
-template <typename Slot>
-HWY_INLINE bool AreBelow(int64_t bound, const Slot* slots, int64_t count) {
-  const hn::ScalableTag<Slot> d;
-  const auto last = static_cast<Slot>(bound - 1);
-  auto signs = hn::Zero(d);
-  int64_t i = 0;
-#pragma GCC unroll 4
-  for (; i + kLanes<decltype(d)> <= count; i += kLanes<decltype(d)>) {
-    const auto slot = hn::LoadU(d, slots + i);
-    signs = hn::Or3(signs, slot, hn::Sub(hn::Set(d, last), slot));
-  }
-  bool are_below = hn::AllFalse(d, hn::IsNegative(signs));
-  for (; i < count; ++i) are_below &= slots[i] >= 0 && slots[i] <= last;
-  return are_below;
 }
 
 HWY_NOINLINE HWY_FLATTEN bool AreInRange(const TallyTable& table, const TallyArgs& args) {
@@ -128,53 +107,7 @@ struct ListWalk {
   }
 };
 
-// Reads the index where it lies. A row's updates go to different slots. It stops before a row with
-// a value that is out of range.
-template <typename T, typename Slot>
-struct ColumnsWalk {
-  using Args = TallyColumnsArgs;
-
-  template <class Adder>
-  HWY_INLINE static void Run(const TallyTable& table, TallyColumnsArgs& given, Adder& adder) {
-    TallyColumnsArgs args = given;
-    const int64_t columns = args.columns;
-    // The hardware is slow to follow rows that lie apart.
-    constexpr int64_t kUpdatesAhead = 512;
-    const int64_t ahead = kUpdatesAhead / columns + 1;
-    const auto fetch = [&](const std::byte* row, int64_t stride, int64_t bytes)
-                           SKATTER_INLINE_LAMBDA {
-                             const std::byte* later = row + ahead * stride;
-                             for (int64_t at = 0; at < bytes - 1; at += kLine)
-                               __builtin_prefetch(later + at);
-                             __builtin_prefetch(later + bytes - 1);
-                           };
-    const int64_t bound = table.slots / columns;
-    for (int64_t room = 0; args.rows > 0; --args.rows, --room) {
-      if (room == 0) {
-        if (!adder.MakeRoom()) break;
-        room = kTallyGroup;
-      }
-      fetch(args.index, args.index_stride, columns * sizeof(Slot));
-      fetch(args.updates, args.update_stride, columns * sizeof(T));
-      const auto* slots = reinterpret_cast<const Slot*>(args.index);
-      const auto* updates = reinterpret_cast<const T*>(args.updates);
-      if (args.checks && !AreBelow(bound, slots, columns)) break;
-      int64_t c = 0;
-#pragma GCC unroll 1
-      for (; c + 4 <= columns; c += 4) {
-#pragma GCC unroll 4
-        for (int k = 0; k < 4; ++k) adder(slots[c + k] * columns + c + k, updates + c + k);
-      }
-#pragma GCC unroll 1
-      for (; c < columns; ++c) adder(slots[c] * columns + c, updates + c);
-      args.index += args.index_stride;
-      args.updates += args.update_stride;
-    }
-    given = args;
-  }
-};
-
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_TALLY_WALKS_H_
+#endif  // SKATTER_TEMPLATES_CPU_TALLY_LIST_WALK_H_

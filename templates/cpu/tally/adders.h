@@ -1,0 +1,148 @@
+// How an update reaches its accumulators.
+//
+// A *walk* calls adder(slot, update) on the updates in order, and meanwhile fetches those to come.
+// Before each kTallyGroup of them that may meet in one slot, it calls adder.MakeRoom(). It stops if
+// that fails, and leaves the rest of the updates in its arguments.
+#ifndef SKATTER_TEMPLATES_CPU_TALLY_ADDERS_H_
+#define SKATTER_TEMPLATES_CPU_TALLY_ADDERS_H_
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/reductions.h"
+#include "templates/cpu/tally/interface.h"
+#include "templates/cpu/tally/table.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+constexpr int64_t kTallyGroup = 32;
+
+// Whether each slot is in [0, bound).
+template <typename Slot>
+HWY_INLINE bool AreBelow(int64_t bound, const Slot* slots, int64_t count) {
+  const hn::ScalableTag<Slot> d;
+  const auto last = static_cast<Slot>(bound - 1);
+  auto signs = hn::Zero(d);
+  int64_t i = 0;
+#pragma GCC unroll 4
+  for (; i + kLanes<decltype(d)> <= count; i += kLanes<decltype(d)>) {
+    const auto slot = hn::LoadU(d, slots + i);
+    signs = hn::Or3(signs, slot, hn::Sub(hn::Set(d, last), slot));
+  }
+  bool are_below = hn::AllFalse(d, hn::IsNegative(signs));
+  for (; i < count; ++i) are_below &= slots[i] >= 0 && slots[i] <= last;
+  return are_below;
+}
+
+// A row is two vectors of D, which may overlap, or else one lane.
+template <template <class> class Reduction, class Table, bool kCounts, class D = void>
+class Adder {
+ public:
+  using Lane = typename Table::Lane;
+  static constexpr bool kMayStop = false;
+
+  explicit Adder(TallyTable& table)
+      : table_(table),
+        accumulators_(Table::Of(table)),
+        counts_(table.running_counts()),
+        width_(kIsRow ? table.width : 1) {}
+
+  static constexpr bool MakeRoom() { return true; }
+
+  HWY_INLINE void Fetch(int64_t slot) const {
+    __builtin_prefetch(accumulators_ + slot * width_);
+    if (Counts()) __builtin_prefetch(counts_ + slot);
+  }
+
+  template <typename T>
+  HWY_INLINE void operator()(int64_t slot, const T* update) {
+    if constexpr (kIsRow) {
+      const D d;
+      const int64_t last = width_ - kLanes<D>;
+      Lane* row = accumulators_ + slot * width_;
+      const auto low = Combine<Reduction>(d, row, update);
+      hn::StoreU(Combine<Reduction>(d, row + last, update + last), d, row + last);
+      hn::StoreU(low, d, row);
+    } else {
+      const typename Table::One d;
+      hn::StoreU(Combine<Reduction>(d, accumulators_ + slot, update), d, accumulators_ + slot);
+    }
+    if (Counts() && HWY_UNLIKELY(++counts_[slot] == 0))
+      Table::Carry(table_, static_cast<int32_t>(slot));
+  }
+
+ private:
+  static constexpr bool kIsRow = !std::is_void_v<D>;
+
+  // Beside a row, the test costs too little to be worth a second loop.
+  bool Counts() const { return kCounts && (!kIsRow || counts_ != nullptr); }
+
+  TallyTable& table_;
+  Lane* const accumulators_;
+  uint8_t* const counts_;
+  const int64_t width_;
+};
+
+// It has room while no slot could fill a block within a group.
+template <template <class> class Reduction, class Table>
+class PairAdder {
+ public:
+  using Lane = typename Table::Lane;
+  static constexpr bool kMayStop = true;
+
+  explicit PairAdder(TallyTable& table)
+      : table_(table),
+        pairs_(reinterpret_cast<Lane*>(table.pairs)),
+        most_(Repeat<4>(hn::Set(D(), static_cast<Lane>(table.most_terms)))) {}
+  PairAdder(const PairAdder&) = delete;
+  ~PairAdder() { table_.most_terms = static_cast<int64_t>(MostTerms()); }
+
+  HWY_INLINE bool MakeRoom() {
+    if (room_ < kTallyGroup) room_ = kFoldBlock - 1 - static_cast<int64_t>(MostTerms());
+    room_ -= kTallyGroup;
+    return room_ >= 0;
+  }
+
+  // Pairs are near.
+  static void Fetch(int64_t /*slot*/) {}
+
+  template <typename T>
+  HWY_INLINE void operator()(int64_t slot, const T* update) {
+    const D d;
+    const hn::CappedTag<Lane, 2> two;
+    Lane* pair = pairs_ + 2 * slot;
+    const auto term = hn::ResizeBitCast(d, LoadWidened(typename Table::One(), update));
+    Reduction<D> state;
+    state.Add(hn::ResizeBitCast(d, hn::LoadU(two, pair)), 0);
+    state.Add(hn::InterleaveLower(d, term, hn::Set(d, kIs<Reduction, Sub> ? -1 : 1)), 1);
+    hn::StoreU(hn::ResizeBitCast(two, state.Partial()), two, pair);
+    most_ = {most_[1], most_[2], most_[3], hn::Max(most_[0], state.Partial())};
+  }
+
+ private:
+  using D = hn::Full128<Lane>;
+
+  Lane MostTerms() const {
+    return hn::ExtractLane(hn::Max(hn::Max(most_[0], most_[1]), hn::Max(most_[2], most_[3])), 1);
+  }
+
+  TallyTable& table_;
+  Lane* const pairs_;
+  int64_t room_ = 0;                // The updates that are sure not to fill a block.
+  std::array<hn::Vec<D>, 4> most_;  // So many chains of maxima keep up with the adds.
+};
+
+template <class Walk, class Add>
+HWY_NOINLINE HWY_FLATTEN void AddBy(TallyTable& table, typename Walk::Args& args) {
+  Add adder(table);
+  Walk::Run(table, args, adder);
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_TALLY_ADDERS_H_

@@ -1,0 +1,88 @@
+// The tally_columns family: a walk along the rows, for the adders of the tally family.
+#ifndef SKATTER_TEMPLATES_CPU_TALLY_COLUMNS_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_TALLY_COLUMNS_KERNELS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "templates/cpu/reductions.h"
+#include "templates/cpu/tally/adders.h"
+#include "templates/cpu/tally/table.h"
+#include "templates/cpu/tally_columns/interface.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+HWY_INLINE void FetchRow(const std::byte* row, int64_t bytes) {
+  for (int64_t at = 0; at < bytes - 1; at += kLine) __builtin_prefetch(row + at);
+  __builtin_prefetch(row + bytes - 1);
+}
+
+// Reads the index where it lies. A row's updates go to different slots. It stops before a row with
+// a value that is out of range.
+template <typename T, typename Slot>
+struct ColumnsWalk {
+  using Args = TallyColumnsArgs;
+
+  template <class Adder>
+  HWY_INLINE static void Run(const TallyTable& table, TallyColumnsArgs& given, Adder& adder) {
+    TallyColumnsArgs args = given;
+    const int64_t columns = args.columns;
+    // The hardware is slow to follow rows that lie apart.
+    constexpr int64_t kUpdatesAhead = 512;
+    const int64_t ahead = kUpdatesAhead / columns + 1;
+    const int64_t bound = table.slots / columns;
+    for (int64_t room = 0; args.rows > 0; --args.rows, --room) {
+      if (room == 0) {
+        if (!adder.MakeRoom()) break;
+        room = kTallyGroup;
+      }
+      FetchRow(args.index + ahead * args.index_stride, columns * sizeof(Slot));
+      FetchRow(args.updates + ahead * args.update_stride, columns * sizeof(T));
+      const auto* slots = reinterpret_cast<const Slot*>(args.index);
+      const auto* updates = reinterpret_cast<const T*>(args.updates);
+      if (args.checks && !AreBelow(bound, slots, columns)) break;
+      int64_t c = 0;
+#pragma GCC unroll 1
+      for (; c + 4 <= columns; c += 4) {
+#pragma GCC unroll 4
+        for (int k = 0; k < 4; ++k) adder(slots[c + k] * columns + c + k, updates + c + k);
+      }
+#pragma GCC unroll 1
+      for (; c < columns; ++c) adder(slots[c] * columns + c, updates + c);
+      args.index += args.index_stride;
+      args.updates += args.update_stride;
+    }
+    given = args;
+  }
+};
+
+template <template <class> class Reduction, typename T>
+bool AddColumns(TallyTable& table, TallyColumnsArgs args) {
+  using Table = TableFor<Reduction, T>;
+  const auto add = [&]<class Add>() {
+    (args.index_is_wide ? AddBy<ColumnsWalk<T, int64_t>, Add>
+                        : AddBy<ColumnsWalk<T, int32_t>, Add>)(table, args);
+    return args.rows == 0;
+  };
+  if constexpr (Table::kPairs) {
+    if (table.pairs != nullptr) {
+      if (add.template operator()<PairAdder<Reduction, Table>>()) return true;
+      Table::Unpair(table);
+    }
+  }
+  if (table.running_counts() != nullptr)
+    return add.template operator()<Adder<Reduction, Table, true>>();
+  return add.template operator()<Adder<Reduction, Table, false>>();
+}
+
+template <template <class> class Reduction, typename T>
+constexpr TallyColumnsKernel MakeTallyColumns() {
+  return {AddColumns<Reduction, T>};
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_TALLY_COLUMNS_KERNELS_H_
