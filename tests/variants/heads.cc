@@ -20,7 +20,7 @@ void CheckHeads(const Variant& variant) {
   constexpr std::pair<int64_t, int64_t> kShapes[] = {{2, 1},  {3, 1},  {2, 3},  {3, 4},
                                                      {5, 6},  {17, 1}, {8, 8},  {7, 10},
                                                      {3, 33}, {64, 8}, {65, 1}, {2, 257}};
-  for (int turn = 0; const auto [heads, width] : kShapes) {
+  for (int turn = 0; const auto& [heads, width] : kShapes) {
     for (const skatter_reduce reduce : {SKATTER_REDUCE_SUM, SKATTER_REDUCE_MEAN}) {
       SCOPED_TRACE(testing::Message() << heads << " heads of " << width);
       // One segment is longer than a block, and with 17 heads than a batch.
