@@ -100,6 +100,17 @@ TEST_P(CpuPaths, ATallyOfSeveralJobsChecksALargeIndexAsItGoes) {
   }
 }
 
+// From a million updates on, each block lists the cache lines of the next block or batch.
+TEST_P(CpuPaths, ATallyOfManyNarrowRows) {
+  constexpr int64_t kLength = 180'001;
+  Random random(5);
+  ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, 1, {}, {0});
+  args.target = RandomOperand(random, kFloat32, {2, kSlots, 3}, args.reduce);
+  args.updates = RandomOperand(random, kFloat32, {2, kLength, 3}, args.reduce);
+  args.at = {.index = Indices(UniformIndices(random, kLength, kSlots)), .axis = 1};
+  EXPECT_TRUE(SameBits(Scatter(args), reference::Scatter(args)));
+}
+
 // It reads the target, and copies the slots without updates, only range by range.
 TEST_P(CpuPaths, ATallyIntoAnotherTensor) {
   Random random(2);
