@@ -1,6 +1,6 @@
 // Puts the operations in the module.
 //
-// nanobind takes about as long to match a dozen keywords as a small call takes for all the rest.
+// nanobind takes half as long to match a dozen keywords as the smallest calls take in all.
 // Here the usual call is matched by address, and Python itself binds or refuses any other.
 #ifndef SKATTER_PYTHON_NATIVE_FUNCTION_H_
 #define SKATTER_PYTHON_NATIVE_FUNCTION_H_
