@@ -12,10 +12,13 @@ const Table* TableOf(Device device) {
 const Row* FindRow(const Key& key) {
   const Table* table = TableOf(key.device);
   if (table == nullptr) return nullptr;
-  const int cell = key.Cell();
-  int i = table->ends[cell] - 1;
+  const int pair = key.Pair();
+  const auto matches = [&](const Key& other) {
+    return other.Pair() == pair && other.dtype == key.dtype;
+  };
+  int i = table->pages[table->directory.page_of[pair]][static_cast<int>(key.dtype)] - 1;
   while (i >= 0 && table->rows[i].key.isa > key.isa) {
-    i = i > 0 && table->rows[i - 1].key.Cell() == cell ? i - 1 : -1;
+    i = i > 0 && matches(table->rows[i - 1].key) ? i - 1 : -1;
   }
   return i >= 0 ? &table->rows[i] : nullptr;
 }

@@ -3,6 +3,7 @@
 #define SKATTER_RUNTIME_TABLE_H_
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 
@@ -12,13 +13,8 @@
 namespace skatter::internal {
 
 struct Key {
-  static constexpr int kNumCells = kNumFamilies * kNumOps * kNumDTypes;
-
-  // Numbers the keys of a device, but for their instruction sets.
-  constexpr int Cell() const {
-    const int family_and_op = static_cast<int>(family) * kNumOps + static_cast<int>(op);
-    return family_and_op * kNumDTypes + static_cast<int>(dtype);
-  }
+  // Numbers the pairs of a family and an op.
+  constexpr int Pair() const { return static_cast<int>(family) * kNumOps + static_cast<int>(op); }
 
   Family family;
   Op op;
@@ -33,18 +29,36 @@ struct Row {
   const void* kernel;  // The family's struct of entry points. Several rows may share one.
 };
 
-struct Table {
-  // Where each cell's rows end, or 0 if it has none.
-  using Ends = std::array<uint16_t, Key::kNumCells>;
+// Finds the rows of a family, op and dtype in two reads. Few pairs have any rows, and only those
+// get a page. The others share page 0.
+struct Directory {
+  // Where each dtype's rows end, or 0 if it has none.
+  using Page = std::array<uint16_t, kNumDTypes>;
 
-  static constexpr Ends EndsOf(std::span<const Row> rows) {
-    Ends ends = {};
-    for (uint16_t end = 0; const Row& row : rows) ends[row.key.Cell()] = ++end;
-    return ends;
+  constexpr explicit Directory(std::span<const Row> rows) {
+    for (const Row& row : rows) {
+      if (page_of[row.key.Pair()] == 0) page_of[row.key.Pair()] = num_pages++;
+    }
   }
 
-  std::span<const Row> rows;  // Those of a cell are adjacent, from the least instruction set up.
-  const Ends& ends;
+  template <int kNumPages>
+  constexpr std::array<Page, kNumPages> Pages(std::span<const Row> rows) const {
+    std::array<Page, kNumPages> pages = {};
+    for (uint16_t end = 0; const Row& row : rows) {
+      pages[page_of[row.key.Pair()]][static_cast<int>(row.key.dtype)] = ++end;
+    }
+    return pages;
+  }
+
+  std::array<uint16_t, size_t{kNumFamilies} * kNumOps> page_of = {};
+  uint16_t num_pages = 1;
+};
+
+struct Table {
+  // Those that differ only in their instruction sets are adjacent, from the least up.
+  std::span<const Row> rows;
+  const Directory& directory;
+  const Directory::Page* pages;
   std::span<const SetOf<DType>, kNumOperations> calls;  // What the rows are enough for.
   SetOf<Isa> isas;
 };
