@@ -1,5 +1,6 @@
 #include "runtime/few_rows.h"
 
+#include <cstring>
 #include <optional>
 
 #include "runtime/context.h"
@@ -10,25 +11,15 @@
 namespace skatter::internal {
 namespace {
 
-struct Bytes {
-  bool IsApartFrom(Bytes other) const {
-    return begin + size <= other.begin || other.begin + other.size <= begin;
-  }
-
-  uintptr_t begin;
-  uintptr_t size;
-};
-
-Bytes Span(const void* data, int64_t count, int64_t stride) {
-  return {reinterpret_cast<uintptr_t>(data), static_cast<uintptr_t>(count * stride)};
-}
-
 // What Context::Run() checks.
 bool Admits(Context& context, Operation operation, const FewRows& rows, bool writes_table) {
-  const Bytes table = Span(rows.table.data, rows.slots, rows.table.stride);
-  const Bytes entries = Span(rows.entries.data, rows.count, rows.entries.stride);
-  const Bytes index = Span(rows.index.data, rows.count, rows.index.wide ? 8 : 4);
-  return table.IsApartFrom(entries) && index.IsApartFrom(writes_table ? table : entries) &&
+  const auto span = [](const void* data, int64_t bytes) {
+    return FootprintOf(nullptr, {kDLCPU, 0}, data, bytes);
+  };
+  const Footprint table = span(rows.table.data, rows.slots * rows.table.stride);
+  const Footprint entries = span(rows.entries.data, rows.count * rows.entries.stride);
+  const Footprint index = span(rows.index.data, rows.count * SizeOf(rows.index.dtype()));
+  return AreApart(table, entries) && AreApart(index, writes_table ? table : entries) &&
          context.Read(nullptr).ok() && context.AdmitOnCpu({operation, rows.dtype}).ok();
 }
 
@@ -62,7 +53,7 @@ bool GatherFewRows(const FewRows& rows) {
          context.ExecutorWithoutWorkspace().GatherFew(rows);
 }
 
-bool ScatterFewRows(int32_t reduce, const FewRows& rows) {
+bool ScatterFewRows(int32_t reduce, const FewRows& rows, const void* target) {
   const std::optional<Op> op = OpOfScatter(reduce);
   Context context;
   if (!op.has_value() || !Admits(context, ScatterOperation(*op), rows, /*writes_table=*/true)) {
@@ -70,8 +61,11 @@ bool ScatterFewRows(int32_t reduce, const FewRows& rows) {
   }
   const cpu::Executor executor = context.ExecutorWithoutWorkspace();
   const ScatterFoldKernel* kernel = executor.KernelForFew(*op, rows);
-  if (kernel != nullptr) executor.ScatterFew(*kernel, rows);
-  return kernel != nullptr;
+  if (kernel == nullptr) return false;
+  if (target != rows.table.data)
+    std::memcpy(rows.table.data, target, rows.slots * rows.table.stride);
+  executor.ScatterFew(*kernel, rows);
+  return true;
 }
 
 }  // namespace skatter::internal

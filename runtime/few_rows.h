@@ -17,7 +17,7 @@ namespace skatter::internal {
 struct FewRows {
   // Of a scatter. Beyond this, the layout is a small part of the time, and a second thread may
   // help.
-  static constexpr int64_t kMostBytes = 64 << 10;
+  static constexpr int64_t kMostBytes = cpu::Threads::kBytesPerWorker;
 
   struct Rows {
     std::byte* data;
@@ -35,8 +35,8 @@ struct FewRows {
   // Whether a gather of them, with their index, would have no work for a second thread.
   bool AreFew() const {
     const int64_t bytes = SaturatingMul(count, row_bytes());
-    return bytes > 0 &&
-           cpu::Threads::CostOfCopy(bytes, row_bytes()) <= 2 * kMostBytes - SaturatingMul(count, 8);
+    return bytes > 0 && cpu::Threads::CostOfCopy(bytes, row_bytes()) <=
+                            2 * kMostBytes - SaturatingMul(count, cpu::Threads::kCostOfIndex);
   }
 
   DType dtype;
@@ -52,7 +52,8 @@ struct FewRows {
 // For a caller that has no DLTensors, and whose rows are adjacent, aligned and few. Each does the
 // whole call, or does nothing and returns false, as it does wherever the C ABI would fail.
 bool GatherFewRows(const FewRows& rows);
-bool ScatterFewRows(int32_t reduce, const FewRows& rows);
+// The table starts as a copy of `target`, which is either the table or apart from it.
+bool ScatterFewRows(int32_t reduce, const FewRows& rows, const void* target);
 
 }  // namespace skatter::internal
 

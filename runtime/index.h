@@ -35,6 +35,10 @@ struct Integers {
   int64_t operator[](int64_t i) const {
     return Visit([i](const auto* values) -> int64_t { return values[i]; });
   }
+  const void* At(int64_t i) const {
+    return Visit([i](const auto* values) -> const void* { return values + i; });
+  }
+  DType dtype() const { return wide ? DType::kInt64 : DType::kInt32; }
 
   const void* data = nullptr;
   bool wide = false;

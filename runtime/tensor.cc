@@ -164,11 +164,6 @@ Status ReadWritten(const char* name, const DLTensor* given, DLDataType dtype,
 
 }  // namespace
 
-Footprint FootprintOf(const char* name, DLDevice device, const void* data, size_t bytes) {
-  const auto begin = reinterpret_cast<uintptr_t>(data);
-  return {name, device, begin, data == nullptr ? begin : begin + bytes};
-}
-
 Status ReadDevice(const char* name, DLDevice given, DLDevice* device) {
   switch (given.device_type) {
     case kDLCPU:
@@ -238,7 +233,7 @@ void ExportShape(std::span<const int64_t> shape, skatter_shape* to) {
 }
 
 Status CheckApart(const Footprint& a, const Footprint& b) {
-  if (std::max(a.begin, b.begin) >= std::min(a.end, b.end)) return {};
+  if (AreApart(a, b)) return {};
   return Error(SKATTER_INVALID_ARGUMENT, "%s overlaps %s in memory", a.name, b.name);
 }
 

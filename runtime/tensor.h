@@ -2,6 +2,7 @@
 #ifndef SKATTER_RUNTIME_TENSOR_H_
 #define SKATTER_RUNTIME_TENSOR_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -23,7 +24,14 @@ struct Footprint {
   const uint32_t* plan_failed = nullptr;  // For a plan on CUDA: whether its build met a fault.
 };
 
-Footprint FootprintOf(const char* name, DLDevice device, const void* data, size_t bytes);
+inline Footprint FootprintOf(const char* name, DLDevice device, const void* data, size_t bytes) {
+  const auto begin = reinterpret_cast<uintptr_t>(data);
+  return {name, device, begin, data == nullptr ? begin : begin + bytes};
+}
+
+inline bool AreApart(const Footprint& a, const Footprint& b) {
+  return std::max(a.begin, b.begin) >= std::min(a.end, b.end);
+}
 
 // The tensors and plans of a call. The first that it reads is always given.
 struct Operands {

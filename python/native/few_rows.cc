@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
 #include <optional>
 
 #include "python/native/dtypes.h"
@@ -92,12 +91,10 @@ nb::object ScatterFew(int32_t reduce, nb::handle target, nb::handle index, nb::h
   if (table == nullptr || !Read(table, index, rows)) return {};
   if (!HoldsEntries(AsPlain(updates), table, rows)) return {};
   rows.entries.data = DataOf(AsNumPy(updates));
-  const int64_t bytes = rows.slots * rows.row_bytes();
-  if (!in_place && bytes > FewRows::kMostBytes) return {};
+  if (!in_place && rows.slots * rows.row_bytes() > FewRows::kMostBytes) return {};
   nb::object result = in_place ? nb::borrow(out) : NewRowsLike(table, rows.slots);
   rows.table.data = DataOf(AsNumPy(result));
-  if (!in_place) std::memcpy(rows.table.data, DataOf(table), bytes);
-  return internal::ScatterFewRows(reduce, rows) ? std::move(result) : nb::object();
+  return internal::ScatterFewRows(reduce, rows, DataOf(table)) ? std::move(result) : nb::object();
 }
 
 }  // namespace skatter::python

@@ -167,6 +167,10 @@ class Executor {
     return FindKernel<Kernel>(op, dtype, Device::kCpu, isa_);
   }
 
+  const ScanKernel& ScanOf(Integers integers) const {
+    return *Find<ScanKernel>(Op::kScan, integers.dtype());
+  }
+
   Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, ScanResult* scan) const;
   bool IsInRange(const FewRows& rows) const;
   // Returns false, with nothing done, unless the fold is of a few plain rows.

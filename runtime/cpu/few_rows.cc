@@ -7,7 +7,6 @@
 
 #include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
-#include "runtime/cpu/fold_worker.h"
 #include "runtime/cpu/read_ahead.h"
 #include "runtime/items.h"
 #include "templates/cpu/fold/interface.h"
@@ -44,10 +43,9 @@ bool MayFillABlock(const FewRows& rows) {
 
 bool Executor::IsInRange(const FewRows& rows) const {
   if (rows.is_checked) return true;
-  const DType dtype = rows.index.wide ? DType::kInt64 : DType::kInt32;
-  const ScanResult scan =
-      Find<ScanKernel>(Op::kScan, dtype)
-          ->run(static_cast<const std::byte*>(rows.index.data), SizeOf(dtype), rows.count);
+  const ScanResult scan = ScanOf(rows.index)
+                              .run(static_cast<const std::byte*>(rows.index.data),
+                                   SizeOf(rows.index.dtype()), rows.count);
   return scan.min >= 0 && scan.max < rows.slots;
 }
 
@@ -119,16 +117,13 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
     return false;
   }
   const int64_t begin = groups.offsets[0];
-  int32_t bounds[kMostFolded + 1 + kFoldLookahead];
-  groups.offsets.Visit([&](const auto* offsets) {
-    for (int64_t s = 0; s <= groups.segments; ++s)
-      bounds[s] = static_cast<int32_t>(offsets[s] - begin);
-  });
-  const int32_t terms = bounds[groups.segments];
-  for (int64_t s = 0; terms > kFoldBlock && s < groups.segments; ++s) {
-    if (bounds[s + 1] - bounds[s] > kFoldBlock) return false;
-  }
-  std::fill_n(bounds + groups.segments + 1, kFoldLookahead, terms);
+  int32_t bounds[kMostFolded + 1 + kRunsLookahead];
+  int64_t empties[kMostFolded];
+  const Runs runs = ScanOf(groups.offsets)
+                        .take_runs({groups.offsets.data, groups.segments, kMostFolded, kFoldBlock,
+                                    bounds, empties});
+  if (runs.count < groups.segments) return false;
+  const int64_t terms = runs.terms;
 
   const bool is_dense = groups.order == nullptr && step.rows.data == nullptr;
   int64_t rows[kMostFolded + kFoldLookahead];
@@ -150,6 +145,7 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
                          .width = width,
                          .dense_rows = is_dense ? groups.entries - begin : 0,
                          .is_cached = data.size * element <= kL2Bytes,
+                         .is_near = data.size * element <= NearBytes(),
                          .weights = nullptr,
                          .weights_are_16_bit = false,
                          .entries = nullptr,
@@ -158,13 +154,11 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
                          .scratch = arena.Take(FoldScratchBytes(terms))};
   if (terms > 0) threads_.Run(1, [&](int /*worker*/) { kernel.run(args); });
 
-  int64_t* empties = rows;
-  const int64_t num_empty = ListEmptyRuns(bounds, groups.segments, empties);
-  if (num_empty == 0) return true;
+  if (runs.empties == 0) return true;
   Scalar value = step.empty_value;
   Find<PackKernel>(Op::kUnpack, MoveType(data.dtype))
       ->run({.strided = out.data,
-             .rows = {num_empty, out.strides[0], empties},
+             .rows = {runs.empties, out.strides[0], empties},
              .columns = {width, element},
              .packed = value.bytes,
              .broadcast = true});

@@ -161,6 +161,9 @@ void Executor::Fold(const FoldStep& step) {
       .fold = kernel,
       .blocks = Find<FoldBlocksKernel>(step.op, dtype),
       .heads = by_heads ? Find<HeadsKernel>(Op::kSum, dtype) : nullptr,
+      .offsets = ScanOf(step.groups.offsets),
+      .index =
+          ScanOf(step.groups.order != nullptr ? Integers{step.groups.order, false} : step.rows),
       .pack = *Find<PackKernel>(Op::kPack, MoveType(dtype)),
       .unpack = *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
       .pack_weights = *Find<PackKernel>(Op::kPack, MoveType(step.weights.dtype)),

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <bit>
-#include <functional>
 #include <numeric>
 
-#include "runtime/cpu/read_ahead.h"
+#include "runtime/cpu/caches.h"
 #include "runtime/sizes.h"
 
 namespace skatter::internal::cpu {
@@ -20,23 +19,6 @@ int64_t TopUnit(int64_t terms, int64_t unit) {
 int LevelOf(int64_t unit) { return std::countr_zero(static_cast<uint64_t>(unit)) / 8 - 1; }
 
 }  // namespace
-
-int64_t ListEmptyRuns(const int32_t* bounds, int64_t runs, int64_t* empties) {
-  // Often there are none, which vectors show.
-  constexpr int kStep = 16;
-  int64_t run = 0;
-  for (; run + kStep <= runs; run += kStep) {
-    int32_t any = 0;
-    for (int i = 0; i < kStep; ++i) any |= bounds[run + i] == bounds[run + i + 1] ? -1 : 0;
-    if (any != 0) break;
-  }
-  int64_t count = 0;
-  for (; run < runs; ++run) {
-    empties[count] = run;
-    count += bounds[run] == bounds[run + 1];
-  }
-  return count;
-}
 
 FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const Strips& layout,
                        const FoldScratch& scratch)
@@ -114,35 +96,20 @@ void FoldWorker::FinishShared(int64_t segment, int64_t unit, Range strips, const
 
 // Takes segments from the front until the batch is full, or one is longer than a block.
 FoldWorker::Batch FoldWorker::TakeShortSegments(Range& segments) {
-  return step_.groups.offsets.Visit([&](const auto* all_offsets) {
-    const auto* offsets = all_offsets + segments.begin;
-    const int64_t begin = offsets[0];
-    const int64_t most_runs = std::min(segments.size(), max_runs_);
-    const int64_t most_terms = max_terms_;
-    int32_t* bounds = scratch_.bounds;
-    int64_t runs = 0;
-    int64_t terms = 0;
-    const auto take = [&]<int kStep>() {
-      for (; runs + kStep <= most_runs; runs += kStep) {
-        ReadAhead(offsets + runs);
-        const int64_t next = offsets[runs + kStep] - begin;
-        if (next - terms > kFoldBlock || next > most_terms) break;
-        int32_t starts[kStep];
-        for (int i = 0; i < kStep; ++i) starts[i] = static_cast<int32_t>(offsets[runs + i] - begin);
-        std::copy_n(starts, kStep, bounds + runs);
-        terms = next;
-      }
-    };
-    // Several at a time, while they are short even together.
-    take.template operator()<8>();
-    take.template operator()<1>();
-    bounds[runs] = static_cast<int32_t>(terms);
-    const int64_t num_empty = ListEmptyRuns(bounds, runs, scratch_.runs);
-    const Slices slices = {segments.begin, runs};
-    segments.begin += runs;
-    return Batch{
-        .positions = {begin, begin + terms}, .runs = runs, .empties = num_empty, .slices = slices};
-  });
+  static_assert(kFoldLookahead == kRunsLookahead);
+  const int64_t first = segments.begin;
+  const int64_t begin = step_.groups.offsets[first];
+  const Runs runs = kernels_.offsets.take_runs({.offsets = step_.groups.offsets.At(first),
+                                                .most_runs = std::min(segments.size(), max_runs_),
+                                                .most_terms = max_terms_,
+                                                .longest = kFoldBlock,
+                                                .bounds = scratch_.bounds,
+                                                .empties = scratch_.runs});
+  segments.begin += runs.count;
+  return {.positions = {begin, begin + runs.terms},
+          .runs = runs.count,
+          .empties = runs.empties,
+          .slices = {first, runs.count}};
 }
 
 // The same for a scatter, where an empty segment makes no run.
@@ -171,14 +138,20 @@ FoldWorker::Batch FoldWorker::TakeShortGroups(Range& segments) {
   });
   if (step_.destinations.data != nullptr) LookUp(step_.destinations, scratch_.runs, batch.runs);
   if (step_.self_terms() > 0) batch.seed = Seed::kSelf;
+  EndRuns(batch);
   return batch;
 }
 
-// Completes the batch's tables, given the start of each run.
+// Completes the bounds, given the start of each run.
+void FoldWorker::EndRuns(const Batch& batch) {
+  std::fill_n(scratch_.bounds + batch.runs, 1 + kFoldLookahead,
+              static_cast<int32_t>(batch.positions.size()));
+}
+
+// Makes the tables of the batch's entries and rows.
 void FoldWorker::FindTerms(Batch& batch) {
   const int64_t begin = batch.positions.begin;
   const int64_t terms = batch.positions.size();
-  std::fill_n(scratch_.bounds + batch.runs, 1 + kFoldLookahead, static_cast<int32_t>(terms));
 
   // The lookahead has the next batch's rows, so that prefetching runs on into it.
   const int64_t wanted = terms + kFoldLookahead;
@@ -190,25 +163,24 @@ void FoldWorker::FindTerms(Batch& batch) {
     std::iota(scratch_.iota + iota_size_, scratch_.iota + wanted, iota_size_);
     iota_size_ = wanted;
   }
-  const auto tabulate = [&](int64_t* table, const auto* all, auto value_of) {
-    const auto* given = all + begin;
-    ForEachAhead(given, {0, known}, [=](int64_t t) { table[t] = value_of(given[t]); });
+  const auto tabulate = [&](int64_t* table, Integers all) {
+    kernels_.index.widen(all.At(begin), known, table);
     std::fill(table + known, table + wanted, 0);
     return table;
   };
 
   const int32_t* order = step_.groups.order;
-  if (order != nullptr)
-    batch.rows = batch.entries = tabulate(scratch_.entries, order, std::identity());
+  if (order != nullptr) batch.rows = batch.entries = tabulate(scratch_.entries, {order, false});
   if (step_.rows.data == nullptr) return;
-  if (order == nullptr && step_.rows.wide && known == wanted) {
-    batch.rows = static_cast<const int64_t*>(step_.rows.data) + begin;
-    return;
+  if (order != nullptr) {
+    int64_t* rows = tabulate(scratch_.rows, {order, false});
+    LookUp(step_.rows, rows, known);
+    batch.rows = rows;
+  } else if (step_.rows.wide && known == wanted) {
+    batch.rows = static_cast<const int64_t*>(step_.rows.At(begin));
+  } else {
+    batch.rows = tabulate(scratch_.rows, step_.rows);
   }
-  batch.rows = step_.rows.Visit([&](const auto* rows) {
-    return order != nullptr ? tabulate(scratch_.rows, order, [=](int64_t k) { return rows[k]; })
-                            : tabulate(scratch_.rows, rows, std::identity());
-  });
 }
 
 void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRows& out) {
@@ -229,6 +201,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
       .width = strip.width,
       .dense_rows = dense ? step_.groups.entries - begin : 0,
       .is_cached = step_.data.size * element_bytes_ <= kL2Bytes,
+      .is_near = step_.data.size * element_bytes_ <= NearBytes(),
       .weights = WeightsOf(batch, strip),
       .weights_are_16_bit = step_.weights.given() && SizeOf(step_.weights.dtype) == 2,
       .entries = batch.entries != nullptr ? batch.entries : scratch_.iota,
@@ -356,6 +329,7 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
                    .seed = Seed::kSelf,
                    .slices = long_slice_};
     scratch_.bounds[0] = 0;
+    EndRuns(first);
     FindTerms(first);
     FoldBatch(first, strip, out);
     positions.begin += kFoldBlock;
@@ -377,6 +351,7 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
     Batch batch = {{positions.begin, positions.begin + terms}, CeilDiv(terms, kFoldBlock)};
     for (int run = 0; run < batch.runs; ++run) scratch_.bounds[run] = run * int32_t{kFoldBlock};
     if (step_.op == Op::kSub) batch.seed = Seed::kNegativeZero;
+    EndRuns(batch);
     FindTerms(batch);
     FoldBatch(batch, strip, out);
     positions.begin += terms;

@@ -20,16 +20,16 @@
 #include "templates/cpu/fold_blocks/interface.h"
 #include "templates/cpu/heads/interface.h"
 #include "templates/cpu/pack/interface.h"
+#include "templates/cpu/scan/interface.h"
 
 namespace skatter::internal::cpu {
-
-// Returns how many there are. `empties` has room for all the runs.
-int64_t ListEmptyRuns(const int32_t* bounds, int64_t runs, int64_t* empties);
 
 struct FoldKernels {
   const FoldKernel& fold;
   const FoldBlocksKernel* blocks;  // Null for most reductions and dtypes.
   const HeadsKernel* heads;  // Null unless it serves the step, whose layout then has no weights.
+  const ScanKernel& offsets;
+  const ScanKernel& index;  // For the order if there is one, and otherwise for the rows.
   const PackKernel& pack;
   const PackKernel& unpack;
   const PackKernel& pack_weights;
@@ -75,6 +75,7 @@ class FoldWorker {
 
   Batch TakeShortSegments(Range& segments);
   Batch TakeShortGroups(Range& segments);
+  void EndRuns(const Batch& batch);
   void FindTerms(Batch& batch);
   void FoldBatch(const Batch& batch, const Strip& strip, const FoldRows& out);
   void SumHeads(const Batch& batch, const HeadRows& values, const FoldRows& out);

@@ -19,8 +19,6 @@ namespace {
 
 // Long enough that prefetch and streaming are up to speed for nearly all of it.
 constexpr int64_t kTileBytes = 256 << 10;
-// What an entry costs beside its cell, in bytes that could be moved meanwhile.
-constexpr int64_t kOverheadBytes = 8;
 // A stretch of the table with a read for every so many bytes has few cache lines that go unread.
 constexpr int64_t kDenseBytes = 32;
 
@@ -118,7 +116,7 @@ class GatherJob {
         linearizer_(step.slots, isa),
         slice_(step, EntryStride(step)),
         kernel_(*FindKernel<GatherKernel>(slice_.op, slice_.dtype, Device::kCpu, isa)),
-        entry_cost_(slice_.cell_bytes + kOverheadBytes),
+        entry_cost_(slice_.cell_bytes + Threads::kCostOfIndex),
         cells_(step.slots.size * slice_.repeats.extent * slice_.outer_size),
         workers_(threads.WorkersFor(
             Threads::CostOfCopy(SaturatingMul(cells_, entry_cost_),

@@ -48,7 +48,7 @@ bool BandedGather::IsFaster() const {
 }
 
 void BandedGather::Run(const Threads& threads, Isa isa) const {
-  const DType index_type = slots.values.wide ? DType::kInt64 : DType::kInt32;
+  const DType index_type = slots.values.dtype();
   const auto& sieve = *FindKernel<SieveKernel>(Op::kSieve, index_type, Device::kCpu, isa);
   const auto& copy = *FindKernel<ScatterFoldKernel>(Op::kAssign, DType::kUint8, Device::kCpu, isa);
   const int workers = threads.WorkersFor(SaturatingMul(slots.size, row_bytes));

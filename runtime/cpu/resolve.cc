@@ -55,18 +55,33 @@ Indices Foresee(const Tensor& index, int64_t bound, IndexPolicy policy) {
 
 ScanResult Executor::Scan(const Tensor& index) const {
   const ScanKernel& kernel = *Find<ScanKernel>(Op::kScan, index.dtype);
-  std::atomic<int64_t> min = ScanResult().min;
-  std::atomic<int64_t> max = ScanResult().max;
-  std::atomic<bool> sorted = true;
-  threads_.ForRanges(index.size, SizeOf(index.dtype), [&](int64_t begin, int64_t end) {
-    begin = std::max<int64_t>(begin - 1, 0);  // Ranges overlap, to see a descent between them.
-    const int64_t stride = index.strides[0];
-    const ScanResult part = kernel.run(index.data + begin * stride, stride, end - begin);
-    Improve(min, part.min);
-    Improve(max, part.max, std::greater<>());
-    if (!part.sorted) sorted.store(false, std::memory_order_relaxed);
+  const auto scan = [&](Range range) {
+    // Ranges overlap, to see a descent between them.
+    const int64_t begin = std::max<int64_t>(range.begin - 1, 0);
+    return kernel.run(index.data + begin * index.strides[0], index.strides[0], range.end - begin);
+  };
+  const int workers = threads_.WorkersFor(SaturatingMul(index.size, SizeOf(index.dtype)));
+  if (workers == 1) return scan({0, index.size});
+
+  // A worker reports once, since this cache line is slower to move than a range is to scan.
+  struct alignas(kLineBytes) {
+    std::atomic<int64_t> min = ScanResult().min;
+    std::atomic<int64_t> max = ScanResult().max;
+    std::atomic<bool> sorted = true;
+  } all;
+  const int64_t chunks = workers * Threads::kChunksPerWorker;
+  ChunkQueue queue(workers, chunks);
+  threads_.Run(workers, [&](int worker) {
+    ScanResult own;
+    queue.Drain(worker, [&](int64_t chunk) {
+      const ScanResult part = scan(Part(index.size, chunks, chunk));
+      own = {std::min(own.min, part.min), std::max(own.max, part.max), own.sorted && part.sorted};
+    });
+    Improve(all.min, own.min);
+    Improve(all.max, own.max, std::greater<>());
+    if (!own.sorted) all.sorted.store(false, std::memory_order_relaxed);
   });
-  return {min, max, sorted};
+  return {all.min, all.max, all.sorted};
 }
 
 Status Executor::Check(const Tensor& index, int64_t bound, IndexPolicy policy,

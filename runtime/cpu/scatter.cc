@@ -200,7 +200,7 @@ void Executor::Scatter(const ScatterStep& step) {
 
   std::byte* scratch = arena_.Take(bytes);
   auto* marks = reinterpret_cast<uint8_t*>(scratch + workers * one_worker.peak());
-  const DType index_type = step.slots.values.wide ? DType::kInt64 : DType::kInt32;
+  const DType index_type = step.slots.values.dtype();
   const ScatterKernels kernels = {
       *Find<SieveKernel>(Op::kSieve, index_type), *kernel,
       step.op == Op::kSub ? *Find<ScatterFoldKernel>(Op::kSum, dtype) : *kernel};

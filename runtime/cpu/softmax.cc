@@ -10,11 +10,11 @@
 
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/path.h"
-#include "runtime/cpu/read_ahead.h"
 #include "runtime/cpu/strips.h"
 #include "runtime/sizes.h"
 #include "runtime/softmax_steps.h"
 #include "templates/cpu/pack/interface.h"
+#include "templates/cpu/scan/interface.h"
 #include "templates/cpu/softmax/interface.h"
 
 namespace skatter::internal::cpu {
@@ -44,7 +44,8 @@ struct Scratch {
     const int64_t terms = std::min(step.groups.entries, SoftmaxMaxRun(1));
     const int64_t elements = std::min(step.values.size, kUnitElements);
     const int64_t totals = std::min(elements, kBatchElements);
-    bounds = arena.Take<int32_t>(terms + 1 + kSoftmaxLookahead);
+    static_assert(kSoftmaxLookahead <= kRunsLookahead);
+    bounds = arena.Take<int32_t>(terms + 1 + kRunsLookahead);
     entries = arena.Take<int64_t>(terms);
     column_offsets = arena.Take<int64_t>(Strips::kPackedPanel);
     for_kernel = arena.Take(SoftmaxScratchLanes(elements, totals) * kernel.lane_bytes);
@@ -73,6 +74,8 @@ struct Job {
 
   const SoftmaxStep& step;
   const SoftmaxKernel& kernel;
+  const ScanKernel& offsets;
+  const ScanKernel& order;
   const PackKernel& pack;
   const PackKernel& unpack;
   const Strips& layout;
@@ -160,7 +163,7 @@ class Worker {
   void ForEachUnit(Piece piece, F f) {
     const int64_t origin = groups_.offsets[piece.segment];
     for (int64_t begin = piece.begin; begin < piece.end; begin += job_.unit) {
-      Select({origin + begin, origin + std::min(begin + job_.unit, piece.end)}, 1);
+      SelectOneRun({origin + begin, origin + std::min(begin + job_.unit, piece.end)});
       ForEachStrip([&](const Strip& strip) { f(strip, begin / job_.unit); });
     }
   }
@@ -168,29 +171,35 @@ class Worker {
   // Selects the first segment and as many more as fit in a batch. Returns how many that is.
   int64_t TakeBatch(Range segments) {
     const int64_t most_terms = std::min(kBatchElements / job_.layout.panel(), groups_.entries);
-    const int64_t most_runs = std::min(segments.size(), most_terms);
-    return groups_.offsets.Visit([&, bounds = scratch_.bounds](const auto* all_offsets) {
-      const auto* offsets = all_offsets + segments.begin;
-      const int64_t begin = offsets[0];
-      int64_t runs = 1;
-      for (; runs < most_runs && offsets[runs + 1] - begin <= most_terms; ++runs) {
-        bounds[runs] = static_cast<int32_t>(offsets[runs] - begin);
-      }
-      Select({begin, offsets[runs]}, runs);
-      return runs;
-    });
+    const int64_t runs = job_.offsets
+                             .take_runs({.offsets = groups_.offsets.At(segments.begin),
+                                         .most_runs = std::min(segments.size(), most_terms),
+                                         .most_terms = most_terms,
+                                         .longest = INT32_MAX,
+                                         .bounds = scratch_.bounds,
+                                         .empties = nullptr})
+                             .count;
+    const int64_t begin = groups_.offsets[segments.begin];
+    if (runs == 0) {
+      SelectOneRun({begin, groups_.offsets[segments.begin + 1]});
+      return 1;
+    }
+    Select({begin, begin + scratch_.bounds[runs]}, runs);
+    return runs;
   }
 
-  // Makes these positions the batch. The bounds between its runs are already set.
+  void SelectOneRun(Range positions) {
+    scratch_.bounds[0] = 0;
+    std::fill_n(scratch_.bounds + 1, kSoftmaxLookahead + 1, positions.size());
+    Select(positions, 1);
+  }
+
+  // Makes these positions the batch. Its bounds are already set.
   void Select(Range positions, int64_t runs) {
     positions_ = positions;
     runs_ = runs;
-    scratch_.bounds[0] = 0;
-    std::fill_n(scratch_.bounds + runs, kSoftmaxLookahead + 1, positions.size());
     if (groups_.order != nullptr) {
-      const int32_t* order = groups_.order + positions.begin;
-      ForEachAhead(order, {0, positions.size()},
-                   [order, entries = scratch_.entries](int64_t i) { entries[i] = order[i]; });
+      job_.order.widen(groups_.order + positions.begin, positions.size(), scratch_.entries);
     }
   }
 
@@ -285,6 +294,8 @@ void Executor::Softmax(const SoftmaxStep& step) {
                       kMaxPanel);
   const Job job = {.step = step,
                    .kernel = kernel,
+                   .offsets = ScanOf(groups.offsets),
+                   .order = ScanOf({groups.order, false}),
                    .pack = *Find<PackKernel>(Op::kPack, MoveType(dtype)),
                    .unpack = *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
                    .layout = layout,

@@ -74,6 +74,10 @@ class Threads {
  public:
   // Enough that a worker which starts late, or draws a slow chunk, holds up the rest only briefly.
   static constexpr int kChunksPerWorker = 8;
+  // A few microseconds of work, which is what it costs to hand some to another thread.
+  static constexpr int64_t kBytesPerWorker = 64 << 10;
+  // What an entry of a gather costs beside its cell, in bytes that could be moved meanwhile.
+  static constexpr int64_t kCostOfIndex = 8;
 
   Threads() = default;
   // A null hook means the built-in pool.
@@ -81,8 +85,6 @@ class Threads {
 
   // How many workers a job that moves this many bytes can keep busy.
   int WorkersFor(int64_t bytes) const {
-    // A few microseconds of work, which is what it costs to hand some to another thread.
-    constexpr int64_t kBytesPerWorker = 64 << 10;
     return static_cast<int>(std::clamp<int64_t>(bytes / kBytesPerWorker, 1, count_));
   }
 

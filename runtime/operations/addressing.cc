@@ -73,7 +73,7 @@ Status Addressing::ReadIndex(const Given& given, Purpose purpose) {
   policy_ = {.out_of_range = SKATTER_OUT_OF_RANGE_DROP};
   index.name = "index";
   index.data = static_cast<std::byte*>(const_cast<void*>(ids.values.data));
-  index.dtype = ids.values.wide ? DType::kInt64 : DType::kInt32;
+  index.dtype = ids.values.dtype();
   index.rank = 1;
   index.size = index.extents[0] = ids.size;
   index.strides[0] = SizeOf(index.dtype);

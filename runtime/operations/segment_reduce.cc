@@ -318,7 +318,7 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
     const DLTensor index = {const_cast<void*>(ids.values.data),
                             grad_.footprint.device,
                             1,
-                            ToDLPack(ids.values.wide ? DType::kInt64 : DType::kInt32),
+                            ToDLPack(ids.values.dtype()),
                             &ids.size,
                             nullptr,
                             0};

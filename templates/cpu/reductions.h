@@ -238,6 +238,10 @@ concept HasWinner = requires(State state) { state.Winner(); };
 template <class State>
 concept TakesWeights = !requires { State::kNeverWeighted; };
 
+// Whether a term takes about one instruction, as it does where the most states fit.
+template <class State>
+constexpr bool kIsLight = State::kVectors == 8;
+
 // How many adjacent lanes a vector must never part.
 template <class State>
 constexpr int kLanesPerTerm = 1;

@@ -131,24 +131,30 @@ HWY_INLINE hn::Vec<DU> RoundToBFloat16(DU du, VF value) {
 template <typename T>
 constexpr bool kHasF16c = std::is_same_v<T, Float16> && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
 
-// Loads T into lanes that hold all of its values.
-template <class D, typename T>
-HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
+// Turns the bits of values of T into lanes that hold all such values.
+template <typename T, class D>
+HWY_INLINE hn::Vec<D> Widen(D d, hn::Vec<hn::Rebind<hwy::MakeUnsigned<T>, D>> bits) {
   using Lane = hn::TFromD<D>;
   if constexpr (std::is_same_v<T, Lane>) {
-    return hn::LoadU(d, from);
-  } else if constexpr (IsHalf<T> && !kHasF16c<T>) {
-    const auto bits =
-        LoadWidened(hn::RebindToUnsigned<D>(), reinterpret_cast<const uint16_t*>(from));
-    if constexpr (std::is_same_v<T, Float16>) {
-      return WidenFloat16(d, bits);
-    } else {
-      return hn::BitCast(d, hn::ShiftLeft<16>(bits));
-    }
+    return hn::BitCast(d, bits);
+  } else if constexpr (std::is_same_v<T, BFloat16>) {
+    return hn::BitCast(d, hn::ShiftLeft<16>(hn::PromoteTo(hn::RebindToUnsigned<D>(), bits)));
+  } else if constexpr (std::is_same_v<T, Float16> && !kHasF16c<T>) {
+    return WidenFloat16(d, hn::PromoteTo(hn::RebindToUnsigned<D>(), bits));
   } else if constexpr (std::is_integral_v<T> && std::is_same_v<Lane, float>) {
-    return hn::ConvertTo(d, LoadWidened(hn::RebindToSigned<D>(), from));
+    return hn::ConvertTo(d, Widen<T>(hn::RebindToSigned<D>(), bits));
   } else {
-    return hn::PromoteTo(d, hn::LoadU(hn::Rebind<T, D>(), from));
+    return hn::PromoteTo(d, hn::BitCast(hn::Rebind<T, D>(), bits));
+  }
+}
+
+template <class D, typename T>
+HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
+  if constexpr (std::is_same_v<T, hn::TFromD<D>>) {
+    return hn::LoadU(d, from);
+  } else {
+    using Bits = hwy::MakeUnsigned<T>;
+    return Widen<T>(d, hn::LoadU(hn::Rebind<Bits, D>(), reinterpret_cast<const Bits*>(from)));
   }
 }
 
@@ -204,6 +210,18 @@ HWY_INLINE void CopyElements(Source source, void* to) {
   }
 }
 
+// The kPiece lanes from lane i on are piece(their tag, i).
+template <int kPiece, int kFirst = 0, class D, typename Piece>
+HWY_INLINE hn::Vec<D> Assemble(D d, Piece piece) {
+  if constexpr (kLanes<D> == kPiece) {
+    return piece(d, kFirst);
+  } else {
+    const hn::Half<D> half;
+    return hn::Combine(d, Assemble<kPiece, kFirst + kLanes<D> / 2>(half, piece),
+                       Assemble<kPiece, kFirst>(half, piece));
+  }
+}
+
 // ---- Transposes within 16-byte blocks -----------------------------------------------------------
 
 template <class D>
@@ -212,13 +230,9 @@ constexpr int kLanesPerBlock = 16 / sizeof(hn::TFromD<D>);
 // The 16-byte block that starts at lane i is loaded from terms + starts[i].
 template <class D>
 HWY_INLINE hn::Vec<D> LoadBlocks(D d, const hn::TFromD<D>* terms, const int32_t* starts) {
-  if constexpr (kLanes<D> == kLanesPerBlock<D>) {
-    return hn::LoadU(d, terms + starts[0]);
-  } else {
-    const hn::Half<D> half;
-    return hn::Combine(d, LoadBlocks(half, terms, starts + kLanes<D> / 2),
-                       LoadBlocks(half, terms, starts));
-  }
+  return Assemble<kLanesPerBlock<D>>(d, [&](auto block, int lane) SKATTER_INLINE_LAMBDA {
+    return hn::LoadU(block, terms + starts[lane]);
+  });
 }
 
 // Transposes the N x N matrix that each 16-byte block of the N vectors forms.

@@ -40,6 +40,32 @@ void CheckWidthOne(FoldCases& cases) {
   }
 }
 
+// Narrow rows go up to 8 segments at a time, unless those are lopsided or at the end of the data.
+void CheckNarrowRows(FoldCases& cases) {
+  std::vector<int64_t> lengths = UniformIndices(cases.random(), 24, 12);
+  lengths.insert(lengths.end(), {0, 0, 0, 200, 0, 0, 0, 1});
+  lengths.insert(lengths.end(), 8, 0);
+  const std::vector<int64_t> endings[] = {
+      std::vector<int64_t>(8, 3), {3, 3, 3, 3, 3, 3, 3, 2}, {5, 1, 1, 9, 2}};
+  for (int64_t width = 2; width <= 9; ++width) {
+    for (const std::vector<int64_t>& ending : endings) {
+      std::vector<int64_t> all = lengths;
+      all.insert(all.end(), ending.begin(), ending.end());
+      for (const Route& route : {Route{}, Route{.rows = true}}) {
+        ASSERT_TRUE(MatchesReference(
+            cases.Make({.lengths = all, .width = width, .route = route, .special_one_in = 40})));
+      }
+    }
+  }
+  // The blocks of a long segment are side by side too, and leave partials.
+  for (const int64_t width : {3, 6}) {
+    for (const Route& route : {Route{}, Route{.rows = true}}) {
+      ASSERT_TRUE(MatchesReference(
+          cases.Make({.lengths = {11 * 256 + 7, 300}, .width = width, .route = route})));
+    }
+  }
+}
+
 // Entries are staged 4096 at a time, in at most 1024 segments.
 void CheckBatches(FoldCases& cases) {
   std::vector<int64_t> lengths = UniformIndices(cases.random(), 2100, 3);
@@ -108,6 +134,7 @@ void CheckFold(const Variant& variant) {
   FoldCases cases(variant);
   const int64_t lanes = VectorBytes(isa) / PartOf(cases.dtype()).bytes;
   CheckWidthOne(cases);
+  CheckNarrowRows(cases);
   CheckBatches(cases);
   CheckWidths(cases, lanes);
   CheckRowsWiderThanAPanel(cases);

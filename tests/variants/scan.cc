@@ -9,6 +9,7 @@
 #include "gtest/gtest.h"
 #include "tests/support/compare.h"
 #include "tests/support/isa.h"
+#include "tests/support/random.h"
 #include "tests/support/segment_call.h"
 #include "tests/support/values.h"
 #include "tests/variants/checks.h"
@@ -111,6 +112,26 @@ void CheckLoneDescents(DType dtype) {
   }
 }
 
+// Offsets become runs a vector at a time, so each lane in turn has an empty or a long segment.
+void CheckRuns(DType dtype) {
+  constexpr int64_t kSegments = 40;
+  for (const int64_t odd_length : {0, 256, 257}) {
+    for (int64_t position = 0; position < kSegments; ++position) {
+      std::vector<int64_t> lengths(kSegments, 2);
+      lengths[position] = odd_length;
+      const std::vector<int64_t> offsets = OffsetsOf(lengths);
+      std::vector<int64_t> rows(offsets.back());
+      std::iota(rows.rbegin(), rows.rend(), 0);
+      Random random(position);
+      ASSERT_TRUE(MatchesReference({.data = RandomArray(random, kFloat32, {offsets.back()},
+                                                        ValuesFor(SKATTER_REDUCE_SUM, kFloat32)),
+                                    .offsets = Indices(offsets, dtype),
+                                    .rows = Indices(rows, dtype)}))
+          << odd_length << " at " << position;
+    }
+  }
+}
+
 }  // namespace
 
 void CheckScan(const Variant& variant) {
@@ -137,6 +158,7 @@ void CheckScan(const Variant& variant) {
   }
 
   CheckLoneDescents(dtype);
+  CheckRuns(dtype);
 }
 
 }  // namespace skatter::test

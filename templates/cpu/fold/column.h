@@ -19,12 +19,6 @@
 namespace skatter::internal {
 namespace {
 
-// Smaller integers are widened, since transposing them would take 8 or 16 registers.
-template <typename Lane>
-using ColumnLane =
-    std::conditional_t<(sizeof(Lane) >= 4), Lane,
-                       std::conditional_t<std::is_signed_v<Lane>, int32_t, uint32_t>>;
-
 template <typename T>
 HWY_INLINE void CopyToRows(const std::byte* from, const FoldRows& to, int64_t first,
                            int64_t count) {
@@ -57,7 +51,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
         // The runs are read side by side, which the hardware does not take for one stream. The
         // steps cover at least as many bytes as the runs do.
         const auto* later =
-            reinterpret_cast<const std::byte*>(terms + starts[0] + step * kLanes<D>);
+            reinterpret_cast<const std::byte*>(terms + starts[kLanes<D>] + step * kLanes<D>);
 #pragma GCC unroll 4
         for (size_t line = 0; line < kSteps * sizeof(hn::Vec<D>); line += kLine) {
           __builtin_prefetch(later + kAheadBytes + line);
@@ -73,14 +67,11 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
       }
     });
 
-    auto divisors = hn::Zero(d);
-    if constexpr (HasResult<State>) {
-      divisors = hn::ConvertTo(d, hn::Max(counts, hn::Set(di, 1)));
-    }
     const int64_t runs = HWY_MIN(kLanes<D>, args.runs - run);
     const bool in_place = runs == kLanes<D> && adjacent;
     alignas(16) std::byte staged[kLanes<D> * sizeof(typename R::Partial)];
-    StoreState<R>(state[0], divisors, args.out.partial, in_place ? args.out.Row(run) : staged, 0);
+    StoreState<R>(state[0], DivisorsOf<State>(d, counts), args.out.partial,
+                  in_place ? args.out.Row(run) : staged, 0);
     if (!in_place && args.out.partial) {
       CopyToRows<typename R::Partial>(staged, args.out, run, runs);
     } else if (!in_place) {
@@ -133,7 +124,7 @@ HWY_NOINLINE HWY_FLATTEN const Lane* StageColumn(const FoldArgs args) {
 
 template <class R>
 HWY_INLINE void FoldColumn(const FoldArgs& args) {
-  FoldAcrossRuns<R>(args, StageColumn<typename R::Value, ColumnLane<typename R::Lane>>(args));
+  FoldAcrossRuns<R>(args, StageColumn<typename R::Value, WideLane<typename R::Lane>>(args));
 }
 
 }  // namespace

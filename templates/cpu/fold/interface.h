@@ -52,6 +52,7 @@ struct FoldArgs {
   // If not 0, rows[t] is t, and `data` has this many rows.
   int64_t dense_rows;
   bool is_cached;  // Whether all the rows that terms may name stay in L2.
+  bool is_near;    // Whether they can be read at nearly the rate of L2.
 
   // Null, or a factor for each term.
   const void* weights;

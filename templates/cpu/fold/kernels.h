@@ -8,6 +8,7 @@
 #include "templates/cpu/fold/column.h"
 #include "templates/cpu/fold/integer_mean.h"
 #include "templates/cpu/fold/interface.h"
+#include "templates/cpu/fold/narrow_rows.h"
 #include "templates/cpu/fold/output.h"
 #include "templates/cpu/fold/tiles.h"
 #include "templates/cpu/fold/wide_rows.h"
@@ -42,6 +43,12 @@ void Fold(const FoldArgs& given) {
   if constexpr (sizeof(typename R::FullState) == HWY_LANES(uint8_t) &&
                 kLanesPerTerm<typename R::FullState> == 1) {
     if (WideRows<R>::Suit(args)) return WideRows<R>::Fold(args);
+  }
+  if constexpr (kIsLight<typename R::FullState>) {
+    if (NarrowRows<R, 4>::Suit(args)) return NarrowRows<R, 4>::Fold(args);
+    if constexpr (sizeof(typename R::Lane) <= 4 && HWY_LANES(WideLane<typename R::Lane>) >= 8) {
+      if (NarrowRows<R, 8>::Suit(args)) return NarrowRows<R, 8>::Fold(args);
+    }
   }
   FoldWide<R, false>(args);
 }

@@ -25,6 +25,12 @@ struct Recipe {
   using FullState = State<hn::ScalableTag<Lane>>;
 };
 
+// The type of lanes that span runs. Smaller integers could not count a run's terms, and would take
+// 8 or 16 registers to transpose.
+template <typename Lane>
+using WideLane = std::conditional_t<(sizeof(Lane) >= 4), Lane,
+                                    std::conditional_t<std::is_signed_v<Lane>, int32_t, uint32_t>>;
+
 template <typename T>
 HWY_INLINE T* RowOf(std::byte* rows, int64_t row, int64_t stride) {
   return reinterpret_cast<T*>(rows + row * stride);
@@ -44,6 +50,16 @@ HWY_INLINE V ResultOf(const State& state, V count) {
     return state.Result(count);
   } else {
     return state.Partial();
+  }
+}
+
+// The counts that ResultOf() takes, for lanes that span runs. An empty run's does not matter.
+template <class State, class D, class VI>
+HWY_INLINE hn::Vec<D> DivisorsOf(D d, VI counts) {
+  if constexpr (HasResult<State>) {
+    return hn::ConvertTo(d, hn::Max(counts, hn::Set(hn::DFromV<VI>(), 1)));
+  } else {
+    return hn::Zero(d);
   }
 }
 

@@ -31,10 +31,6 @@ HWY_INLINE void PrefetchTile(const std::byte* low, const std::byte* high) {
   __builtin_prefetch(high + kHalfBytes - 1);
 }
 
-// Whether a term takes about one instruction, as it does where the tile is widest.
-template <class State>
-constexpr bool kIsLight = State::kVectors == 8;
-
 // Each half is kHalfVectors vectors of D. `args.width` is at least one half, and with kOneTile at
 // most two. Runs of a few terms are bound by the count of instructions, those between runs too.
 template <class R, class D, int kHalfVectors, bool kWeighted, bool kOneTile>
@@ -125,7 +121,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
     });
   };
 
-  for (int64_t run = 0, begin = 0, end = 0; run < args.runs; ++run, begin = end) {
+  for (int64_t run = 0, begin = args.bounds[0], end = 0; run < args.runs; ++run, begin = end) {
     end = args.bounds[run + 1];
     if (begin == end) continue;
     if (kHalfBytes < kLine && !args.is_cached && args.dense_rows == 0) {

@@ -1,4 +1,5 @@
-// The scan family finds all that validation needs to know of an index. Strides are in bytes.
+// The scan family reads an index in order: to validate it, and then to make the tables of each
+// batch. Strides are in bytes.
 #ifndef SKATTER_TEMPLATES_CPU_SCAN_INTERFACE_H_
 #define SKATTER_TEMPLATES_CPU_SCAN_INTERFACE_H_
 
@@ -13,8 +14,29 @@ struct ScanResult {
   bool sorted = true;
 };
 
+// How many times the last bound is repeated, for kernels that read vectors of bounds.
+inline constexpr int64_t kRunsLookahead = 64;
+
+// Segments become runs, from the first on, until one would exceed a limit.
+struct RunsArgs {
+  const void* offsets;  // Adjacent and valid.
+  int64_t most_runs;
+  int64_t most_terms;
+  int32_t longest;
+  int32_t* bounds;   // Gets the offsets less the first, and the lookahead.
+  int64_t* empties;  // Null, or gets the empty runs. It has room for all.
+};
+
+struct Runs {
+  int64_t count;
+  int64_t terms;
+  int64_t empties;
+};
+
 struct ScanKernel {
   ScanResult (*run)(const std::byte* values, int64_t stride, int64_t count);
+  Runs (*take_runs)(const RunsArgs&);
+  void (*widen)(const void* values, int64_t count, int64_t* to);
 };
 
 }  // namespace skatter::internal

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "templates/cpu/scan/interface.h"
+#include "templates/cpu/scan/tables.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -73,7 +74,7 @@ struct Scan {
 
 template <template <typename> class Op, typename T>
 constexpr ScanKernel MakeScan() {
-  return {Op<T>::Run};
+  return {Op<T>::Run, Tables<T>::TakeRuns, Tables<T>::Widen};
 }
 
 }  // namespace
