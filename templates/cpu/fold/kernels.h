@@ -44,9 +44,10 @@ void Fold(const FoldArgs& given) {
                 kLanesPerTerm<typename R::FullState> == 1) {
     if (WideRows<R>::Suit(args)) return WideRows<R>::Fold(args);
   }
-  if constexpr (kIsLight<typename R::FullState>) {
+  // With 16-byte vectors, or with one row of 8 to a vector, tiles are as fast.
+  if constexpr (kIsLight<typename R::FullState> && HWY_LANES(uint8_t) > 16) {
     if (NarrowRows<R, 4>::Suit(args)) return NarrowRows<R, 4>::Fold(args);
-    if constexpr (sizeof(typename R::Lane) <= 4 && HWY_LANES(WideLane<typename R::Lane>) >= 8) {
+    if constexpr (HWY_LANES(WideLane<typename R::Lane>) > 8) {
       if (NarrowRows<R, 8>::Suit(args)) return NarrowRows<R, 8>::Fold(args);
     }
   }

@@ -37,13 +37,14 @@ HWY_NOINLINE void FoldSomeByTiles(FoldArgs args, int64_t first, int64_t end) {
 template <class R, int kRow>
 class NarrowRows {
  public:
-  // Only tiles prefetch rows that are not a stream.
+  // Other rows than a stream's need a mask to keep each load within its row, and only tiles
+  // prefetch them.
   static bool Suit(const FoldArgs& args) {
-    return args.width <= kRow && (args.is_near || IsStream(args));
+    return args.width <= kRow && (IsStream(args) || (kHasMasks && args.is_near));
   }
 
   HWY_NOINLINE HWY_FLATTEN static void Fold(const FoldArgs args) {
-    const bool is_stream = IsStream(args);
+    const bool is_stream = !kHasMasks || IsStream(args);
     // A stream's loads reach into the next row.
     const int64_t readable = is_stream ? args.dense_rows - 1 : args.bounds[args.runs];
     const hn::FixedTag<int32_t, kRuns> d;
@@ -61,7 +62,7 @@ class NarrowRows {
       const Counts counts = CountsOf(starts);
       const States states = is_stream ? FoldStream(args, starts, counts, longest)
                                       : FoldNamed(args, starts, counts, longest);
-      Store(args, run, states, counts, is_stream || kMasks ? args.width - kHalf : kHalf);
+      Store(args, run, states, counts);
       done = run + kRuns;
     }
     if (done < args.runs) FoldSomeByTiles<R>(args, done, args.runs);
@@ -78,9 +79,7 @@ class NarrowRows {
   // registers.
   static constexpr int kVectors = HWY_MIN(8 * kRow / kLanes<D>, 4);
   static constexpr int kRuns = kVectors * kLanes<D> / kRow;
-  // Without masks to keep a load within its row, a row is two halves, which may overlap.
-  static constexpr bool kMasks = !HWY_MEM_OPS_MIGHT_FAULT;
-  static constexpr int kHalf = kRow / 2;
+  static constexpr bool kHasMasks = !HWY_MEM_OPS_MIGHT_FAULT;
 
   using States = std::array<State, kVectors>;
   using Counts = std::array<hn::Vec<DI>, kVectors>;
@@ -95,7 +94,7 @@ class NarrowRows {
     Counts counts;
     Unroll<kVectors>([&](auto v) SKATTER_INLINE_LAMBDA {
       const int32_t* own = starts + v * kLanes<D> / kRow;
-      if constexpr (kLanes<D> <= kRow) {
+      if constexpr (kLanes<D> == kRow) {
         counts[v] = hn::Set(di, own[1] - own[0]);
       } else {
         const auto runs = hn::ShiftRight<hwy::CeilLog2(kRow)>(hn::Iota(di, 0));
@@ -106,10 +105,9 @@ class NarrowRows {
     return counts;
   }
 
-  // load(tag, run, lane, step) returns kPiece of a run's lanes. The runs are read side by side,
-  // which the hardware does not take for one stream, so each step prefetches kBytes of what
-  // `follows` them.
-  template <int kPiece, int kBytes, typename Load>
+  // load(tag, run, step) returns a row. The runs are read side by side, which the hardware does not
+  // take for one stream, so each step prefetches kBytes of what `follows` them.
+  template <int kBytes, typename Load>
   static HWY_INLINE States FoldSteps(const Counts& counts, int64_t longest, const void* follows,
                                      Load load) {
     constexpr int64_t kAheadBytes = 4096;
@@ -119,11 +117,10 @@ class NarrowRows {
     for (int64_t step = 0; step < longest; ++step, later += kBytes) {
 #pragma GCC unroll 4
       for (int at = 0; at < kBytes; at += kLine) __builtin_prefetch(later + at);
-      const auto piece = [&](auto d, int lane) SKATTER_INLINE_LAMBDA {
-        return load(d, lane / kRow, lane % kRow, step);
-      };
+      const auto row_at = [&](auto d, int lane)
+                              SKATTER_INLINE_LAMBDA { return load(d, lane / kRow, step); };
       Unroll<kVectors>([&](auto v) SKATTER_INLINE_LAMBDA {
-        const auto bits = Assemble<kPiece, v * kLanes<D>>(hn::Rebind<Bits, D>(), piece);
+        const auto bits = Assemble<kRow, v * kLanes<D>>(hn::Rebind<Bits, D>(), row_at);
         const auto live = hn::RebindMask(D(), hn::Gt(counts[v], steps));
         states[v].Add(hn::IfThenElse(live, Widen<Value>(D(), bits), State::Neutral()),
                       static_cast<int>(step));
@@ -139,41 +136,40 @@ class NarrowRows {
     const auto* values = reinterpret_cast<const Bits*>(args.data);
     const Bits* rows[kRuns];
     Unroll<kRuns>([&](auto i) SKATTER_INLINE_LAMBDA { rows[i] = values + starts[i] * args.width; });
-    const auto load = [&](auto d, int run, int lane, int64_t step) SKATTER_INLINE_LAMBDA {
-      return hn::LoadU(d, rows[run] + step * args.width + lane);
+    const auto load = [&](auto d, int run, int64_t step) SKATTER_INLINE_LAMBDA {
+      return hn::LoadU(d, rows[run] + step * args.width);
     };
-    return FoldSteps<HWY_MIN(kRow, kLanes<D>), kRuns * kRow * sizeof(Value)>(
-        counts, longest, values + starts[kRuns] * args.width, load);
+    return FoldSteps<kRuns * kRow * sizeof(Value)>(counts, longest,
+                                                   values + starts[kRuns] * args.width, load);
   }
 
   static HWY_INLINE States FoldNamed(const FoldArgs& args, const int32_t* starts,
                                      const Counts& counts, int64_t longest) {
     const int64_t* rows[kRuns];
     Unroll<kRuns>([&](auto i) SKATTER_INLINE_LAMBDA { rows[i] = args.rows + starts[i]; });
-    const auto load = [&](auto d, int run, int lane, int64_t step) SKATTER_INLINE_LAMBDA {
+    const auto load = [&](auto d, int run, int64_t step) SKATTER_INLINE_LAMBDA {
       const auto* row = reinterpret_cast<const Bits*>(args.data + rows[run][step] * args.stride);
-      if constexpr (kMasks) return hn::MaskedLoad(hn::FirstN(d, args.width), d, row);
-      return hn::LoadU(d, lane == 0 ? row : row + args.width - kHalf);
+      return hn::MaskedLoad(hn::FirstN(d, args.width), d, row);
     };
-    return FoldSteps<kMasks ? kRow : kHalf, kRuns * sizeof(int64_t)>(
-        counts, longest, args.rows + starts[kRuns], load);
+    return FoldSteps<kRuns * sizeof(int64_t)>(counts, longest, args.rows + starts[kRuns], load);
   }
 
-  // A row's last kHalf elements are in its lanes from `last_half` on.
   static HWY_INLINE void Store(const FoldArgs& args, int64_t first, const States& states,
-                               const Counts& counts, int64_t last_half) {
+                               const Counts& counts) {
     alignas(16) std::byte staged[kRuns * kRow * sizeof(typename R::Partial)];
     Unroll<kVectors>([&](auto v) SKATTER_INLINE_LAMBDA {
       StoreState<R>(states[v], DivisorsOf<State>(D(), counts[v]), args.out.partial, staged,
                     v * kLanes<D>);
     });
     const auto copy_out = [&]<typename T>() SKATTER_INLINE_LAMBDA {
+      // A row goes as two halves that may overlap.
+      constexpr int64_t kHalf = kRow / 2 * sizeof(T);
+      const int64_t last = args.width * sizeof(T) - kHalf;
       const auto copy = [&](int64_t i) SKATTER_INLINE_LAMBDA {
         const std::byte* from = staged + i * kRow * sizeof(T);
         std::byte* to = args.out.Row(first + i);
-        std::memcpy(to, from, kHalf * sizeof(T));
-        std::memcpy(to + (args.width - kHalf) * sizeof(T), from + last_half * sizeof(T),
-                    kHalf * sizeof(T));
+        std::memcpy(to, from, kHalf);
+        std::memcpy(to + last, from + last, kHalf);
       };
       if (args.out.indices == nullptr && first + kRuns <= args.runs) return Unroll<kRuns>(copy);
       for (int64_t i = 0; i < HWY_MIN(kRuns, args.runs - first); ++i) copy(i);
