@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/cpu/caches.h"
+#include "runtime/cpu/read_ahead.h"
 #include "runtime/sizes.h"
 
 namespace skatter::internal::cpu {
@@ -173,9 +174,11 @@ void FoldWorker::FindTerms(Batch& batch) {
   if (order != nullptr) batch.rows = batch.entries = tabulate(scratch_.entries, {order, false});
   if (step_.rows.data == nullptr) return;
   if (order != nullptr) {
-    int64_t* rows = tabulate(scratch_.rows, {order, false});
-    LookUp(step_.rows, rows, known);
-    batch.rows = rows;
+    step_.rows.Visit([known, given = order + begin, table = scratch_.rows](const auto* rows) {
+      ForEachAhead(given, {0, known}, [=](int64_t t) { table[t] = rows[given[t]]; });
+    });
+    std::fill(scratch_.rows + known, scratch_.rows + wanted, 0);
+    batch.rows = scratch_.rows;
   } else if (step_.rows.wide && known == wanted) {
     batch.rows = static_cast<const int64_t*>(step_.rows.At(begin));
   } else {

@@ -171,21 +171,19 @@ class Worker {
   // Selects the first segment and as many more as fit in a batch. Returns how many that is.
   int64_t TakeBatch(Range segments) {
     const int64_t most_terms = std::min(kBatchElements / job_.layout.panel(), groups_.entries);
-    const int64_t runs = job_.offsets
-                             .take_runs({.offsets = groups_.offsets.At(segments.begin),
-                                         .most_runs = std::min(segments.size(), most_terms),
-                                         .most_terms = most_terms,
-                                         .longest = INT32_MAX,
-                                         .bounds = scratch_.bounds,
-                                         .empties = nullptr})
-                             .count;
+    const Runs runs = job_.offsets.take_runs({.offsets = groups_.offsets.At(segments.begin),
+                                              .most_runs = std::min(segments.size(), most_terms),
+                                              .most_terms = most_terms,
+                                              .longest = INT32_MAX,
+                                              .bounds = scratch_.bounds,
+                                              .empties = nullptr});
     const int64_t begin = groups_.offsets[segments.begin];
-    if (runs == 0) {
-      SelectOneRun({begin, groups_.offsets[segments.begin + 1]});
+    if (runs.count == 0) {
+      SelectOneRun({begin, begin + Length(segments.begin)});
       return 1;
     }
-    Select({begin, begin + scratch_.bounds[runs]}, runs);
-    return runs;
+    Select({begin, begin + runs.terms}, runs.count);
+    return runs.count;
   }
 
   void SelectOneRun(Range positions) {

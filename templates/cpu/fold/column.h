@@ -37,6 +37,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
   const hn::RebindToSigned<D> di;
   const int64_t out_bytes =
       args.out.partial ? sizeof(typename R::Partial) : sizeof(typename R::Value);
+  const bool is_staged = reinterpret_cast<const std::byte*>(terms) != args.data;
   const bool adjacent = args.out.indices == nullptr && args.out.stride == out_bytes;
 
   for (int64_t run = 0; run < args.runs; run += kLanes<D>) {
@@ -52,9 +53,11 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
         // steps cover at least as many bytes as the runs do.
         const auto* later =
             reinterpret_cast<const std::byte*>(terms + starts[kLanes<D>] + step * kLanes<D>);
+        if (!is_staged) {
 #pragma GCC unroll 4
-        for (size_t line = 0; line < kSteps * sizeof(hn::Vec<D>); line += kLine) {
-          __builtin_prefetch(later + kAheadBytes + line);
+          for (size_t line = 0; line < kSteps * sizeof(hn::Vec<D>); line += kLine) {
+            __builtin_prefetch(later + kAheadBytes + line);
+          }
         }
         hn::Vec<D> block[kSteps];
         Unroll<kSteps>([&](auto i) { block[i] = LoadBlocks(d, terms + step, starts + i); });

@@ -53,8 +53,8 @@ class NarrowRows {
     for (int64_t run = 0; run < args.runs; run += kRuns) {
       const int32_t* starts = args.bounds + run;
       const int longest = hn::ReduceMax(d, hn::Sub(hn::LoadU(d, starts + 1), hn::LoadU(d, starts)));
-      // A tile's term costs about as much as 4 lanes' in a stream, or else 2, and its misprediction
-      // as much as 16.
+      // In a tile a term takes about 4 times as long as in a stream here, or twice as long as a
+      // named row, and a run's misprediction as long as 16 terms.
       const int most_steps = (is_stream ? 4 : 2) * (starts[kRuns] - starts[0]) / kRuns + 16;
       if (longest > most_steps || starts[kRuns - 1] + longest > readable) continue;
 

@@ -1,4 +1,4 @@
-// The scan family: the minimum and maximum of an index, and whether it is sorted, in one pass.
+// The scan family. Its check finds the minimum and maximum of an index, and whether it is sorted.
 #ifndef SKATTER_TEMPLATES_CPU_SCAN_KERNELS_H_
 #define SKATTER_TEMPLATES_CPU_SCAN_KERNELS_H_
 
