@@ -115,7 +115,7 @@ void CheckLoneDescents(DType dtype) {
 // Offsets become runs a vector at a time, so each lane in turn has an empty or a long segment.
 void CheckRuns(DType dtype) {
   constexpr int64_t kSegments = 40;
-  for (const int64_t odd_length : {0, 256, 257}) {
+  for (const int64_t odd_length : {0, 256, 400}) {
     for (int64_t position = 0; position < kSegments; ++position) {
       std::vector<int64_t> lengths(kSegments, 2);
       lengths[position] = odd_length;
