@@ -100,6 +100,16 @@ struct Cut {
   int64_t length;
 };
 
+// Other work that writes kStreamBytes reads as much again, but a gather may read very little.
+bool OutgrowsTheCaches(const GatherStep& step) {
+  const auto bytes = [](const Tensor& tensor) {
+    return SaturatingMul(tensor.size, SizeOf(tensor.dtype));
+  };
+  const int64_t written = bytes(step.out);
+  const int64_t read = std::min(bytes(step.table), written) + bytes(*step.slots.index);
+  return written >= kStreamBytes && written >= 2 * kStreamBytes - read;
+}
+
 // With a single entry there is no stride to go by, and its slice is as good as inside it.
 int64_t EntryStride(const GatherStep& step) {
   return step.rows.size == 1 ? kTooLarge : step.rows.bases.inner_stride() * step.out.strides[0];
@@ -165,7 +175,7 @@ class GatherJob {
         .entries = {0, table.strides[0], step_.rows.bases.inner_stride() * step_.out.strides[0]},
         .cell = slice_.cell,
         .prefetch = SaturatingMul(table.size, SizeOf(table.dtype)) > kUnfetchedTableBytes,
-        .stream = cells_ * slice_.cell_bytes >= kStreamBytes};
+        .stream = OutgrowsTheCaches(step_)};
   }
 
   // The bytes of the table that `count` slots lie in, if they are dense there.
@@ -276,8 +286,7 @@ struct Lines {
 
 // Returns false, with nothing done, unless slices are plain rows that are better taken in bands.
 bool GatherInBands(const GatherStep& step, const Indices& slots, const Threads& threads, Isa isa) {
-  if (step.out.size * SizeOf(step.out.dtype) < kStreamBytes || step.rows.bases.rank > 1)
-    return false;
+  if (!OutgrowsTheCaches(step) || step.rows.bases.rank > 1) return false;
   const SliceLayout slice(step, EntryStride(step));
   if (slice.op != Op::kGatherRows || slice.repeats.extent > 1 || slice.outer_size > 1) return false;
   std::byte* out = step.out.data + step.rows.origin * step.out.strides[0];

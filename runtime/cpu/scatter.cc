@@ -36,6 +36,7 @@ constexpr int64_t kCachedBytes = 8 << 20;
 // overlap, and the next update of the row then waits for both to reach the cache.
 constexpr int64_t kShortestRunOfScalars = 32;
 constexpr int64_t kShortestRunOfRows = 4;
+constexpr int64_t kShortestRunOfAssignedScalars = 128;  // Plain stores wait for nothing.
 
 // Clearing this many marks takes about as long as applying one entry.
 constexpr int64_t kMarksPerEntry = 32;
@@ -83,13 +84,15 @@ struct Shares {
 
 bool GroupingIsFaster(const ScatterStep& step, const Strips& layout, const Shares& shares,
                       int workers) {
-  // Through memory, each update of a narrow row would wait for the one before.
+  // Through memory, each update of a narrow row would wait for the one before. And of a group, an
+  // assignment moves only the last.
   const Indices& slots = step.slots;
-  const int64_t shortest = layout.panel() == 1 ? kShortestRunOfScalars : kShortestRunOfRows;
+  const int64_t shortest = layout.panel() > 1       ? kShortestRunOfRows
+                           : step.op == Op::kAssign ? kShortestRunOfAssignedScalars
+                                                    : kShortestRunOfScalars;
   const bool has_runs =
       slots.sorted && slots.size / shortest > slots.values[slots.size - 1] - slots.values[0];
-  if (has_runs && layout.panel() * SizeOf(step.table.dtype) < kLineBytes &&
-      step.op != Op::kAssign && step.op != Op::kDiv) {
+  if (has_runs && layout.panel() * SizeOf(step.table.dtype) < kLineBytes && step.op != Op::kDiv) {
     return true;
   }
   const auto cost = [&](int64_t per_strip) { return SliceBytes(step) + per_strip * layout.size(); };

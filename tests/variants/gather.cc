@@ -31,7 +31,7 @@ void CheckStreamed(Random& random, DType dtype, int64_t width, int64_t offset, b
   constexpr int64_t kRows = 1009;
   constexpr int64_t kPeriod = 251;
   const int64_t bytes = width * dtype.bytes;
-  const int64_t periods = (16 << 20) / bytes / kPeriod + 1;
+  const int64_t periods = (32 << 20) / bytes / kPeriod + 1;
   const Dims shape = {periods, kPeriod, width};
   GatherCall call = MakeRows(random, dtype, {kRows, width}, kPeriod, drop, kInt32);
   const Array period(dtype, {kPeriod, width});

@@ -34,6 +34,14 @@ void CheckScatterFold(const Variant& variant) {
     ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
     ASSERT_TRUE(ScatterMatchesReference(args, {.out_strides = {2 * width, -2}, .in_place = true}));
   }
+  // Long sorted runs of narrow rows are groups as they are. Some slots have none.
+  std::vector<int64_t> runs = UniformIndices(random, 2500, 12);
+  for (int64_t& slot : runs) slot = 2 * slot + 1;
+  std::ranges::sort(runs);
+  for (const int64_t width : {1, 3}) {
+    ASSERT_TRUE(ScatterMatchesReference(RandomScatter(random, dtype, reduce, 26, {width}, runs),
+                                        {.in_place = true}));
+  }
 }
 
 // An index with a hot slot is folded in groups: narrow rows if it is sorted, and wide ones if it is
