@@ -52,7 +52,7 @@ void ScatterWorker::Run(Range slots, int64_t ranges, Range strips) {
   const Range entries = EntriesToSift(slots);
   const int64_t batch = ScatterScratch::kBatch * ranges;
   const bool backwards = marks_ != nullptr && step_.op == Op::kAssign;
-  bool counting = marks_ != nullptr && !backwards;
+  bool counting = marks_ != nullptr && !backwards && MayFillABlock(entries);
   int64_t columns[2][Strips::kPackedPanel];
 
   for (int64_t index = strips.begin; index < strips.end; ++index) {
@@ -119,6 +119,17 @@ Range ScatterWorker::EntriesToSift(Range slots) const {
     };
     return Range{start(slots.begin), start(slots.end)};
   });
+}
+
+// In a sorted index, a slot with a block of updates has two successive samples.
+bool ScatterWorker::MayFillABlock(Range entries) const {
+  if (!step_.slots.sorted) return true;
+  constexpr int64_t kStep = kFoldBlock / 2;
+  const Integers slots = step_.slots.values;
+  for (int64_t entry = entries.begin; entry + kStep < entries.end; entry += kStep) {
+    if (slots[entry] == slots[entry + kStep]) return true;
+  }
+  return false;
 }
 
 // Fills the batch's tables, and returns their length. The next batch is `step` entries away.

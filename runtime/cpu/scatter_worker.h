@@ -67,6 +67,7 @@ class ScatterWorker {
   void ApplyScalars(const ScatterRows& updates, Range entries, bool counting);
 
   Range EntriesToSift(Range slots) const;
+  bool MayFillABlock(Range entries) const;
   int64_t Sift(Range entries, int64_t step, Range slots);
   int64_t SkipOverwritten(int64_t count);
   void Apply(const ScatterFoldKernel& kernel, ScatterRows updates, Range batch);

@@ -1,6 +1,7 @@
 // The scatter_fold kernels apply updates one by one, to the entries that a sieve kernel picks.
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -33,6 +34,14 @@ void CheckScatterFold(const Variant& variant) {
         RandomScatter(random, dtype, reduce, 400, {width}, SkewedIndices(random, 1500, 400));
     ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
     ASSERT_TRUE(ScatterMatchesReference(args, {.out_strides = {2 * width, -2}, .in_place = true}));
+  }
+  // One slot of a sorted index has more than a block, wherever the samples fall.
+  for (const int64_t before : {0, 1, 127, 128, 1000}) {
+    std::vector<int64_t> index(1000);
+    std::iota(index.begin(), index.end(), 0);
+    index.insert(index.begin() + before, 300, before);
+    ASSERT_TRUE(ScatterMatchesReference(RandomScatter(random, dtype, reduce, 1001, {}, index),
+                                        {.in_place = true}));
   }
   // Long sorted runs of narrow rows are groups as they are. Some slots have none.
   std::vector<int64_t> runs = UniformIndices(random, 2500, 12);
