@@ -25,6 +25,8 @@ struct IndexPolicy {
   bool promised_sorted = false;
 };
 
+constexpr DType IndexType(bool wide) { return wide ? DType::kInt64 : DType::kInt32; }
+
 // Adjacent int32 or int64 values.
 struct Integers {
   // Returns f(the values, as a typed pointer).
@@ -38,7 +40,7 @@ struct Integers {
   const void* At(int64_t i) const {
     return Visit([i](const auto* values) -> const void* { return values + i; });
   }
-  DType dtype() const { return wide ? DType::kInt64 : DType::kInt32; }
+  DType dtype() const { return IndexType(wide); }
 
   const void* data = nullptr;
   bool wide = false;

@@ -224,7 +224,7 @@ class Classifier {
   void FindFirsts(const Slots& slots, int32_t* table) const {
     if (arena_.dry()) return;
     const int workers = threads_.WorkersFor(count_ * 16);
-    const int64_t chunks = int64_t{workers} * Threads::kChunksPerWorker;
+    const int64_t chunks = int64_t{workers} * kChunksPerWorker;
     ChunkQueue in_order(workers, chunks, /*stretches=*/1);
     const auto lower = [&](int64_t chunk) {
       slots.ForBlocks(

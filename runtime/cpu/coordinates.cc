@@ -226,7 +226,7 @@ Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
 
   const Arena::Scope scope(arena_);
   const int workers = threads_.WorkersFor(indices.size * int64_t{sizeof(int64_t)});
-  const int64_t chunks = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
+  const int64_t chunks = ChunksFor(workers);
   auto* surveys = arena_.Take<Survey>(chunks);
   auto* starts_before = arena_.Take<int64_t>(chunks);
   const auto& kernel = *Find<CoordinatesKernel>(Op::kSortKey, indices.dtype);

@@ -7,7 +7,9 @@
 
 #include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
+#include "runtime/cpu/fold_scratch.h"
 #include "runtime/cpu/read_ahead.h"
+#include "runtime/cpu/runs.h"
 #include "runtime/items.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/gather/interface.h"
@@ -117,7 +119,7 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
     return false;
   }
   const int64_t begin = groups.offsets[0];
-  int32_t bounds[kMostFolded + 1 + kRunsLookahead];
+  int32_t bounds[BoundsFor(kMostFolded)];
   int64_t empties[kMostFolded];
   const Runs runs = ScanOf(groups.offsets)
                         .take_runs({groups.offsets.data, groups.segments, kMostFolded, kFoldBlock,
@@ -144,8 +146,7 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
                          .stride = data.strides[0],
                          .width = width,
                          .dense_rows = is_dense ? groups.entries - begin : 0,
-                         .is_cached = data.size * element <= kL2Bytes,
-                         .is_near = data.size * element <= NearBytes(),
+                         .residence = ResidenceOf(data),
                          .weights = nullptr,
                          .weights_are_16_bit = false,
                          .entries = nullptr,

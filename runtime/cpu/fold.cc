@@ -41,7 +41,7 @@ struct Budget {
     workers = threads.WorkersFor(bytes);
     // The last chunk keeps the other workers idle, so a long job is cut finer.
     const int64_t paid_for = Quotient(bytes / kLeastChunkBytes, workers);
-    const int64_t fewest = workers * std::clamp<int64_t>(paid_for, 1, Threads::kChunksPerWorker);
+    const int64_t fewest = workers * std::clamp<int64_t>(paid_for, 1, kChunksPerWorker);
     chunks = workers == 1 ? 1 : std::clamp(bytes / kChunkBytes, fewest, 8 * fewest);
 
     // Wide slices are shared by their panels first, so their wide partials can be fewer.

@@ -122,7 +122,7 @@ class GradJob {
     });
   }
 
-  int64_t Chunks() const { return int64_t{workers_} * Threads::kChunksPerWorker; }
+  int64_t Chunks() const { return int64_t{workers_} * kChunksPerWorker; }
 
   // Calls f(worker, batch, strips) for batches that cover [0, count), in no order.
   template <typename F>
@@ -400,9 +400,10 @@ Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& 
     }
   };
   const int workers = threads_.WorkersFor(SaturatingMul(shares.size, 16));
-  const int64_t parts = int64_t{workers} * Threads::kChunksPerWorker;
-  threads_.ForChunks(workers, parts,
-                     [&](int64_t part) { ForEachBatch(Part(ids.size, parts, part), share); });
+  RangeQueue queue(workers, ids.size);
+  threads_.Run(workers, [&](int worker) {
+    queue.Drain(worker, [&](Range part) { ForEachBatch(part, share); });
+  });
   return shares;
 }
 

@@ -2,10 +2,19 @@
 
 #include <algorithm>
 
+#include "runtime/cpu/caches.h"
+#include "runtime/cpu/runs.h"
 #include "runtime/sizes.h"
 #include "templates/cpu/heads/interface.h"
 
 namespace skatter::internal::cpu {
+
+Residence ResidenceOf(const Tensor& data) {
+  const int64_t bytes = SaturatingMul(data.size, SizeOf(data.dtype));
+  return bytes <= kL2Bytes      ? Residence::kL2
+         : bytes <= NearBytes() ? Residence::kNear
+                                : Residence::kFar;
+}
 
 Partials::Partials(Arena& arena, int64_t elements, int64_t width, int64_t partial_bytes,
                    bool with_args)
@@ -32,7 +41,8 @@ FoldScratch::FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& k
   const int64_t element = SizeOf(step.data.dtype);
   const bool with_args = HasArg(step.op);
 
-  bounds = arena.Take<int32_t>(most_runs + 1 + kFoldLookahead);
+  static_assert(kFoldLookahead <= kRunsLookahead);
+  bounds = arena.Take<int32_t>(BoundsFor(most_runs));
   runs = arena.Take<int64_t>(most_runs + 1);
   iota = arena.Take<int64_t>(terms + kFoldLookahead);
   entries = arena.Take<int64_t>(terms + kFoldLookahead);
@@ -47,7 +57,7 @@ FoldScratch::FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& k
   packed[kArg] = arena.Take(with_args ? std::min(most_runs * panel, kPackedElements) * 8 : 0);
 
   const bool seeded = step.self_terms() > 0;
-  seeded_bounds = arena.Take<int32_t>(seeded ? most_runs + 1 + kFoldLookahead : 0);
+  seeded_bounds = arena.Take<int32_t>(seeded ? BoundsFor(most_runs) : 0);
   seeded_rows = arena.Take<int64_t>(seeded ? terms + most_runs + kFoldLookahead : 0);
   negative_zeros = arena.Take(step.op == Op::kSub ? panel * element : 0);
 

@@ -20,6 +20,8 @@ inline FoldRows Advance(FoldRows rows, int64_t count) {
   return rows;
 }
 
+Residence ResidenceOf(const Tensor& data);
+
 // A matrix of partials.
 class Partials {
  public:

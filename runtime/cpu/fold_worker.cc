@@ -4,8 +4,8 @@
 #include <bit>
 #include <numeric>
 
-#include "runtime/cpu/caches.h"
 #include "runtime/cpu/read_ahead.h"
+#include "runtime/cpu/runs.h"
 #include "runtime/sizes.h"
 
 namespace skatter::internal::cpu {
@@ -28,7 +28,8 @@ FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const S
       layout_(layout),
       scratch_(scratch),
       element_bytes_(SizeOf(step.data.dtype)),
-      last_position_(step.groups.offsets[step.groups.segments]) {
+      last_position_(step.groups.offsets[step.groups.segments]),
+      residence_(ResidenceOf(step.data)) {
   if (layout.any_packed()) {
     max_terms_ = std::min(max_terms_, FoldScratch::kPackedElements / layout.panel());
     max_runs_ = std::min(max_runs_, max_terms_);
@@ -97,7 +98,6 @@ void FoldWorker::FinishShared(int64_t segment, int64_t unit, Range strips, const
 
 // Takes segments from the front until the batch is full, or one is longer than a block.
 FoldWorker::Batch FoldWorker::TakeShortSegments(Range& segments) {
-  static_assert(kFoldLookahead == kRunsLookahead);
   const int64_t first = segments.begin;
   const int64_t begin = step_.groups.offsets[first];
   const Runs runs = kernels_.offsets.take_runs({.offsets = step_.groups.offsets.At(first),
@@ -139,14 +139,8 @@ FoldWorker::Batch FoldWorker::TakeShortGroups(Range& segments) {
   });
   if (step_.destinations.data != nullptr) LookUp(step_.destinations, scratch_.runs, batch.runs);
   if (step_.self_terms() > 0) batch.seed = Seed::kSelf;
-  EndRuns(batch);
+  EndRuns(scratch_.bounds, batch.runs, batch.positions.size());
   return batch;
-}
-
-// Completes the bounds, given the start of each run.
-void FoldWorker::EndRuns(const Batch& batch) {
-  std::fill_n(scratch_.bounds + batch.runs, 1 + kFoldLookahead,
-              static_cast<int32_t>(batch.positions.size()));
 }
 
 // Makes the tables of the batch's entries and rows.
@@ -203,8 +197,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
       .stride = stride,
       .width = strip.width,
       .dense_rows = dense ? step_.groups.entries - begin : 0,
-      .is_cached = step_.data.size * element_bytes_ <= kL2Bytes,
-      .is_near = step_.data.size * element_bytes_ <= NearBytes(),
+      .residence = residence_,
       .weights = WeightsOf(batch, strip),
       .weights_are_16_bit = step_.weights.given() && SizeOf(step_.weights.dtype) == 2,
       .entries = batch.entries != nullptr ? batch.entries : scratch_.iota,
@@ -277,8 +270,7 @@ void FoldWorker::AddSeeds(const Batch& batch, const Strip& strip, FoldArgs& args
   }
   const int64_t terms = bounds[runs];
   for (int64_t t = terms; t < terms + kFoldLookahead; ++t) seeded[t + runs] = rows[t] * stride;
-  std::fill_n(scratch_.seeded_bounds + runs, 1 + kFoldLookahead,
-              static_cast<int32_t>(terms + runs));
+  EndRuns(scratch_.seeded_bounds, runs, terms + runs);
 
   args.bounds = scratch_.seeded_bounds;
   args.rows = seeded;
@@ -332,7 +324,7 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
                    .seed = Seed::kSelf,
                    .slices = long_slice_};
     scratch_.bounds[0] = 0;
-    EndRuns(first);
+    EndRuns(scratch_.bounds, 1, first.positions.size());
     FindTerms(first);
     FoldBatch(first, strip, out);
     positions.begin += kFoldBlock;
@@ -354,7 +346,7 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
     Batch batch = {{positions.begin, positions.begin + terms}, CeilDiv(terms, kFoldBlock)};
     for (int run = 0; run < batch.runs; ++run) scratch_.bounds[run] = run * int32_t{kFoldBlock};
     if (step_.op == Op::kSub) batch.seed = Seed::kNegativeZero;
-    EndRuns(batch);
+    EndRuns(scratch_.bounds, batch.runs, terms);
     FindTerms(batch);
     FoldBatch(batch, strip, out);
     positions.begin += terms;

@@ -75,7 +75,6 @@ class FoldWorker {
 
   Batch TakeShortSegments(Range& segments);
   Batch TakeShortGroups(Range& segments);
-  void EndRuns(const Batch& batch);
   void FindTerms(Batch& batch);
   void FoldBatch(const Batch& batch, const Strip& strip, const FoldRows& out);
   void SumHeads(const Batch& batch, const HeadRows& values, const FoldRows& out);
@@ -100,6 +99,7 @@ class FoldWorker {
   const FoldScratch scratch_;
   const int64_t element_bytes_;
   const int64_t last_position_;
+  const Residence residence_;
   int64_t max_terms_ = FoldScratch::kBatchTerms;
   int64_t max_runs_ = FoldScratch::kBatchRuns;
   int64_t iota_size_ = 0;  // How much of scratch_.iota is filled.

@@ -133,7 +133,7 @@ class GatherJob {
                                 slice_.op == Op::kGatherRows ? slice_.cell_bytes : 1))),
         tile_bytes_(workers_ == 1 ? kTileBytes
                                   : std::min(kTileBytes, SaturatingMul(cells_, entry_cost_) /
-                                                             workers_ / Threads::kChunksPerWorker)),
+                                                             workers_ / kChunksPerWorker)),
         parts_(slice_.cell.extent, Quotient(tile_bytes_, SizeOf(slice_.dtype))),
         entries_(step.slots.size, std::min(Quotient(tile_bytes_, entry_cost_),
                                            in_place.data ? kMaxEntries : Linearizer::kBlock)),
@@ -143,11 +143,11 @@ class GatherJob {
             repeat_major_ ? 1 : Quotient(Quotient(tile_bytes_, entry_cost_), entries_.length)) {}
 
   void Run(const Threads& threads) const {
-    const int64_t tiles = slice_.outer_size * repeats_.tiles * entries_.tiles * parts_.tiles;
-    const int64_t chunks =
-        workers_ == 1 ? 1 : std::min<int64_t>(tiles, workers_ * Threads::kChunksPerWorker);
-    threads.ForChunks(workers_, chunks,
-                      [&](int64_t chunk) { RunTiles(Part(tiles, chunks, chunk)); });
+    const GatherArgs common = CommonArgs();
+    RangeQueue queue(workers_, slice_.outer_size * repeats_.tiles * entries_.tiles * parts_.tiles);
+    threads.Run(workers_, [&](int worker) {
+      queue.Drain(worker, [&](Range tiles) { RunTiles(tiles, common); });
+    });
   }
 
  private:
@@ -190,10 +190,9 @@ class GatherJob {
     return {span.begin * stride, span.end * stride};
   }
 
-  void RunTiles(Range tiles) const {
+  void RunTiles(Range tiles, GatherArgs args) const {
     alignas(64) std::byte block[Linearizer::kBlock * sizeof(int64_t)];
     int64_t block_begin = -1;
-    GatherArgs args = CommonArgs();
     const int64_t slot_bytes = args.wide ? sizeof(int64_t) : sizeof(int32_t);
     const bool reads_windows = args.prefetch && slice_.cell.extent == 1 &&
                                step_.rows.bases.rank == 1 &&

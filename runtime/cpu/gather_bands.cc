@@ -53,7 +53,7 @@ void BandedGather::Run(const Threads& threads, Isa isa) const {
   const auto& copy = *FindKernel<ScatterFoldKernel>(Op::kAssign, DType::kUint8, Device::kCpu, isa);
   const int workers = threads.WorkersFor(SaturatingMul(slots.size, row_bytes));
   const int64_t bands = CountBands(*this);
-  const int64_t parts = CeilDiv(int64_t{workers} * Threads::kChunksPerWorker, bands);
+  const int64_t parts = CeilDiv(int64_t{workers} * kChunksPerWorker, bands);
 
   threads.ForChunks(workers, bands * parts, [&](int64_t chunk) {
     const Range band = Part(slots.bound, bands, chunk / parts);

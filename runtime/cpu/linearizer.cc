@@ -14,13 +14,9 @@ bool HasWideValues(const LinearIndex& linear) {
   return linear.index != nullptr && linear.index->dtype == DType::kInt64;
 }
 
-template <typename Kernel>
-const Kernel& FindForIntegers(Op op, bool wide, Isa isa) {
-  return *FindKernel<Kernel>(op, wide ? DType::kInt64 : DType::kInt32, Device::kCpu, isa);
-}
-
 const LinearizeKernel::ForSlots& KernelFor(const LinearIndex& linear, Isa isa) {
-  const auto& kernel = FindForIntegers<LinearizeKernel>(Op::kLinearize, HasWideValues(linear), isa);
+  const auto& kernel = *FindKernel<LinearizeKernel>(
+      Op::kLinearize, IndexType(HasWideValues(linear)), Device::kCpu, isa);
   return linear.wide() ? kernel.wide : kernel.narrow;
 }
 
@@ -48,7 +44,7 @@ Linearizer::Linearizer(const LinearIndex& linear, Isa isa)
     : linear_(linear),
       wide_(linear.wide()),
       kernel_(KernelFor(linear, isa)),
-      scan_(FindForIntegers<ScanKernel>(Op::kScan, wide_, isa)) {}
+      scan_(*FindKernel<ScanKernel>(Op::kScan, IndexType(wide_), Device::kCpu, isa)) {}
 
 template <typename Number>
 void Linearizer::CountRuns(int64_t first, int64_t count, Number* numbers) const {

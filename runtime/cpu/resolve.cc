@@ -69,12 +69,11 @@ ScanResult Executor::Scan(const Tensor& index) const {
     std::atomic<int64_t> max = ScanResult().max;
     std::atomic<bool> sorted = true;
   } all;
-  const int64_t chunks = workers * Threads::kChunksPerWorker;
-  ChunkQueue queue(workers, chunks);
+  RangeQueue queue(workers, index.size);
   threads_.Run(workers, [&](int worker) {
     ScanResult own;
-    queue.Drain(worker, [&](int64_t chunk) {
-      const ScanResult part = scan(Part(index.size, chunks, chunk));
+    queue.Drain(worker, [&](Range range) {
+      const ScanResult part = scan(range);
       own = {std::min(own.min, part.min), std::max(own.max, part.max), own.sorted && part.sorted};
     });
     Improve(all.min, own.min);

@@ -241,7 +241,7 @@ void Executor::ScatterInGroups(const ScatterStep& step, const ScatterFoldKernel*
 void Executor::ApplyToGroups(const ScatterStep& step, const Groups& groups,
                              const ScatterFoldKernel& kernel) {
   const int workers = WorkersFor(threads_, step);
-  const int64_t stretches = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
+  const int64_t stretches = ChunksFor(workers);
   auto* all_slots = arena_.Take<int64_t>(groups.entries + stretches * kScatterLookahead);
   auto* all_rows = arena_.Take<int64_t>(groups.entries + stretches * kScatterLookahead);
   if (arena_.dry()) return;

@@ -10,6 +10,7 @@
 
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/path.h"
+#include "runtime/cpu/runs.h"
 #include "runtime/cpu/strips.h"
 #include "runtime/sizes.h"
 #include "runtime/softmax_steps.h"
@@ -45,7 +46,7 @@ struct Scratch {
     const int64_t elements = std::min(step.values.size, kUnitElements);
     const int64_t totals = std::min(elements, kBatchElements);
     static_assert(kSoftmaxLookahead <= kRunsLookahead);
-    bounds = arena.Take<int32_t>(terms + 1 + kRunsLookahead);
+    bounds = arena.Take<int32_t>(BoundsFor(terms));
     entries = arena.Take<int64_t>(terms);
     column_offsets = arena.Take<int64_t>(Strips::kPackedPanel);
     for_kernel = arena.Take(SoftmaxScratchLanes(elements, totals) * kernel.lane_bytes);
@@ -188,7 +189,7 @@ class Worker {
 
   void SelectOneRun(Range positions) {
     scratch_.bounds[0] = 0;
-    std::fill_n(scratch_.bounds + 1, kSoftmaxLookahead + 1, positions.size());
+    EndRuns(scratch_.bounds, 1, positions.size());
     Select(positions, 1);
   }
 
@@ -302,7 +303,7 @@ void Executor::Softmax(const SoftmaxStep& step) {
                    .summaries = summaries};
 
   // Strips may share cache lines, so they part only where the path is too short to.
-  const int64_t chunks = workers == 1 ? 1 : workers * Threads::kChunksPerWorker;
+  const int64_t chunks = ChunksFor(workers);
   const bool one_by_one = groups.order != nullptr && layout.LieApart(groups.entries);
   const int64_t stretches = std::min(one_by_one ? CeilDiv(chunks, layout.size()) : chunks,
                                      CeilDiv(groups.entries + groups.segments, job.unit));

@@ -201,13 +201,11 @@ std::optional<Status> RunJobs(const Executor& executor, const Threads& threads, 
     if (step.source != nullptr) executor.Copy(*step.source, step.table);
   }
   std::atomic<bool> faulty = false;
-  const int64_t chunks = std::min<int64_t>(tasks, busy == 1 ? 1 : busy * Threads::kChunksPerWorker);
-  ChunkQueue queue(busy, chunks);
+  RangeQueue queue(busy, tasks);
   threads.Run(busy, [&](int index) {
     Arena own(scratch + index * one_worker.peak());
     TallyWorker worker(plan, TallyScratch(own, plan));
-    queue.Drain(index, [&](int64_t chunk) {
-      const Range mine = Part(tasks, chunks, chunk);
+    queue.Drain(index, [&](Range mine) {
       TallyJob next = shape[mine.begin / ranges.size()];
       for (int64_t task = mine.begin; task < mine.end; ++task) {
         const TallyJob job = next;

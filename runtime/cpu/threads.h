@@ -24,6 +24,11 @@ void Improve(std::atomic<int64_t>& best, int64_t value, Better better = {}) {
   }
 }
 
+// Enough that a worker which starts late, or draws a slow chunk, holds up the rest only briefly.
+inline constexpr int kChunksPerWorker = 8;
+
+constexpr int64_t ChunksFor(int workers) { return workers == 1 ? 1 : workers * kChunksPerWorker; }
+
 // Numbers the chunks of a job, for workers to take as they come free.
 //
 // Each starts on a stretch of its own, and only then helps with the others'. So it meets the same
@@ -70,10 +75,25 @@ class ChunkQueue {
   Stretch stretches_[kMaxStretches];
 };
 
+// The same for ranges that cover [0, count), none of them empty.
+class RangeQueue {
+ public:
+  RangeQueue(int workers, int64_t count)
+      : count_(count), chunks_(std::min(count, ChunksFor(workers))), queue_(workers, chunks_) {}
+
+  template <typename F>
+  void Drain(int worker, F f) {
+    queue_.Drain(worker, [&](int64_t chunk) { f(Part(count_, chunks_, chunk)); });
+  }
+
+ private:
+  int64_t count_;
+  int64_t chunks_;
+  ChunkQueue queue_;
+};
+
 class Threads {
  public:
-  // Enough that a worker which starts late, or draws a slow chunk, holds up the rest only briefly.
-  static constexpr int kChunksPerWorker = 8;
   // A few microseconds of work, which is what it costs to hand some to another thread.
   static constexpr int64_t kBytesPerWorker = 64 << 10;
   // What an entry of a gather costs beside its cell, in bytes that could be moved meanwhile.
@@ -114,10 +134,9 @@ class Threads {
     if (count == 0) return;
     const int workers = WorkersFor(SaturatingMul(count, item_bytes));
     if (workers == 1) return f(int64_t{0}, count);
-    const int64_t chunks = std::min<int64_t>(count, workers * kChunksPerWorker);
-    ForChunks(workers, chunks, [&](int64_t chunk) {
-      f(PartStart(count, chunks, chunk), PartStart(count, chunks, chunk + 1));
-    });
+    RangeQueue queue(workers, count);
+    Run(workers,
+        [&](int worker) { queue.Drain(worker, [&](Range range) { f(range.begin, range.end); }); });
   }
 
  private:

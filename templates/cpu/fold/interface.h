@@ -37,9 +37,12 @@ struct FoldRows {
   bool streaming = false;
 };
 
+// Where data stays between its reads. Near data comes at nearly the rate of L2.
+enum class Residence : uint8_t { kL2, kNear, kFar };
+
 struct FoldArgs {
-  // Run r is the terms from bounds[r] to bounds[r + 1], at most kFoldBlock of them. bounds[0] is 0,
-  // and the lookahead repeats the last bound. The output row of an empty run is left unspecified.
+  // Run r is the terms from bounds[r] to bounds[r + 1], at most kFoldBlock of them. The lookahead
+  // repeats the last bound. The output row of an empty run is left unspecified.
   // For sub a run may have one term more, so that a block can be subtracted from a row of -0.
   const int32_t* bounds;
   int64_t runs;
@@ -51,8 +54,7 @@ struct FoldArgs {
   int64_t width;
   // If not 0, rows[t] is t, and `data` has this many rows.
   int64_t dense_rows;
-  bool is_cached;  // Whether all the rows that terms may name stay in L2.
-  bool is_near;    // Whether they can be read at nearly the rate of L2.
+  Residence residence;  // Of all the rows that terms may name.
 
   // Null, or a factor for each term.
   const void* weights;

@@ -40,7 +40,8 @@ class NarrowRows {
   // Other rows than a stream's need a mask to keep each load within its row, and only tiles
   // prefetch them.
   static bool Suit(const FoldArgs& args) {
-    return args.width <= kRow && (IsStream(args) || (kHasMasks && args.is_near));
+    return args.width <= kRow &&
+           (IsStream(args) || (kHasMasks && args.residence != Residence::kFar));
   }
 
   HWY_NOINLINE HWY_FLATTEN static void Fold(const FoldArgs args) {

@@ -48,11 +48,11 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   constexpr int64_t kStreamAhead = 6 << 10;
   const bool is_narrow_stream = kIsLight<typename R::FullState> && kHalfBytes < kLine &&
                                 args.dense_rows != 0 && args.stride >= 0 && args.stride <= kLine;
+  const bool is_scattered = args.dense_rows == 0 && args.residence != Residence::kL2;
   // Short runs would otherwise wait for the lines that their results overwrite.
   constexpr int64_t kRunsAhead = 4;
-  const bool fetches_results = kHalfBytes >= kLine && args.dense_rows == 0 && !args.is_cached &&
-                               !args.out.streaming && !args.out.partial &&
-                               args.out.indices == nullptr;
+  const bool fetches_results = kHalfBytes >= kLine && is_scattered && !args.out.streaming &&
+                               !args.out.partial && args.out.indices == nullptr;
   const D d;
 
   // The tile's halves start at the columns `low` and low + gap.
@@ -89,7 +89,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
         return;
       }
       // Beside long arithmetic, prefetches cost too little to be worth a second loop.
-      if (kIsLight<typename R::FullState> && args.is_cached) {
+      if (kIsLight<typename R::FullState> && args.residence == Residence::kL2) {
         do add_row(t, tile + args.rows[t] * args.stride);
         while (++t < end);
         return;
@@ -124,7 +124,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   for (int64_t run = 0, begin = args.bounds[0], end = 0; run < args.runs; ++run, begin = end) {
     end = args.bounds[run + 1];
     if (begin == end) continue;
-    if (kHalfBytes < kLine && !args.is_cached && args.dense_rows == 0) {
+    if (kHalfBytes < kLine && is_scattered) {
       // The rows may be the caller's own, which the hardware fetches too late among so many misses.
       const auto* ahead = reinterpret_cast<const std::byte*>(args.rows + begin) + kStreamAhead;
       __builtin_prefetch(ahead);

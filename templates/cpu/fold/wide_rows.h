@@ -46,7 +46,8 @@ struct WideRows {
     // Several rows at a time are several short streams, which the hardware picks up late.
     constexpr int64_t kAheadBytes = 16 << 10;
     constexpr int64_t kVectorBytes = kLanes<D> * sizeof(Value);
-    const bool fetches = !args.is_cached && args.stride == args.width * int64_t{sizeof(Value)};
+    const bool fetches =
+        args.residence != Residence::kL2 && args.stride == args.width * int64_t{sizeof(Value)};
 
     for (int64_t run = 0; run < args.runs; ++run) {
       const int count = args.bounds[run + 1] - args.bounds[run];
