@@ -131,6 +131,7 @@ ONLY_FOR_CPU = [
     "cpu_paths_test.cc",
     "dealt_test.cc",
     "radix_sort_test.cc",
+    "shared_index_test.cc",
     "table_test.cc",
     "threads_test.cc",
 ]

@@ -2,7 +2,8 @@
 //
 // Sifting (see scatter_worker.h) needs no sort, but each thread reads the whole index, and one slot
 // is never shared. Grouping serves where that would leave threads idle or fetch wide rows from
-// memory again and again, and where the table cannot hold unfinished results.
+// memory again and again, and where the table cannot hold unfinished results. An assignment that
+// overwrites most of its updates needs neither (see last_updates.h).
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -10,6 +11,7 @@
 #include <numeric>
 
 #include "runtime/cpu/executor.h"
+#include "runtime/cpu/last_updates.h"
 #include "runtime/cpu/path.h"
 #include "runtime/cpu/scatter_worker.h"
 #include "runtime/cpu/slot_ranges.h"
@@ -36,7 +38,7 @@ constexpr int64_t kCachedBytes = 8 << 20;
 // overlap, and the next update of the row then waits for both to reach the cache.
 constexpr int64_t kShortestRunOfScalars = 32;
 constexpr int64_t kShortestRunOfRows = 4;
-constexpr int64_t kShortestRunOfAssignedScalars = 128;  // Plain stores wait for nothing.
+constexpr int64_t kShortestRunOfAssigned = 128;  // Plain stores wait for nothing.
 
 // Clearing this many marks takes about as long as applying one entry.
 constexpr int64_t kMarksPerEntry = 32;
@@ -82,17 +84,21 @@ struct Shares {
   SlotRanges ranges;
 };
 
+// Whether the index is sorted, with about this many entries or more for each slot.
+bool HasRuns(const Indices& slots, int64_t shortest) {
+  return slots.sorted && slots.size / shortest > slots.values[slots.size - 1] - slots.values[0];
+}
+
 bool GroupingIsFaster(const ScatterStep& step, const Strips& layout, const Shares& shares,
                       int workers) {
   // Through memory, each update of a narrow row would wait for the one before. And of a group, an
   // assignment moves only the last.
   const Indices& slots = step.slots;
   const int64_t shortest = layout.panel() > 1       ? kShortestRunOfRows
-                           : step.op == Op::kAssign ? kShortestRunOfAssignedScalars
+                           : step.op == Op::kAssign ? kShortestRunOfAssigned
                                                     : kShortestRunOfScalars;
-  const bool has_runs =
-      slots.sorted && slots.size / shortest > slots.values[slots.size - 1] - slots.values[0];
-  if (has_runs && layout.panel() * SizeOf(step.table.dtype) < kLineBytes && step.op != Op::kDiv) {
+  if (HasRuns(slots, shortest) && layout.panel() * SizeOf(step.table.dtype) < kLineBytes &&
+      step.op != Op::kDiv) {
     return true;
   }
   const auto cost = [&](int64_t per_strip) { return SliceBytes(step) + per_strip * layout.size(); };
@@ -106,6 +112,17 @@ bool GroupingIsFaster(const ScatterStep& step, const Strips& layout, const Share
   const int64_t sort = slots.sorted || step.groups != nullptr ? 0 : kSortCost;
   const int64_t grouping = sort + cost(kFoldCost) + row_in_groups;
   return SaturatingMul(grouping, shares.lanes) < SaturatingMul(sifting, workers);
+}
+
+// Into how many stretches LastUpdates cuts the index, or 0 if another way is faster.
+int StretchesToNote(const Threads& threads, const ScatterStep& step, int workers) {
+  if (step.op != Op::kAssign) return 0;
+  const Indices& slots = step.slots;
+  const int64_t width = SliceSize(step.table, 0);
+  if (width == 1 ? slots.sorted : HasRuns(slots, kShortestRunOfAssigned)) return 0;
+  const int stretches = LastUpdates::CountStretches(threads, slots.size, slots.bound, width);
+  const int64_t grouping = kFoldCost + (step.groups != nullptr ? 0 : kSortCost);
+  return kApplyCost * workers < grouping * stretches ? stretches : 0;
 }
 
 // The first entry of the range that is not dropped, and has a zero in the strip.
@@ -193,6 +210,10 @@ void Executor::Scatter(const ScatterStep& step) {
   }
 
   const Strips layout = LayOut(step);
+  if (const int stretches = is_few ? 0 : StretchesToNote(threads_, step, workers); stretches > 0) {
+    return LastUpdates(step, threads_, stretches, arena_)
+        .Move(layout, *Find<SieveKernel>(Op::kSieve, DType::kInt32), *kernel);
+  }
   const Shares shares(step, layout, workers);
   const bool can_mark = step.slots.bound <= marks_per_lane;
   if (!is_few && ((needs_marks && !can_mark) || GroupingIsFaster(step, layout, shares, workers))) {

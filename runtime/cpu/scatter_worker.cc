@@ -27,6 +27,13 @@ ScatterRows RowsOfStrip(const Strips& layout, const Strip& strip, ScatterOperand
   return rows;
 }
 
+bool MayStream(const ScatterStep& step, const ScatterRows& table, int64_t width) {
+  const int64_t element = SizeOf(step.table.dtype);
+  const int64_t alignment = reinterpret_cast<intptr_t>(table.data) | table.stride | width * element;
+  const int64_t written = std::min(step.table.size, step.updates.size) * element;
+  return alignment % kLineBytes == 0 && written >= kStreamBytes;
+}
+
 ScatterScratch::ScatterScratch(Arena& arena, const ScatterStep& step, int64_t panel,
                                int64_t ranges) {
   const int64_t capacity = std::min(step.slots.size, kBatch * ranges) + kScatterLookahead;
@@ -61,10 +68,7 @@ void ScatterWorker::Run(Range slots, int64_t ranges, Range strips) {
     const ScatterRows updates = RowsOfStrip(layout_, strip, kUpdates, columns[kUpdates]);
     width_ = strip.width;
     spills_ = 0;
-    const int64_t alignment =
-        reinterpret_cast<intptr_t>(table_.data) | table_.stride | width_ * element_bytes_;
-    const int64_t written = std::min(step_.table.size, step_.updates.size) * element_bytes_;
-    streaming_ = backwards && alignment % kLineBytes == 0 && written >= kStreamBytes;
+    streaming_ = backwards && MayStream(step_, table_, width_);
     if (backwards || counting) std::fill_n(marks_ + slots.begin, slots.size(), 0);
 
     if (backwards) {

@@ -31,6 +31,9 @@ bool FoldsInBlocks(const ScatterStep& step);
 ScatterRows RowsOfStrip(const Strips& layout, const Strip& strip, ScatterOperand operand,
                         int64_t* columns);
 
+// Whether rows that are assigned only once may bypass the cache.
+bool MayStream(const ScatterStep& step, const ScatterRows& table, int64_t width);
+
 struct ScatterKernels {
   const SieveKernel& sieve;
   const ScatterFoldKernel& updates;

@@ -2,8 +2,9 @@
 //
 // Scalars and narrow rows are folded in less time than it takes to sort them, or even to write
 // their slots to memory. So a tally does neither. Threads share its jobs, and if those are too few,
-// also the slots of each. Where that leaves a table too large for the near caches, or many threads
-// idle, the updates are first dealt into buckets (see tally_rounds.h).
+// also the slots of each. Where the order of the updates does not matter, they may share those
+// instead (see tally_copies.h). Where the table is too large for the near caches, or many threads
+// would be idle, the updates are first dealt into buckets (see tally_rounds.h).
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -12,7 +13,9 @@
 
 #include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
+#include "runtime/cpu/last_updates.h"
 #include "runtime/cpu/slot_ranges.h"
+#include "runtime/cpu/tally_copies.h"
 #include "runtime/cpu/tally_rounds.h"
 #include "runtime/cpu/tally_shape.h"
 #include "runtime/cpu/tally_worker.h"
@@ -25,6 +28,7 @@ namespace {
 
 // What an update costs, in bytes that could be moved meanwhile.
 constexpr int kSieveCost = 3;
+constexpr int kMergeCost = 4;  // Of a slot of a copy.
 constexpr int kTallyCost = 12;
 constexpr int kDealCost = 40;
 constexpr int kFoldCost = 48;
@@ -88,9 +92,16 @@ bool GroupsAreCheap(const TallyStep& step, const TallyShape& shape) {
          shape.slots() <= entries && entries * SizeOf(step.updates.dtype) <= kL1Bytes / 2;
 }
 
+// How many threads could each have a copy of the accumulators, and enough updates to pay for it.
+int CountCopies(const TallyPlan& plan, int workers) {
+  const int64_t entries = plan.shape.entries().extent;
+  if (plan.kernel.merge == nullptr || entries < kManyEntries || !plan.HasOneDenseTable()) return 0;
+  return static_cast<int>(std::min<int64_t>(workers, entries / plan.shape.slots()));
+}
+
 // Of each way, the time of an update, times the workers.
 struct Costs {
-  Costs(const TallyPlan& plan, const SlotRanges& ranges, int64_t workers) {
+  Costs(const TallyPlan& plan, const SlotRanges& ranges, int copies, int64_t workers) {
     const TallyShape& shape = plan.shape;
     const int64_t width = shape[0].columns;
     const int64_t entries = shape.entries().extent;
@@ -98,8 +109,12 @@ struct Costs {
       return bytes > NearBytes() && entries > kProbes && !LooksLocal(plan.step, shape) ? kMissCost
                                                                                        : 0;
     };
-    const int64_t range_bytes =
-        shape.slots() / ranges.size() * width * plan.kernel.accumulator_bytes;
+    const int64_t slot_bytes = width * plan.kernel.accumulator_bytes;
+    const int64_t range_bytes = shape.slots() / ranges.size() * slot_bytes;
+    copying = copies < 2 ? kTooLarge
+                         : (kTallyCost + miss(shape.slots() * slot_bytes) +
+                            kMergeCost * copies * shape.slots() / entries) *
+                               workers / copies;
     direct = kSieveCost * workers + ranges.Heaviest((kTallyCost + miss(range_bytes)) * workers);
     // Only a hot slot keeps ranges from being equal, and it would hold up its bucket too.
     const int64_t hot =
@@ -111,6 +126,7 @@ struct Costs {
   }
 
   int64_t direct;
+  int64_t copying;
   int64_t dealing;
   int64_t grouping;
 };
@@ -165,6 +181,26 @@ bool SiftingIsFaster(const TallyPlan& plan, const SlotRanges& ranges) {
   }
   // It copies no tile.
   return shape[0].columns < shape.columns().extent && shape.slots() > 2 * shape.entries().extent;
+}
+
+// Whether scatter.cc would move only each slot's last update, and keep enough threads busy.
+bool NotingIsFaster(const TallyStep& step, const TallyShape& shape, const Threads& threads,
+                    int workers) {
+  if (step.op != Op::kAssign || !shape.shares_index()) return false;
+  const int stretches = LastUpdates::CountStretches(threads, shape.entries().extent, shape.slots(),
+                                                    step.table.size / shape.slots());
+  return kTallyCost * workers < (kDealCost + kTallyCost) * stretches;
+}
+
+// Returns nothing, with nothing done, if the arena has no room for that way to tally.
+template <typename Way>
+std::optional<Status> RunIfItFits(const Executor& executor, const TallyPlan& plan,
+                                  const Threads& threads, int workers, Arena& arena) {
+  Arena dry;
+  Way{plan, threads, workers, dry};
+  if (dry.peak() > arena.room()) return std::nullopt;
+  const Arena::Scope scope(arena);
+  return Way(plan, threads, workers, arena).Run(executor);
 }
 
 // Runs each job on each range. Returns nothing, with nothing done, if the arena has no room.
@@ -253,14 +289,16 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
                                       ? Find<TallyColumnsKernel>(step.op, dtype)
                                       : nullptr};
   if (GroupsAreCheap(step, shape)) return std::nullopt;
-  const Costs costs(plan, ranges, workers);
+  if (NotingIsFaster(step, shape, threads_, workers)) return std::nullopt;
+  const int copies = CountCopies(plan, workers);
+  const Costs costs(plan, ranges, copies, workers);
+  if (costs.copying < std::min({costs.direct, costs.dealing, costs.grouping})) {
+    if (auto status = RunIfItFits<TallyCopies>(*this, plan, threads_, copies, arena_))
+      return status;
+  }
   if (costs.dealing < std::min(costs.direct, costs.grouping) && plan.HasOneDenseTable()) {
-    Arena dry;
-    TallyRounds{plan, threads_, workers, dry};
-    if (dry.peak() <= arena_.room()) {
-      const Arena::Scope scope(arena_);
-      return TallyRounds(plan, threads_, workers, arena_).Run(*this);
-    }
+    if (auto status = RunIfItFits<TallyRounds>(*this, plan, threads_, workers, arena_))
+      return status;
   }
   for (int64_t i = 0; i < ranges.size(); ++i) {
     plan.longest_range = std::max(plan.longest_range, ranges[i].size());

@@ -61,7 +61,9 @@ TallyScratch::TallyScratch(Arena& arena, const TallyPlan& plan) {
   }
   upcoming = arena.Take<const std::byte*>(kMaxUpcoming);
   packed = arena.Take(elements * SizeOf(plan.step.table.dtype));
-  const int64_t full_slots = std::min(per_lane, shape.entries().extent / (kFoldBlock - 1));
+  const int64_t blocks =
+      plan.kernel.merge != nullptr ? 0 : shape.entries().extent / (kFoldBlock - 1);
+  const int64_t full_slots = std::min(per_lane, blocks);
   spills = arena.Take<TallySpill>(full_slots * per_entry);
   spill_numbers = arena.Take<int32_t>(full_slots > 0 ? per_lane * per_entry : 0);
 }
@@ -107,8 +109,10 @@ bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   }
   plan_.kernel.begin(table);
   const int64_t first = range.begin * linear_.weights[0];
-  if (plan_.by_columns != nullptr ? !AddColumns(job, table)
-                                  : !AddAll(job, {first, first + table.slots}, next, table)) {
+  const Range entries = {0, shape_.entries().extent};
+  if (plan_.by_columns != nullptr
+          ? !AddColumns(job, table)
+          : !AddAll(job, entries, {first, first + table.slots}, next, table)) {
     return false;
   }
   if (source.data != part.data) copier.Copy(source, part);
@@ -117,6 +121,21 @@ bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   counted_ = shape_.shares_index() && pool.taken == 0 ? range : Range();
   if (!is_dense) copier.Copy(dense, part);
   return true;
+}
+
+TallyTable TallyWorker::BeginCopy() {
+  Describe(shape_[0]);
+  TallyTable copy = {};
+  copy.slots = shape_.slots();
+  copy.width = columns_;
+  copy.accumulators = scratch_.accumulators;
+  copy.counts = plan_.needs_counts ? scratch_.counts : nullptr;
+  plan_.kernel.begin(copy);
+  return copy;
+}
+
+bool TallyWorker::AddToCopy(Range entries, TallyTable& copy) {
+  return AddAll(shape_[0], entries, {0, copy.slots}, nullptr, copy);
 }
 
 void TallyWorker::Describe(const TallyJob& job) {
@@ -172,13 +191,12 @@ bool TallyWorker::NeedsPlaces(bool sifts) const {
   return !is_adjacent_ || (sifts && SizeOf(step_.updates.dtype) != sizeof(int32_t));
 }
 
-bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
+bool TallyWorker::AddAll(const TallyJob& job, Range entries, Range slots, const TallyJob* next,
                          TallyTable& table) {
   const Linearizer linearizer(linear_, plan_.isa);
   const TallyAxis& axis = shape_.entries();
   const std::byte* updates = step_.updates.data + job.origin.updates;
-  const int64_t entries = axis.extent;
-  const int64_t per_entry = linear_.size / entries;
+  const int64_t per_entry = linear_.size / axis.extent;
   const Indices* planned = linear_.planned;
   const bool may_drop = planned != nullptr ? planned->may_drop : linear_.policy.may_drop();
   const bool sifts = may_drop || slots.size() < linear_.bound;
@@ -186,8 +204,8 @@ bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
   const bool needs_places = NeedsPlaces(sifts);
   const bool is_stream = is_adjacent_ && job.batches == 1 && linear_.is_adjacent();
 
-  for (int64_t first = 0; first < entries; first += shape_.block()) {
-    const int64_t end = std::min(first + shape_.block(), entries);
+  for (int64_t first = entries.begin; first < entries.end; first += shape_.block()) {
+    const int64_t end = std::min(first + shape_.block(), entries.end);
     TallyArgs args = {.slots = scratch_.slots,
                       .slots_are_wide = is_wide,
                       .places = needs_places ? scratch_.places : nullptr,
@@ -208,7 +226,7 @@ bool TallyWorker::AddAll(const TallyJob& job, Range slots, const TallyJob* next,
 
     if (!is_stream) {
       args.upcoming = scratch_.upcoming;
-      args.num_upcoming = end < entries     ? ListUpcoming(job, end)
+      args.num_upcoming = end < axis.extent ? ListUpcoming(job, end)
                           : next != nullptr ? ListUpcoming(*next, 0)
                                             : 0;
     } else if (step_.updates.size >= kFewestStreamed) {

@@ -77,12 +77,18 @@ class TallyWorker {
   // Returns false if it checks the index and finds a fault.
   bool Run(const TallyJob& job, Range range, const TallyJob* next);
 
+  // For a plan with one dense table. Returns accumulators for all its slots, as yet without terms.
+  TallyTable BeginCopy();
+  // Fails as Run() does.
+  bool AddToCopy(Range entries, TallyTable& copy);
+
  private:
   void Describe(const TallyJob& job);
   Tensor TablePart(const TallyJob& job, Range range) const;
   bool NeedsPlaces(bool sifts) const;
   bool AddColumns(const TallyJob& job, TallyTable& table) const;
-  bool AddAll(const TallyJob& job, Range slots, const TallyJob* next, TallyTable& table);
+  bool AddAll(const TallyJob& job, Range entries, Range slots, const TallyJob* next,
+              TallyTable& table);
   bool Sift(Range slots, TallyArgs& args) const;
   int64_t ListUpcoming(const TallyJob& job, int64_t first);
 

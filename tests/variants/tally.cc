@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "tests/support/compare.h"
 #include "tests/support/isa.h"
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
@@ -85,6 +86,12 @@ void CheckTally(const Variant& variant) {
   check(widest, MixedIndex(random));
   check(1, Runs());
   for (const int64_t hot : {0, 300}) check(1, HotAtLast(random, hot));
+
+  // If their order does not matter, this many updates go to a copy of the table for each thread.
+  constexpr int64_t kManySlots = 8191;
+  const std::vector<int64_t> index = UniformIndices(random, 4 * kManySlots + 5, kManySlots);
+  const ScatterArgs args = RandomScatter(random, dtype, reduce, kManySlots, {}, index, true);
+  EXPECT_TRUE(SameBits(Scatter(args, {.num_threads = 2}), reference::Scatter(args)));
 }
 
 void CheckTallyColumns(const Variant& variant) {

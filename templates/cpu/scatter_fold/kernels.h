@@ -56,6 +56,10 @@ struct Scatter {
   HWY_NOINLINE HWY_FLATTEN static void Elements(const ScatterFoldArgs args) {
     for (int64_t i = 0; i < args.count; ++i) {
       __builtin_prefetch(ElementOf<T>(args.table, i + kScatterLookahead));
+      // An assignment may pick its updates at random.
+      if constexpr (kIs<Reduction, Assign>) {
+        __builtin_prefetch(ElementOf<T>(args.updates, i + kScatterLookahead));
+      }
       T* target = ElementOf<T>(args.table, i);
       StoreNarrowed(Combine<Reduction>(OneElement(), target, ElementOf<T>(args.updates, i)),
                     target);

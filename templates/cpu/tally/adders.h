@@ -71,8 +71,7 @@ class Adder {
       const typename Table::One d;
       hn::StoreU(Combine<Reduction>(d, accumulators_ + slot, update), d, accumulators_ + slot);
     }
-    if (Counts() && HWY_UNLIKELY(++counts_[slot] == 0))
-      Table::Carry(table_, static_cast<int32_t>(slot));
+    if (Counts()) Table::Count(table_, counts_, slot, 1);
   }
 
  private:

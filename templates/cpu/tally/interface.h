@@ -46,8 +46,8 @@ struct TallyTable {
   bool divides;                  // By the number of terms.
   const std::byte* empty_value;  // For a slot without updates. Null: it is left alone.
 
-  // Each slot's terms, modulo 256. It may be null where `accumulators` could be `results`, if no
-  // result depends on where blocks begin.
+  // Each slot's terms, modulo 256. If no result depends on where blocks begin, it only tells which
+  // slots have updates, and may be null where `accumulators` could be `results`.
   uint8_t* counts;
   bool counts_are_final;   // Left by another table with the same slots, in which none spilled.
   int32_t* spill_numbers;  // Room for one for each slot. Untouched until the first spill.
@@ -88,6 +88,8 @@ struct TallyKernel {
   // Returns false if a slot is out of range. The accumulators are then unspecified.
   bool (*add)(TallyTable&, TallyArgs);
   void (*finish)(TallyTable&);
+  // Adds the accumulators of `other`, from slot `first` on. Null where the order of terms matters.
+  void (*merge)(TallyTable&, const TallyTable& other, int64_t first);
   int64_t accumulator_bytes;
   bool pairs;  // Whether it adds faster with each count beside its accumulator.
 };

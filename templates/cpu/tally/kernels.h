@@ -27,7 +27,8 @@ struct Tally {
     for (int64_t i = 0; i < args.count;) {
       const int32_t slot = SlotOf(args, i);
       const int64_t first = i;
-      const int64_t room = counts != nullptr ? kFoldBlock - counts[slot] : args.count;
+      const int64_t room =
+          Table::kRounds && counts != nullptr ? kFoldBlock - counts[slot] : args.count;
       Reduction<One> state;
       state.Add(hn::LoadU(One(), Table::Of(table, slot)), 0);
       for (const int64_t end = HWY_MIN(i + room, args.count); i < end && SlotOf(args, i) == slot;
@@ -36,9 +37,7 @@ struct Tally {
         state.Add(LoadWidened(One(), reinterpret_cast<const T*>(args.updates + place)), 1);
       }
       hn::StoreU(state.Partial(), One(), Table::Of(table, slot));
-      if (counts == nullptr) continue;
-      counts[slot] += i - first;
-      if (counts[slot] == 0) Table::Carry(table, slot);
+      if (counts != nullptr) Table::Count(table, counts, slot, i - first);
     }
   }
 
@@ -84,8 +83,10 @@ struct Tally {
 template <template <class> class Reduction, typename T>
 constexpr TallyKernel MakeTally() {
   using Table = TableFor<Reduction, T>;
-  return {Table::Begin, Tally<Reduction, T, Table>::Run, Table::Finish,
-          sizeof(typename Table::Lane), Table::kPairs};
+  TallyKernel kernel = {Table::Begin, Tally<Reduction, T, Table>::Run, Table::Finish,
+                        nullptr,      sizeof(typename Table::Lane),    Table::kPairs};
+  if constexpr (!Table::kRounds && !kIs<Reduction, Assign>) kernel.merge = Table::Merge;
+  return kernel;
 }
 
 }  // namespace

@@ -33,6 +33,19 @@ struct Accumulators {
 
   static constexpr bool kPairs = IsReal<T> && (kIs<Reduction, Sum> || kIs<Reduction, Mean>);
 
+  // Other folds are exact. They need no blocks, and a slot with updates has the count kUpdated.
+  static constexpr bool kRounds = IsReal<T> && !kIs<Reduction, Min> && !kIs<Reduction, Max>;
+  static constexpr uint8_t kUpdated = 2;
+
+  // `terms` fit the slot's block.
+  HWY_INLINE static void Count(TallyTable& table, uint8_t* counts, int64_t slot, int64_t terms) {
+    if constexpr (kRounds) {
+      if (HWY_UNLIKELY((counts[slot] += terms) == 0)) Carry(table, static_cast<int32_t>(slot));
+    } else {
+      counts[slot] = kUpdated;
+    }
+  }
+
   static Lane* Of(const TallyTable& table, int64_t slot = 0) {
     return reinterpret_cast<Lane*>(table.accumulators) + slot * table.width;
   }
@@ -103,12 +116,37 @@ struct Accumulators {
     }
   }
 
+  // A slot that `other` has left neutral keeps its bits, be they those of a NaN.
+  HWY_FLATTEN static void Merge(TallyTable& table, const TallyTable& other, int64_t first) {
+    Lane* to = Of(table);
+    const Lane* from = Of(other, first);
+    ForEachVector<Lane>(table.slots * table.width, [=]<class D>(D d, int64_t i) {
+      auto both = Combine<Reduction>(d, to + i, from + i);
+      if constexpr (IsReal<T>) {
+        const auto idle = hn::Eq(hn::LoadU(d, from + i), Reduction<D>::Neutral());
+        both = hn::IfThenElse(idle, hn::LoadU(d, to + i), both);
+      }
+      hn::StoreU(both, d, to + i);
+    });
+    if (table.counts == nullptr) return;
+    uint8_t* counts = table.counts;
+    const uint8_t* more = other.counts + first;
+    ForEachVector<uint8_t>(table.slots, [=](auto d, int64_t i) {
+      hn::StoreU(hn::Or(hn::LoadU(d, counts + i), hn::LoadU(d, more + i)), d, counts + i);
+    });
+  }
+
   HWY_FLATTEN static void Finish(TallyTable& table) {
     if constexpr (kPairs) {
       if (table.pairs != nullptr) Unpair(table);
     }
     if (table.accumulators != table.results) WriteResults(table);
-    // The neutral value changes no bit, so a level that holds nothing needs no case of its own.
+    if constexpr (kRounds) WriteSpills(table);
+  }
+
+ private:
+  // The neutral value changes no bit, so a level that holds nothing needs no case of its own.
+  static void WriteSpills(const TallyTable& table) {
     for (TallySpill* next = table.last_spill; next != nullptr; next = next->previous) {
       TallySpill& spill = *next;
       const int64_t terms = spill.blocks * kFoldBlock + table.counts[spill.slot];
@@ -124,7 +162,6 @@ struct Accumulators {
     }
   }
 
- private:
   static void BeginPairs(TallyTable& table) {
     const auto* results = reinterpret_cast<const T*>(table.results);
     auto* pairs = reinterpret_cast<Lane*>(table.pairs);

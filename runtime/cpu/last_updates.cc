@@ -1,0 +1,110 @@
+#include "runtime/cpu/last_updates.h"
+
+#include <algorithm>
+
+#include "runtime/cpu/scatter_worker.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// What an entry costs to note, and a slot to move beside its row, in bytes that could be moved
+// meanwhile.
+constexpr int64_t kNoteCost = 8;
+constexpr int64_t kMoveCost = 32;
+
+constexpr int64_t kFewestPerSlot = 2;
+
+constexpr int64_t kPerLine = kLineBytes / sizeof(int32_t);
+
+template <typename Slot>
+void Note(const Slot* slots, Range entries, int32_t* last) {
+  constexpr int64_t kGroup = kLineBytes / sizeof(Slot);
+  constexpr int64_t kAhead = 2048 / sizeof(Slot);
+  int64_t entry = entries.begin;
+  for (; entry + kGroup <= entries.end; entry += kGroup) {
+    __builtin_prefetch(slots + entry + kAhead);
+#pragma GCC unroll 16
+    for (int64_t k = 0; k < kGroup; ++k) last[slots[entry + k]] = static_cast<int32_t>(entry + k);
+  }
+  for (; entry < entries.end; ++entry) last[slots[entry]] = static_cast<int32_t>(entry);
+}
+
+}  // namespace
+
+int LastUpdates::CountStretches(const Threads& threads, int64_t entries, int64_t slots,
+                                int64_t width) {
+  const int64_t paid_for = entries / kFewestPerSlot / (slots + kPerLine);
+  const auto stretches =
+      static_cast<int>(std::min<int64_t>(threads.WorkersFor(entries * kNoteCost), paid_for));
+  // A scalar is stored as quickly as its note is, so it gains only by threads with cached tables.
+  const bool is_cached = slots * int64_t{sizeof(int32_t)} <= kL2Bytes;
+  return width > 1 || (stretches > 1 && is_cached) ? stretches : 0;
+}
+
+// A table has one more slot, for the entries that are dropped.
+LastUpdates::LastUpdates(const ScatterStep& step, const Threads& threads, int stretches,
+                         Arena& arena)
+    : step_(step),
+      threads_(threads),
+      stretches_(stretches),
+      pitch_(CeilDiv(step.slots.bound + 1, kPerLine) * kPerLine),
+      tables_(arena.Take<int32_t>(stretches * pitch_)) {
+  threads.Run(stretches, [&](int stretch) {
+    int32_t* last = tables_ + stretch * pitch_;
+    std::fill_n(last, pitch_, -1);
+    step.slots.values.Visit(
+        [&](const auto* slots) { Note(slots, Part(step.slots.size, stretches, stretch), last); });
+  });
+}
+
+void LastUpdates::Merge(Range slots, int32_t* last) const {
+  const int32_t* table = tables_ + slots.begin;
+  std::copy_n(table, slots.size(), last);
+  for (int stretch = 1; stretch < stretches_; ++stretch) {
+    table += pitch_;
+    for (int64_t i = 0; i < slots.size(); ++i) last[i] = std::max(last[i], table[i]);
+  }
+}
+
+void LastUpdates::Move(const Strips& layout, const SieveKernel& sieve,
+                       const ScatterFoldKernel& assign) const {
+  constexpr int64_t kBatch = ScatterScratch::kBatch;
+  const int64_t bound = step_.slots.bound;
+  const int64_t element_bytes = SizeOf(step_.table.dtype);
+  const int workers = threads_.WorkersFor(step_.table.size * element_bytes + bound * kMoveCost);
+  const int64_t chunks = ChunksFor(workers);
+  const int64_t lanes = layout.LieApart(step_.slots.size)
+                            ? layout.size()
+                            : std::min(layout.size(), CeilDiv(chunks, bound));
+  const int64_t parts = std::min(CeilDiv(chunks, lanes), bound);
+
+  threads_.ForChunks(workers, lanes * parts, [&](int64_t chunk) {
+    const Range strips = Part(layout.size(), lanes, chunk / parts);
+    const Range own = Part(bound, parts, chunk % parts);
+    int32_t last[kBatch];
+    int64_t slots[kBatch + kScatterLookahead];
+    int64_t rows[kBatch + kScatterLookahead];
+    int64_t columns[2][Strips::kPackedPanel];
+    for (int64_t first = own.begin; first < own.end; first += kBatch) {
+      const int64_t size = std::min(kBatch, own.end - first);
+      Merge({first, first + size}, last);
+      const int64_t count = sieve.run({last, 0, size, 0, 0, kMaxEntries, rows, slots});
+      if (step_.rows.data != nullptr) LookUp(step_.rows, rows, count);
+      std::fill_n(slots + count, kScatterLookahead, 0);
+      std::fill_n(rows + count, kScatterLookahead, 0);
+      for (int64_t index = strips.begin; index < strips.end; ++index) {
+        const Strip strip = layout[index];
+        ScatterFoldArgs args = {RowsOfStrip(layout, strip, kTarget, columns[kTarget]),
+                                RowsOfStrip(layout, strip, kUpdates, columns[kUpdates]), count,
+                                strip.width};
+        args.streaming = MayStream(step_, args.table, strip.width);
+        args.table.data += first * args.table.stride;
+        args.table.rows = slots;
+        args.updates.rows = rows;
+        assign.run(args);
+      }
+    }
+  });
+}
+
+}  // namespace skatter::internal::cpu
