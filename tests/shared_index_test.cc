@@ -46,6 +46,23 @@ TEST_P(SharedIndex, EachSizeOfRow) {
   }
 }
 
+// A task that starts before the others takes their parts too.
+TEST_P(SharedIndex, AnyCopyMayHaveAllTheUpdates) {
+  Random random(8);
+  const ScatterArgs args =
+      RandomScatter(random, kInt32, SKATTER_REDUCE_SUM, kSlots, {}, IndexWithGaps(random));
+  const Array expected = reference::Scatter(args);
+  for (int32_t first = 0; first < 3; ++first) {
+    ScatterCall call(args, {.num_threads = 3});
+    call.context.pool = &first;
+    call.context.parallel_for = [](void* pool, int32_t count, skatter_task task, void* closure) {
+      for (int32_t i = 0; i < count; ++i) task(closure, (*static_cast<int32_t*>(pool) + i) % count);
+    };
+    ASSERT_TRUE(IsOk(call.RunGuarded()));
+    EXPECT_TRUE(SameBits(call.out, expected));
+  }
+}
+
 TEST_P(SharedIndex, SlotsWithoutUpdatesAreToldFromTheRest) {
   Random random(2);
   const std::vector<int64_t> index = IndexWithGaps(random);
