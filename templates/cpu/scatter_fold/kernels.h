@@ -149,6 +149,13 @@ struct Scatter {
     AdjacentRows(args);
   }
 
+  HWY_INLINE static void ApplyScalar(const ScatterScalarsArgs& args, int64_t slot,
+                                     const std::byte* update) {
+    auto* target = reinterpret_cast<T*>(args.table + slot * args.table_stride);
+    StoreNarrowed(Combine<Reduction>(OneElement(), target, reinterpret_cast<const T*>(update)),
+                  target);
+  }
+
   template <typename Slot, bool kCounted>
   HWY_INLINE static int64_t Scalars(const ScatterScalarsArgs args) {
     const std::byte* update = args.updates + args.begin * args.update_stride;
@@ -156,15 +163,32 @@ struct Scatter {
     for (int64_t k = args.begin; k < args.end; ++k, update += args.update_stride) {
       const int64_t slot = static_cast<const Slot*>(args.slots)[k];
       if (kCounted && HWY_UNLIKELY(++args.counts[slot] == 0)) return k;
-      auto* target = reinterpret_cast<T*>(args.table + slot * args.table_stride);
-      StoreNarrowed(Combine<Reduction>(OneElement(), target, reinterpret_cast<const T*>(update)),
-                    target);
+      ApplyScalar(args, slot, update);
     }
     return args.end;
   }
 
+  // In a sorted index, each update would wait for the several instructions of the one before. An
+  // extremum takes its terms in any order, so it takes turns between stretches of them.
+  template <typename Slot>
+  HWY_INLINE static int64_t ScalarsInTurns(ScatterScalarsArgs args) {
+    constexpr int kTurns = 4;
+    const int64_t stretch = (args.end - args.begin) / kTurns;
+    for (int64_t k = args.begin; k < args.begin + stretch; ++k) {
+      Unroll<kTurns>([&](auto turn) {
+        const int64_t entry = k + turn * stretch;
+        ApplyScalar(args, static_cast<const Slot*>(args.slots)[entry],
+                    args.updates + entry * args.update_stride);
+      });
+    }
+    args.begin += kTurns * stretch;
+    return Scalars<Slot, false>(args);
+  }
+
   HWY_FLATTEN static int64_t RunScalars(const ScatterScalarsArgs& args) {
-    if constexpr (std::is_floating_point_v<T>) {
+    if constexpr (std::is_floating_point_v<T> && (kIs<Reduction, Min> || kIs<Reduction, Max>)) {
+      return args.slots_are_wide ? ScalarsInTurns<int64_t>(args) : ScalarsInTurns<int32_t>(args);
+    } else if constexpr (std::is_floating_point_v<T>) {
       if (args.counts != nullptr) {
         return args.slots_are_wide ? Scalars<int64_t, true>(args) : Scalars<int32_t, true>(args);
       }
