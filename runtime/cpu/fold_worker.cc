@@ -175,6 +175,8 @@ void FoldWorker::FindTerms(Batch& batch) {
     batch.rows = scratch_.rows;
   } else if (step_.rows.wide && known == wanted) {
     batch.rows = static_cast<const int64_t*>(step_.rows.At(begin));
+    // A shorter index is still in L2 from its check, and a prefetch would only crowd L1.
+    batch.fetches_rows = step_.groups.entries * int64_t{sizeof(int64_t)} > 2 * kL2Bytes;
   } else {
     batch.rows = tabulate(scratch_.rows, step_.rows);
   }
@@ -198,6 +200,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
       .width = strip.width,
       .dense_rows = dense ? step_.groups.entries - begin : 0,
       .residence = residence_,
+      .fetches_rows = batch.fetches_rows,
       .weights = WeightsOf(batch, strip),
       .weights_are_16_bit = step_.weights.given() && SizeOf(step_.weights.dtype) == 2,
       .entries = batch.entries != nullptr ? batch.entries : scratch_.iota,

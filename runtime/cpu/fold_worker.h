@@ -69,6 +69,7 @@ class FoldWorker {
     int64_t empties = 0;
     const int64_t* entries = nullptr;  // Null: each is its position.
     const int64_t* rows = nullptr;     // Null: each is its position.
+    bool fetches_rows = false;
     Seed seed = Seed::kNone;
     Slices slices = {};  // One for each run, unless those are blocks with no Seed::kSelf.
   };

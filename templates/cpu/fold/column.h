@@ -98,11 +98,10 @@ HWY_NOINLINE HWY_FLATTEN const Lane* StageColumn(const FoldArgs args) {
     auto* gathered = reinterpret_cast<Value*>(args.scratch + FoldScratchBytes(count) / 3);
     const auto gather = [&](int64_t stride) SKATTER_INLINE_LAMBDA {
       const auto source = [&](int64_t t) { return args.data + args.rows[t] * stride; };
-      // The rows may be the caller's own, which the hardware fetches too late among so many misses.
       constexpr int64_t kPerLine = kLine / sizeof(int64_t);
       int64_t t = 0;
       for (; t + kPerLine <= count; t += kPerLine) {
-        __builtin_prefetch(args.rows + t + 64 * kPerLine);
+        if (args.fetches_rows) __builtin_prefetch(args.rows + t + 64 * kPerLine);
         CopyElements<kPerLine, sizeof(Value)>([&](int i) { return source(t + i); }, gathered + t);
       }
       for (; t < count; ++t) std::memcpy(gathered + t, source(t), sizeof(Value));
