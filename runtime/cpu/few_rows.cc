@@ -121,9 +121,10 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
   const int64_t begin = groups.offsets[0];
   int32_t bounds[BoundsFor(kMostFolded)];
   int64_t empties[kMostFolded];
+  const bool kernel_fills = width == 1 && kernel.has_plain_column;
   const Runs runs = ScanOf(groups.offsets)
                         .take_runs({groups.offsets.data, groups.segments, kMostFolded, kFoldBlock,
-                                    bounds, empties});
+                                    bounds, kernel_fills ? nullptr : empties});
   if (runs.count < groups.segments) return false;
   const int64_t terms = runs.terms;
 
@@ -152,8 +153,9 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
                          .entries = nullptr,
                          .first_entry = 0,
                          .out = {out.data, out.strides[0], nullptr, 0, /*partial=*/false},
+                         .empty_value = step.empty_value.bytes,
                          .scratch = arena.Take(FoldScratchBytes(terms))};
-  if (terms > 0) threads_.Run(1, [&](int /*worker*/) { kernel.run(args); });
+  if (runs.empties < runs.count) threads_.Run(1, [&](int /*worker*/) { kernel.run(args); });
 
   if (runs.empties == 0) return true;
   Scalar value = step.empty_value;

@@ -17,6 +17,10 @@ int64_t TopUnit(int64_t terms, int64_t unit) {
   return unit;
 }
 
+int64_t TermsOf(const Groups& groups, int64_t segment) {
+  return groups.offsets[segment + 1] - groups.offsets[segment];
+}
+
 int LevelOf(int64_t unit) { return std::countr_zero(static_cast<uint64_t>(unit)) / 8 - 1; }
 
 }  // namespace
@@ -29,7 +33,9 @@ FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const S
       scratch_(scratch),
       element_bytes_(SizeOf(step.data.dtype)),
       last_position_(step.groups.offsets[step.groups.segments]),
-      residence_(ResidenceOf(step.data)) {
+      residence_(ResidenceOf(step.data)),
+      is_plain_column_(layout.panel() == 1 && kernels.fold.has_plain_column &&
+                       kernels.heads == nullptr && step.mode == FoldStep::Mode::kSegments) {
   if (layout.any_packed()) {
     max_terms_ = std::min(max_terms_, FoldScratch::kPackedElements / layout.panel());
     max_runs_ = std::min(max_runs_, max_terms_);
@@ -56,7 +62,10 @@ void FoldWorker::FoldSegments(Range segments, Range strips) {
     Batch batch = step_.mode == FoldStep::Mode::kSegments ? TakeShortSegments(segments)
                                                           : TakeShortGroups(segments);
     const bool is_long = segments.begin == first;
-    if (is_long) {
+    const Range medium = is_long ? TakeMediumSegments(segments) : Range();
+    if (medium.size() > 0) {
+      batch.slices = {first, medium.size()};
+    } else if (is_long) {
       batch.positions = BeginLong(segments.begin++);
       batch.slices = long_slice_;
     } else {
@@ -66,6 +75,7 @@ void FoldWorker::FoldSegments(Range segments, Range strips) {
     for (int64_t index = strips.begin; index < strips.end; ++index) {
       const Strip strip = layout_[index];
       WriteResults(batch.slices, strip, [&](const FoldRows& out) {
+        if (medium.size() > 0) return FoldMediumSegments(medium, strip, out);
         if (is_long) return FoldLong(batch.positions, strip, out);
         if (batch.empties < batch.runs) FoldBatch(batch, strip, out);
       });
@@ -100,12 +110,13 @@ void FoldWorker::FinishShared(int64_t segment, int64_t unit, Range strips, const
 FoldWorker::Batch FoldWorker::TakeShortSegments(Range& segments) {
   const int64_t first = segments.begin;
   const int64_t begin = step_.groups.offsets[first];
-  const Runs runs = kernels_.offsets.take_runs({.offsets = step_.groups.offsets.At(first),
-                                                .most_runs = std::min(segments.size(), max_runs_),
-                                                .most_terms = max_terms_,
-                                                .longest = kFoldBlock,
-                                                .bounds = scratch_.bounds,
-                                                .empties = scratch_.runs});
+  const Runs runs =
+      kernels_.offsets.take_runs({.offsets = step_.groups.offsets.At(first),
+                                  .most_runs = std::min(segments.size(), max_runs_),
+                                  .most_terms = max_terms_,
+                                  .longest = kFoldBlock,
+                                  .bounds = scratch_.bounds,
+                                  .empties = is_plain_column_ ? nullptr : scratch_.runs});
   segments.begin += runs.count;
   return {.positions = {begin, begin + runs.terms},
           .runs = runs.count,
@@ -151,9 +162,11 @@ void FoldWorker::FindTerms(Batch& batch) {
   // The lookahead has the next batch's rows, so that prefetching runs on into it.
   const int64_t wanted = terms + kFoldLookahead;
   const int64_t known = std::min(wanted, last_position_ - begin);
-  // Beside `rows`, it only names winners, and the rows of weights or of a packed panel.
-  const bool needs_iota = step_.rows.data == nullptr || HasArg(step_.op) ||
-                          kernels_.heads != nullptr || layout_.packed(kData);
+  const int32_t* order = step_.groups.order;
+  const bool is_adjacent = is_plain_column_ && layout_.row_stride(kData) == element_bytes_;
+  // Beside dense rows, it only names winners, and the rows of weights or of a packed panel.
+  const bool needs_iota = (order == nullptr && step_.rows.data == nullptr && !is_adjacent) ||
+                          HasArg(step_.op) || kernels_.heads != nullptr || layout_.packed(kData);
   if (needs_iota && iota_size_ < wanted) {
     std::iota(scratch_.iota + iota_size_, scratch_.iota + wanted, iota_size_);
     iota_size_ = wanted;
@@ -164,7 +177,6 @@ void FoldWorker::FindTerms(Batch& batch) {
     return table;
   };
 
-  const int32_t* order = step_.groups.order;
   if (order != nullptr) batch.rows = batch.entries = tabulate(scratch_.entries, {order, false});
   if (step_.rows.data == nullptr) return;
   if (order != nullptr) {
@@ -206,6 +218,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
       .entries = batch.entries != nullptr ? batch.entries : scratch_.iota,
       .first_entry = batch.entries != nullptr ? 0 : begin,
       .out = out,
+      .empty_value = step_.empty_value.bytes,
       .scratch = scratch_.kernel_scratch,
   };
   if (layout_.packed(kData)) {
@@ -344,17 +357,60 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
       out = Advance(out, blocks);
     }
   }
-  while (positions.size() > 0) {
-    const int64_t terms = std::min(positions.size(), max_terms_ / kFoldBlock * kFoldBlock);
-    Batch batch = {{positions.begin, positions.begin + terms}, CeilDiv(terms, kFoldBlock)};
-    for (int run = 0; run < batch.runs; ++run) scratch_.bounds[run] = run * int32_t{kFoldBlock};
-    if (step_.op == Op::kSub) batch.seed = Seed::kNegativeZero;
-    EndRuns(scratch_.bounds, batch.runs, terms);
-    FindTerms(batch);
-    FoldBatch(batch, strip, out);
-    positions.begin += terms;
-    out = Advance(out, batch.runs);
+  Batch batch = {{positions.begin, positions.begin}, 0};
+  AddBlocks(positions.end, batch, strip, out);
+  FlushBlocks(batch, strip, out);
+}
+
+// Narrow rows need several runs to fill a vector, and a segment of a few blocks has too few. So
+// this takes long segments from the front while the partials of all their blocks fit one level.
+Range FoldWorker::TakeMediumSegments(Range& segments) const {
+  constexpr int64_t kWidestRow = 8;
+  if (step_.mode != FoldStep::Mode::kSegments || layout_.panel() > kWidestRow) return {};
+  const int64_t first = segments.begin;
+  int64_t room = std::min(CeilDiv(step_.groups.entries, kFoldBlock), kFoldBlock);
+  for (; segments.size() > 0; ++segments.begin) {
+    const int64_t blocks = CeilDiv(TermsOf(step_.groups, segments.begin), kFoldBlock);
+    if (blocks <= 1 || blocks > room) break;
+    room -= blocks;
   }
+  return {first, segments.begin};
+}
+
+void FoldWorker::FoldMediumSegments(Range segments, const Strip& strip, const FoldRows& out) {
+  const Groups& groups = step_.groups;
+  FoldRows partials = scratch_.levels[0].At(0);
+  Batch batch = {{groups.offsets[segments.begin], groups.offsets[segments.begin]}, 0};
+  for (int64_t segment = segments.begin; segment < segments.end; ++segment) {
+    AddBlocks(groups.offsets[segment + 1], batch, strip, partials);
+  }
+  FlushBlocks(batch, strip, partials);
+
+  for (int64_t i = 0, row = 0; i < segments.size(); ++i) {
+    const int64_t terms = TermsOf(groups, segments.begin + i);
+    MergeUnits(scratch_.levels[0].At(row), terms, kFoldBlock, strip.width, Advance(out, i));
+    row += CeilDiv(terms, kFoldBlock);
+  }
+}
+
+// Extends the batch by blocks up to the position `end`, and folds it whenever it is full.
+void FoldWorker::AddBlocks(int64_t end, Batch& batch, const Strip& strip, FoldRows& out) {
+  while (batch.positions.end < end) {
+    scratch_.bounds[batch.runs++] = static_cast<int32_t>(batch.positions.size());
+    batch.positions.end = std::min(batch.positions.end + kFoldBlock, end);
+    if (batch.runs == max_terms_ / kFoldBlock) FlushBlocks(batch, strip, out);
+  }
+}
+
+// Folds the batch into the next rows of `out`, and starts another behind it.
+void FoldWorker::FlushBlocks(Batch& batch, const Strip& strip, FoldRows& out) {
+  if (batch.runs == 0) return;
+  if (step_.op == Op::kSub) batch.seed = Seed::kNegativeZero;
+  EndRuns(scratch_.bounds, batch.runs, batch.positions.size());
+  FindTerms(batch);
+  FoldBatch(batch, strip, out);
+  out = Advance(out, batch.runs);
+  batch = {{batch.positions.end, batch.positions.end}, 0};
 }
 
 // Folds the partials of `terms` terms, one for each unit, as FoldLong() would have gone on from

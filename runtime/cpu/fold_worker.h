@@ -86,6 +86,10 @@ class FoldWorker {
   void FoldLong(Range positions, const Strip& strip, const FoldRows& out);
   void FoldUnits(Range positions, int64_t unit, const Strip& strip, FoldRows out);
   void FoldBlocks(Range positions, const Strip& strip, FoldRows out);
+  Range TakeMediumSegments(Range& segments) const;
+  void FoldMediumSegments(Range segments, const Strip& strip, const FoldRows& out);
+  void AddBlocks(int64_t end, Batch& batch, const Strip& strip, FoldRows& out);
+  void FlushBlocks(Batch& batch, const Strip& strip, FoldRows& out);
   void MergeUnits(FoldRows partials, int64_t terms, int64_t unit, int64_t width,
                   const FoldRows& out);
 
@@ -101,6 +105,7 @@ class FoldWorker {
   const int64_t element_bytes_;
   const int64_t last_position_;
   const Residence residence_;
+  const bool is_plain_column_;  // See FoldKernel.
   int64_t max_terms_ = FoldScratch::kBatchTerms;
   int64_t max_runs_ = FoldScratch::kBatchRuns;
   int64_t iota_size_ = 0;  // How much of scratch_.iota is filled.

@@ -83,9 +83,15 @@ bool LooksLocal(const TallyStep& step, const TallyShape& shape) {
   return std::ranges::count_if(std::views::iota(int64_t{0}, kProbes), is_near) > kProbes * 3 / 4;
 }
 
-bool GroupsAreCheap(const TallyStep& step, const TallyShape& shape) {
-  // Sorted entries are groups as they are, which threads share however long they are.
-  if (shape.jobs() == 1 && shape.has_rows() && LooksSorted(step, shape)) return true;
+bool GroupsAreCheap(const TallyPlan& plan) {
+  const TallyStep& step = plan.step;
+  const TallyShape& shape = plan.shape;
+  // Sorted entries are groups as they are, which threads share however long they are. With about
+  // one scalar for each slot, a tally takes less time than finding them, but not than sifting.
+  if (shape.jobs() == 1 && shape.has_rows() && LooksSorted(step, shape)) {
+    return plan.could_use_table || shape.columns().extent > 1 ||
+           shape.entries().extent >= 2 * shape.slots();
+  }
   // One sort serves all the batches that share an index, and short ones are then folded from L1.
   const int64_t entries = shape.entries().extent;
   return shape.shares_index() && shape.all_batches() >= kSortCost / kTallyCost &&
@@ -288,7 +294,7 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
                     .by_columns = shape.has_plain_columns() && ranges.size() == 1
                                       ? Find<TallyColumnsKernel>(step.op, dtype)
                                       : nullptr};
-  if (GroupsAreCheap(step, shape)) return std::nullopt;
+  if (GroupsAreCheap(plan)) return std::nullopt;
   if (NotingIsFaster(step, shape, threads_, workers)) return std::nullopt;
   const int copies = CountCopies(plan, workers);
   const Costs costs(plan, ranges, copies, workers);

@@ -60,7 +60,7 @@ TallyScratch::TallyScratch(Arena& arena, const TallyPlan& plan) {
     *table = arena.Take<int32_t>(per_entry * shape.block());
   }
   upcoming = arena.Take<const std::byte*>(kMaxUpcoming);
-  packed = arena.Take(elements * SizeOf(plan.step.table.dtype));
+  packed = arena.Take(plan.HasOneDenseTable() ? 0 : elements * SizeOf(plan.step.table.dtype));
   const int64_t blocks =
       plan.kernel.merge != nullptr ? 0 : shape.entries().extent / (kFoldBlock - 1);
   const int64_t full_slots = std::min(per_lane, blocks);

@@ -52,7 +52,11 @@ class ScatterCall {
   Status Steps(Executor& executor) const {
     const Tensor& out = out_.given() ? out_ : in_.target;
     const bool has_updates = in_.updates.size > 0 && out.size > 0;
-    if (has_updates && executor.MayTally(in_.updates.size)) {
+    // The other steps sort the entries where the target cannot hold unfinished results.
+    const bool sorts =
+        in_.op != Op::kAssign && (in_.op == Op::kMean || !in_.include_self ||
+                                  (IsRealFloat(out.dtype) && SizeOf(out.dtype) == 2));
+    if (has_updates && executor.MayTally(in_.updates.size, sorts ? in_.updates.size : 0)) {
       if (const std::optional<Status> status = Tally(executor)) return *status;
     }
     Addressed at;

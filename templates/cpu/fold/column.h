@@ -3,6 +3,8 @@
 //
 // That hides the latency of the arithmetic, and costs one unpredictable branch for a whole vector
 // of runs. Lanes whose run has ended read on, and their terms are replaced by the neutral one.
+//
+// Only an exact reduction takes its terms in any order, so that lanes can span those of a long run.
 #ifndef SKATTER_TEMPLATES_CPU_FOLD_COLUMN_H_
 #define SKATTER_TEMPLATES_CPU_FOLD_COLUMN_H_
 
@@ -19,11 +21,46 @@
 namespace skatter::internal {
 namespace {
 
+constexpr int64_t kColumnAheadBytes = 4096;
+
 template <typename T>
 HWY_INLINE void CopyToRows(const std::byte* from, const FoldRows& to, int64_t first,
                            int64_t count) {
   for (int64_t i = 0; i < count; ++i)
     std::memcpy(to.Row(first + i), from + i * sizeof(T), sizeof(T));
+}
+
+template <class R, class D>
+HWY_INLINE hn::TFromD<D> FoldLanes(D /*d*/, hn::Vec<D> terms) {
+  if constexpr (kLanes<D> == 1) {
+    return hn::GetLane(terms);
+  } else {
+    const hn::Half<D> half;
+    typename R::template State<hn::Half<D>> state;
+    state.Add(hn::LowerHalf(half, terms), 0);
+    state.Add(hn::UpperHalf(half, terms), 1);
+    return FoldLanes<R>(half, state.Partial());
+  }
+}
+
+// Returns the partials of a vector's worth of runs.
+template <class R, class D>
+HWY_INLINE hn::Vec<D> FoldAlongRuns(D d, const hn::TFromD<D>* terms, const int32_t* bounds) {
+  using State = typename R::template State<D>;
+  hn::TFromD<D> partials[kLanes<D>];
+#pragma GCC unroll 1
+  for (int run = 0; run < kLanes<D>; ++run) {
+    State state;
+    int t = bounds[run];
+    for (; t + kLanes<D> <= bounds[run + 1]; t += kLanes<D>) {
+      __builtin_prefetch(reinterpret_cast<const std::byte*>(terms + t) + kColumnAheadBytes);
+      state.Add(hn::LoadU(d, terms + t), 0);
+    }
+    const auto live = hn::FirstN(d, bounds[run + 1] - t);
+    state.Add(hn::IfThenElse(live, hn::LoadU(d, terms + t), State::Neutral()), 0);
+    partials[run] = FoldLanes<R>(d, state.Partial());
+  }
+  return hn::LoadU(d, partials);
 }
 
 // `terms` are adjacent, already weighted, and readable for kFoldOverread more.
@@ -32,13 +69,15 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
   using D = hn::ScalableTag<Lane>;
   using State = typename R::template State<D>;
   constexpr int kSteps = kLanesPerBlock<D>;
-  constexpr int64_t kAheadBytes = 4096;
+  constexpr int kShortestAlong = 96;
   const D d;
   const hn::RebindToSigned<D> di;
   const int64_t out_bytes =
       args.out.partial ? sizeof(typename R::Partial) : sizeof(typename R::Value);
   const bool is_staged = reinterpret_cast<const std::byte*>(terms) != args.data;
   const bool adjacent = args.out.indices == nullptr && args.out.stride == out_bytes;
+  const auto* empty_value = reinterpret_cast<const typename R::Value*>(args.empty_value);
+  const auto empty = hn::Set(d, hn::GetLane(LoadWidened(hn::CappedTag<Lane, 1>(), empty_value)));
 
   for (int64_t run = 0; run < args.runs; run += kLanes<D>) {
     const int32_t* starts = args.bounds + run;
@@ -47,6 +86,9 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
 
     State state[1];
     Accumulate(state, [&](auto add) {
+      if constexpr (R::kIsExact) {
+        if (longest >= kShortestAlong) return add(0, FoldAlongRuns<R>(d, terms, starts), 0);
+      }
       auto left = counts;
       for (int step = 0; step < longest; step += kSteps) {
         // The runs are read side by side, which the hardware does not take for one stream. The
@@ -56,7 +98,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
         if (!is_staged) {
 #pragma GCC unroll 4
           for (size_t line = 0; line < kSteps * sizeof(hn::Vec<D>); line += kLine) {
-            __builtin_prefetch(later + kAheadBytes + line);
+            __builtin_prefetch(later + kColumnAheadBytes + line);
           }
         }
         hn::Vec<D> block[kSteps];
@@ -73,8 +115,15 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
     const int64_t runs = HWY_MIN(kLanes<D>, args.runs - run);
     const bool in_place = runs == kLanes<D> && adjacent;
     alignas(16) std::byte staged[kLanes<D> * sizeof(typename R::Partial)];
-    StoreState<R>(state[0], DivisorsOf<State>(d, counts), args.out.partial,
-                  in_place ? args.out.Row(run) : staged, 0);
+    std::byte* to = in_place ? args.out.Row(run) : staged;
+    const auto divisors = DivisorsOf<State>(d, counts);
+    if (args.out.partial) {
+      StoreState<R>(state[0], divisors, /*partial=*/true, to, 0);
+    } else {
+      const auto is_empty = hn::RebindMask(d, hn::Eq(counts, hn::Zero(di)));
+      StoreNarrowed(hn::IfThenElse(is_empty, empty, ResultOf(state[0], divisors)),
+                    reinterpret_cast<typename R::Value*>(to));
+    }
     if (!in_place && args.out.partial) {
       CopyToRows<typename R::Partial>(staged, args.out, run, runs);
     } else if (!in_place) {

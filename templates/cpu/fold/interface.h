@@ -42,7 +42,7 @@ enum class Residence : uint8_t { kL2, kNear, kFar };
 
 struct FoldArgs {
   // Run r is the terms from bounds[r] to bounds[r + 1], at most kFoldBlock of them. The lookahead
-  // repeats the last bound. The output row of an empty run is left unspecified.
+  // repeats the last bound. An empty run's output row is unspecified, but see FoldKernel.
   // For sub a run may have one term more, so that a block can be subtracted from a row of -0.
   const int32_t* bounds;
   int64_t runs;
@@ -68,6 +68,7 @@ struct FoldArgs {
   int64_t first_entry;
 
   FoldRows out;  // One row for each run.
+  const std::byte* empty_value;
   std::byte* scratch;
 };
 
@@ -83,6 +84,8 @@ struct FoldKernel {
   void (*run)(const FoldArgs&);
   void (*merge)(const MergeArgs&);
   int64_t partial_bytes;  // Of one element.
+  // Whether, at a width of 1, empty runs get the empty value, and adjacent terms need no `rows`.
+  bool has_plain_column = false;
 };
 
 }  // namespace skatter::internal

@@ -89,7 +89,7 @@ constexpr FoldKernel MakeRealFold() {
   using R = Recipe<Reduction, T, Lane>;
   // The partials of a difference carry their signs already.
   using OfPartials = std::conditional_t<kIs<Reduction, Sub>, Recipe<Sum, T, Lane>, R>;
-  return {Fold<R>, Merge<OfPartials>, sizeof(Lane)};
+  return {Fold<R>, Merge<OfPartials>, sizeof(Lane), !HasWinner<typename R::FullState>};
 }
 
 template <template <class> class Reduction, typename T>
@@ -111,7 +111,7 @@ constexpr FoldKernel MakeFold() {
       // A block's sum is exact in this float type. So is the truncated quotient: it lies at least
       // 1/256 from the next integer, which is no less than the spacing of the floats there.
       using Lane = std::conditional_t<sizeof(T) == 4, double, float>;
-      return {Fold<Recipe<Mean, T, Lane, __int128>>, MergeMean<T>, sizeof(__int128)};
+      return {Fold<Recipe<Mean, T, Lane, __int128>>, MergeMean<T>, sizeof(__int128), true};
     }
   } else {
     return MakeRealFold<Reduction, T, std::conditional_t<IsHalf<T>, float, T>>();

@@ -23,6 +23,9 @@ struct Recipe {
   using Lane = LaneT;
   using Partial = PartialT;
   using FullState = State<hn::ScalableTag<Lane>>;
+  // Whether the order of the terms changes no result.
+  static constexpr bool kIsExact = kIs<Reduction, Min> || kIs<Reduction, Max> ||
+                                   (kIs<Reduction, Sum> && std::is_integral_v<Lane>);
 };
 
 // The type of lanes that span runs. Smaller integers could not count a run's terms, and would take
