@@ -13,6 +13,7 @@
 #include "tests/support/isa.h"
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
+#include "tests/support/segment_call.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -23,7 +24,7 @@ SKATTER_TEST_ON_EACH_ISA(CpuPaths);
 
 // Two threads have a range of these slots each.
 constexpr int64_t kSlots = 9001;
-constexpr int64_t kEntries = 70'003;
+constexpr int64_t kEntries = 140'003;
 
 // A tally of one table checks the index as it goes: in the kernel, or with ranges in the sieve.
 TEST_P(CpuPaths, ATallyThatMeetsABadIndexWritesNothing) {
@@ -61,7 +62,7 @@ TEST_P(CpuPaths, SoDoesOneThatWorksItsSlotsOut) {
   args.at = {.form = Form::kElements, .index = Indices(index).View(shape), .wrap_negative = true};
   for (const int64_t threads : {1, 2}) {
     const ScatterCall call(args, {.num_threads = threads, .in_place = true});
-    EXPECT_TRUE(IsError(call.Run(), SKATTER_INDEX_OUT_OF_RANGE, {"index[70002, 2]"}));
+    EXPECT_TRUE(IsError(call.Run(), SKATTER_INDEX_OUT_OF_RANGE, {"index[140002, 2]"}));
     EXPECT_TRUE(SameBits(call.out, args.target));
   }
 }
@@ -121,6 +122,25 @@ TEST_P(CpuPaths, ATallyIntoAnotherTensor) {
       ScatterArgs args = RandomScatter(random, dtype, SKATTER_REDUCE_SUM, kSlots, {}, index);
       args.include_self = include_self;
       EXPECT_TRUE(SameBits(Scatter(args, {.num_threads = 2}), reference::Scatter(args)));
+    }
+  }
+}
+
+// Their partials are too many to be kept at once, and one of them is too long to share any.
+TEST(CpuFold, ManySegmentsOfAFewBlocks) {
+  Random random(6);
+  std::vector<int64_t> lengths = UniformIndices(random, 150, 600);
+  for (int64_t& length : lengths) length += 257;
+  lengths[100] = 256 * 256 + 1;
+  const std::vector<int64_t> offsets = OffsetsOf(lengths);
+  for (const skatter_reduce reduce : {SKATTER_REDUCE_MEAN, SKATTER_REDUCE_MAX}) {
+    const Array data =
+        RandomArray(random, kFloat32, {offsets.back(), 2}, ValuesFor(reduce, kFloat32));
+    for (const Dims& strides : {Dims{2, 1}, Dims{1, offsets.back()}}) {
+      EXPECT_TRUE(MatchesReference({.data = data.WithStrides(strides),
+                                    .offsets = Indices(offsets),
+                                    .reduce = reduce,
+                                    .return_arg = reduce == SKATTER_REDUCE_MAX}));
     }
   }
 }

@@ -52,16 +52,19 @@ int64_t FirstCoordinate(const TallyStep& step, const TallyShape& shape, int64_t 
 
 SlotRanges CutSlots(const TallyStep& step, const TallyShape& shape, int workers) {
   const int64_t extent = step.slots.extents[0];
-  // Scalars that stay in L1 are folded about as fast as they are sifted. From L2, ranges gain a
-  // third, which in a short job is less than waiting for the slowest thread costs.
-  const int64_t cached = shape.entries().extent < 8 * kManyEntries ? kL2Bytes / 4 : kL1Bytes;
-  const bool is_small = step.table.size == shape.slots() && shape.slots() * 4 <= cached;
-  if (shape.jobs() * 2 > workers || shape[0].batches > 1 || is_small ||
-      shape.entries().extent < kManyEntries) {
+  // Scalars that stay in L1 and fill no block are folded about as fast as they are sifted. On
+  // others, ranges gain a third, which in a short job is less than waiting for the slowest thread
+  // costs.
+  const int64_t entries = shape.entries().extent;
+  const bool is_quick = entries < 4 * kManyEntries ? shape.slots() * 4 <= kL2Bytes / 4
+                                                   : shape.slots() * 8 <= kL1Bytes &&
+                                                         entries < kFoldBlock / 2 * shape.slots();
+  const bool is_small = step.table.size == shape.slots() && is_quick;
+  if (shape.jobs() * 2 > workers || shape[0].batches > 1 || is_small || entries < kManyEntries) {
     return SlotRanges(extent);
   }
   const int64_t ranges = std::min(workers / shape.jobs(), SlotRanges::kMaxRanges);
-  return {extent, ranges, 1, shape.entries().extent,
+  return {extent, ranges, 1, entries,
           [&](int64_t entry) { return FirstCoordinate(step, shape, entry); }};
 }
 
@@ -86,16 +89,19 @@ bool LooksLocal(const TallyStep& step, const TallyShape& shape) {
 bool GroupsAreCheap(const TallyPlan& plan) {
   const TallyStep& step = plan.step;
   const TallyShape& shape = plan.shape;
-  // Sorted entries are groups as they are, which threads share however long they are. With about
-  // one scalar for each slot, a tally takes less time than finding them, but not than sifting.
+  const int64_t entries = shape.entries().extent;
+  // Groups of fewer scalars take longer than a tally, above all where each starts from the target.
+  const int64_t shortest = step.mode == FoldStep::Mode::kSegments ? 2 : 16;
+  const bool are_long = entries >= shortest * shape.slots();
+  // Sorted entries are groups as they are, which threads share however long they are. They also
+  // need no sieve to be sifted.
   if (shape.jobs() == 1 && shape.has_rows() && LooksSorted(step, shape)) {
-    return plan.could_use_table || shape.columns().extent > 1 ||
-           shape.entries().extent >= 2 * shape.slots();
+    return are_long || shape.columns().extent > 1 || plan.could_use_table;
   }
   // One sort serves all the batches that share an index, and short ones are then folded from L1.
-  const int64_t entries = shape.entries().extent;
   return shape.shares_index() && shape.all_batches() >= kSortCost / kTallyCost &&
-         shape.slots() <= entries && entries * SizeOf(step.updates.dtype) <= kL1Bytes / 2;
+         (are_long || (plan.could_use_table && shape.slots() <= entries)) &&
+         entries * SizeOf(step.updates.dtype) <= kL1Bytes / 2;
 }
 
 // How many threads could each have a copy of the accumulators, and enough updates to pay for it.

@@ -226,6 +226,24 @@ HWY_INLINE hn::Vec<D> Combine(D d, const A* first, const B* second) {
   return state.Partial();
 }
 
+// Folds one term into one element. A lone integer stays in a general register, since its round trip
+// through a vector would make the next update of the same element wait several times as long.
+template <template <class> class Reduction, class D, typename A, typename B>
+HWY_INLINE void CombineInto(D d, A* element, const B* term) {
+  constexpr bool kIsInteger = std::is_integral_v<A> && kLanes<D> == 1;
+  if constexpr (kIsInteger && kIs<Reduction, Sum>) {
+    *element += *term;
+  } else if constexpr (kIsInteger && kIs<Reduction, Sub>) {
+    *element -= *term;
+  } else if constexpr (kIsInteger && kIs<Reduction, Min>) {
+    *element = HWY_MIN(*element, *term);
+  } else if constexpr (kIsInteger && kIs<Reduction, Max>) {
+    *element = HWY_MAX(*element, *term);
+  } else {
+    StoreNarrowed(Combine<Reduction>(d, element, term), element);
+  }
+}
+
 template <class State>
 concept HasPreview = requires(State state, typename State::V term) { state.Preview(term); };
 

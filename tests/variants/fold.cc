@@ -38,6 +38,12 @@ void CheckWidthOne(FoldCases& cases) {
   for (const std::vector<int64_t>& lengths : endings) {
     ASSERT_TRUE(MatchesReference(cases.Make({.lengths = lengths})));
   }
+  // The blocks of neighbouring segments share vectors. An exact fold runs along each long one.
+  const std::vector<int64_t> medium = {257, 1000, 512, 2049, 95, 0, 96, 3, 300, 700, 0};
+  for (const Route& route : {Route{}, Route{.rows = true}}) {
+    ASSERT_TRUE(
+        MatchesReference(cases.Make({.lengths = medium, .route = route, .special_one_in = 900})));
+  }
 }
 
 // Narrow rows go up to 8 segments at a time, unless those are lopsided or at the end of the data.
@@ -60,8 +66,8 @@ void CheckNarrowRows(FoldCases& cases) {
   // The blocks of a long segment are side by side too, and leave partials.
   for (const int64_t width : {3, 6}) {
     for (const Route& route : {Route{}, Route{.rows = true}}) {
-      ASSERT_TRUE(MatchesReference(
-          cases.Make({.lengths = {11 * 256 + 7, 300}, .width = width, .route = route})));
+      ASSERT_TRUE(MatchesReference(cases.Make(
+          {.lengths = {11 * 256 + 7, 300, 513, 0, 1025, 257}, .width = width, .route = route})));
     }
   }
 }

@@ -61,8 +61,7 @@ struct Scatter {
         __builtin_prefetch(ElementOf<T>(args.updates, i + kScatterLookahead));
       }
       T* target = ElementOf<T>(args.table, i);
-      StoreNarrowed(Combine<Reduction>(OneElement(), target, ElementOf<T>(args.updates, i)),
-                    target);
+      CombineInto<Reduction>(OneElement(), target, ElementOf<T>(args.updates, i));
     }
   }
 
@@ -71,7 +70,7 @@ struct Scatter {
       for (int64_t column = 0; column < args.width; ++column) {
         T* target = ElementOf<T>(args.table, i, args.table.columns[column]);
         const T* update = ElementOf<T>(args.updates, i, args.updates.columns[column]);
-        StoreNarrowed(Combine<Reduction>(OneElement(), target, update), target);
+        CombineInto<Reduction>(OneElement(), target, update);
       }
     }
   }
@@ -152,8 +151,7 @@ struct Scatter {
   HWY_INLINE static void ApplyScalar(const ScatterScalarsArgs& args, int64_t slot,
                                      const std::byte* update) {
     auto* target = reinterpret_cast<T*>(args.table + slot * args.table_stride);
-    StoreNarrowed(Combine<Reduction>(OneElement(), target, reinterpret_cast<const T*>(update)),
-                  target);
+    CombineInto<Reduction>(OneElement(), target, reinterpret_cast<const T*>(update));
   }
 
   template <typename Slot, bool kCounted>

@@ -68,8 +68,7 @@ class Adder {
       hn::StoreU(Combine<Reduction>(d, row + last, update + last), d, row + last);
       hn::StoreU(low, d, row);
     } else {
-      const typename Table::One d;
-      hn::StoreU(Combine<Reduction>(d, accumulators_ + slot, update), d, accumulators_ + slot);
+      CombineInto<Reduction>(typename Table::One(), accumulators_ + slot, update);
     }
     if (Counts()) Table::Count(table_, counts_, slot, 1);
   }
