@@ -126,7 +126,7 @@ TEST_P(SharedIndex, ABadIndexInAnyPartWritesNothing) {
 TEST(LastUpdates, AlongAnyAxisWithAnyStrides) {
   Random random(6);
   std::vector<int64_t> index = IndexWithGaps(random);
-  for (const int64_t axis : {0, 1, 2}) {
+  for (const int32_t axis : {0, 1, 2}) {
     SCOPED_TRACE(axis);
     ScatterArgs args = RandomScatter(random, kInt16, SKATTER_REDUCE_ASSIGN, 1, {}, {0});
     Dims shape = {2, 3, 2};

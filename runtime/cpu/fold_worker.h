@@ -82,6 +82,7 @@ class FoldWorker {
   void AddSeeds(const Batch& batch, const Strip& strip, FoldArgs& args);
   const void* WeightsOf(const Batch& batch, const Strip& strip);
 
+  // In long_segments.cc.
   Range BeginLong(int64_t segment);
   void FoldLong(Range positions, const Strip& strip, const FoldRows& out);
   void FoldUnits(Range positions, int64_t unit, const Strip& strip, FoldRows out);

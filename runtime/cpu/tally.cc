@@ -1,4 +1,4 @@
-// Decides whether to tally, and shares the work between threads.
+// Decides whether to tally, and how threads share the work.
 //
 // Scalars and narrow rows are folded in less time than it takes to sort them, or even to write
 // their slots to memory. So a tally does neither. Threads share its jobs, and if those are too few,
@@ -6,7 +6,6 @@
 // instead (see tally_copies.h). Where the table is too large for the near caches, or many threads
 // would be idle, the updates are first dealt into buckets (see tally_rounds.h).
 #include <algorithm>
-#include <atomic>
 #include <cstdint>
 #include <optional>
 #include <ranges>
@@ -16,10 +15,10 @@
 #include "runtime/cpu/last_updates.h"
 #include "runtime/cpu/slot_ranges.h"
 #include "runtime/cpu/tally_copies.h"
+#include "runtime/cpu/tally_jobs.h"
 #include "runtime/cpu/tally_rounds.h"
 #include "runtime/cpu/tally_shape.h"
 #include "runtime/cpu/tally_worker.h"
-#include "runtime/items.h"
 #include "runtime/sizes.h"
 #include "templates/cpu/fold/interface.h"
 
@@ -50,16 +49,17 @@ int64_t FirstCoordinate(const TallyStep& step, const TallyShape& shape, int64_t 
   return value < 0 && step.slots.policy.wrap_negative ? value + step.slots.extents[0] : value;
 }
 
+// Scalars that stay in L1 and fill no block are folded about as fast as they are sifted. On others,
+// ranges gain a third, which in a short job is less than waiting for the slowest thread costs.
+bool OneThreadWillDo(int64_t entries, int64_t slots) {
+  if (entries < 4 * kManyEntries) return slots * 4 <= kL2Bytes / 4;
+  return slots * 8 <= kL1Bytes && entries < kFoldBlock / 2 * slots;
+}
+
 SlotRanges CutSlots(const TallyStep& step, const TallyShape& shape, int workers) {
   const int64_t extent = step.slots.extents[0];
-  // Scalars that stay in L1 and fill no block are folded about as fast as they are sifted. On
-  // others, ranges gain a third, which in a short job is less than waiting for the slowest thread
-  // costs.
   const int64_t entries = shape.entries().extent;
-  const bool is_quick = entries < 4 * kManyEntries ? shape.slots() * 4 <= kL2Bytes / 4
-                                                   : shape.slots() * 8 <= kL1Bytes &&
-                                                         entries < kFoldBlock / 2 * shape.slots();
-  const bool is_small = step.table.size == shape.slots() && is_quick;
+  const bool is_small = step.table.size == shape.slots() && OneThreadWillDo(entries, shape.slots());
   if (shape.jobs() * 2 > workers || shape[0].batches > 1 || is_small || entries < kManyEntries) {
     return SlotRanges(extent);
   }
@@ -167,17 +167,6 @@ bool PairsAreFaster(const TallyPlan& plan) {
          slots * 2 * plan.kernel.accumulator_bytes <= kL2Bytes;
 }
 
-// Whether the table is dense, fits in `room`, and moves there and back faster than an index that
-// no cache holds is read.
-bool IsWorthCopying(const TallyStep& step, int64_t room) {
-  constexpr int64_t kCachedIndexBytes = 8 << 20;
-  const Tensor& index = *step.slots.index;
-  const int64_t index_bytes = index.size * SizeOf(index.dtype);
-  const int64_t bytes = step.table.size * SizeOf(step.table.dtype);
-  return FlatStride(step.table) == SizeOf(step.table.dtype) && bytes + kLineBytes <= room &&
-         index_bytes >= std::max(8 * bytes, kCachedIndexBytes);
-}
-
 // Where the table itself could hold the accumulators, scatter.cc needs no sort either.
 bool SiftingIsFaster(const TallyPlan& plan, const SlotRanges& ranges) {
   const TallyShape& shape = plan.shape;
@@ -213,63 +202,6 @@ std::optional<Status> RunIfItFits(const Executor& executor, const TallyPlan& pla
   if (dry.peak() > arena.room()) return std::nullopt;
   const Arena::Scope scope(arena);
   return Way(plan, threads, workers, arena).Run(executor);
-}
-
-// Runs each job on each range. Returns nothing, with nothing done, if the arena has no room.
-std::optional<Status> RunJobs(const Executor& executor, const Threads& threads, Arena& arena,
-                              TallyPlan& plan, const SlotRanges& ranges, int workers) {
-  const TallyStep& step = plan.step;
-  const TallyShape& shape = plan.shape;
-  const LinearIndex& slots = step.slots;
-  const int64_t tasks = shape.jobs() * ranges.size();
-  const auto busy = static_cast<int>(std::min<int64_t>(workers, tasks));
-  Arena one_worker;
-  TallyScratch{one_worker, plan};
-  if (SaturatingMul(busy, one_worker.peak()) > arena.room()) return std::nullopt;
-
-  const Arena::Scope scope(arena);
-  std::byte* scratch = arena.Take(busy * one_worker.peak());
-
-  // A call that fails writes nothing, and to check first is to read the index twice. The workers of
-  // a single job have each read all of it before they write. Several jobs can work on a copy.
-  const bool refuses = slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
-  Tensor copy = step.table;
-  const bool works_on_copy = refuses && shape.jobs() > 1 && IsWorthCopying(step, arena.room());
-  if (works_on_copy) {
-    plan.checks = true;
-    plan.table_data = copy.data = arena.Take(copy.size * SizeOf(copy.dtype));
-    if (step.mode != FoldStep::Mode::kSegments)
-      executor.Copy(step.source != nullptr ? *step.source : step.table, copy);
-  } else if (refuses && shape.jobs() == 1 && !plan.UsesTable() &&
-             (step.source == nullptr || plan.HasOneDenseTable())) {
-    plan.checks = true;
-    if (step.source != nullptr) plan.source_data = step.source->data;
-  } else {
-    SKATTER_TRY(executor.Check(slots));
-    if (step.source != nullptr) executor.Copy(*step.source, step.table);
-  }
-  std::atomic<bool> faulty = false;
-  RangeQueue queue(busy, tasks);
-  threads.Run(busy, [&](int index) {
-    Arena own(scratch + index * one_worker.peak());
-    TallyWorker worker(plan, TallyScratch(own, plan));
-    queue.Drain(index, [&](Range mine) {
-      TallyJob next = shape[mine.begin / ranges.size()];
-      for (int64_t task = mine.begin; task < mine.end; ++task) {
-        const TallyJob job = next;
-        const bool has_next = task + 1 < mine.end;
-        if (has_next) next = shape[(task + 1) / ranges.size()];
-        const Range range = ranges[task % ranges.size()];
-        if (range.size() > 0 && !worker.Run(job, range, has_next ? &next : nullptr)) faulty = true;
-      }
-    });
-  });
-  if (faulty) {
-    SKATTER_TRY(executor.Check(slots));
-    return ChangedDuringCall(slots.index->name);
-  }
-  if (works_on_copy) executor.Copy(copy, step.table);
-  return Status();
 }
 
 }  // namespace
@@ -317,7 +249,7 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
   }
   plan.pairs = PairsAreFaster(plan);
   if (SiftingIsFaster(plan, ranges) || costs.grouping < costs.direct) return std::nullopt;
-  return RunJobs(*this, threads_, arena_, plan, ranges, workers);
+  return RunTallyJobs(*this, threads_, arena_, plan, ranges, workers);
 }
 
 }  // namespace skatter::internal::cpu

@@ -40,7 +40,8 @@ struct Accumulators {
   // `terms` fit the slot's block.
   HWY_INLINE static void Count(TallyTable& table, uint8_t* counts, int64_t slot, int64_t terms) {
     if constexpr (kRounds) {
-      if (HWY_UNLIKELY((counts[slot] += terms) == 0)) Carry(table, static_cast<int32_t>(slot));
+      counts[slot] += terms;
+      if (HWY_UNLIKELY(counts[slot] == 0)) Carry(table, static_cast<int32_t>(slot));
     } else {
       counts[slot] = kUpdated;
     }
