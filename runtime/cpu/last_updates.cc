@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/cpu/read_ahead.h"
 #include "runtime/cpu/scatter_worker.h"
 
 namespace skatter::internal::cpu {
@@ -15,19 +16,6 @@ constexpr int64_t kMoveCost = 32;
 constexpr int64_t kFewestPerSlot = 2;
 
 constexpr int64_t kPerLine = kLineBytes / sizeof(int32_t);
-
-template <typename Slot>
-void Note(const Slot* slots, Range entries, int32_t* last) {
-  constexpr int64_t kGroup = kLineBytes / sizeof(Slot);
-  constexpr int64_t kAhead = 2048 / sizeof(Slot);
-  int64_t entry = entries.begin;
-  for (; entry + kGroup <= entries.end; entry += kGroup) {
-    __builtin_prefetch(slots + entry + kAhead);
-#pragma GCC unroll 16
-    for (int64_t k = 0; k < kGroup; ++k) last[slots[entry + k]] = static_cast<int32_t>(entry + k);
-  }
-  for (; entry < entries.end; ++entry) last[slots[entry]] = static_cast<int32_t>(entry);
-}
 
 }  // namespace
 
@@ -52,8 +40,10 @@ LastUpdates::LastUpdates(const ScatterStep& step, const Threads& threads, int st
   threads.Run(stretches, [&](int stretch) {
     int32_t* last = tables_ + stretch * pitch_;
     std::fill_n(last, pitch_, -1);
-    step.slots.values.Visit(
-        [&](const auto* slots) { Note(slots, Part(step.slots.size, stretches, stretch), last); });
+    step.slots.values.Visit([&](const auto* slots) {
+      ForEachAhead(slots, Part(step.slots.size, stretches, stretch),
+                   [=](int64_t entry) { last[slots[entry]] = static_cast<int32_t>(entry); });
+    });
   });
 }
 
@@ -84,25 +74,16 @@ void LastUpdates::Move(const Strips& layout, const SieveKernel& sieve,
     int32_t last[kBatch];
     int64_t slots[kBatch + kScatterLookahead];
     int64_t rows[kBatch + kScatterLookahead];
-    int64_t columns[2][Strips::kPackedPanel];
     for (int64_t first = own.begin; first < own.end; first += kBatch) {
       const int64_t size = std::min(kBatch, own.end - first);
       Merge({first, first + size}, last);
       const int64_t count = sieve.run({last, 0, size, 0, 0, kMaxEntries, rows, slots});
-      if (step_.rows.data != nullptr) LookUp(step_.rows, rows, count);
-      std::fill_n(slots + count, kScatterLookahead, 0);
-      std::fill_n(rows + count, kScatterLookahead, 0);
-      for (int64_t index = strips.begin; index < strips.end; ++index) {
-        const Strip strip = layout[index];
-        ScatterFoldArgs args = {RowsOfStrip(layout, strip, kTarget, columns[kTarget]),
-                                RowsOfStrip(layout, strip, kUpdates, columns[kUpdates]), count,
-                                strip.width};
-        args.streaming = MayStream(step_, args.table, strip.width);
-        args.table.data += first * args.table.stride;
-        args.table.rows = slots;
-        args.updates.rows = rows;
-        assign.run(args);
-      }
+      ApplyList(step_, layout, strips, assign,
+                {.slots = slots,
+                 .entries = rows,
+                 .count = count,
+                 .first_slot = first,
+                 .may_stream = true});
     }
   });
 }

@@ -287,20 +287,7 @@ void Executor::ApplyToGroups(const ScatterStep& step, const Groups& groups,
     if (groups.order != nullptr) LookUp({groups.order, false}, rows, count);
     std::copy_n(rows, count, slots);
     LookUp(step.slots.values, slots, count);
-    if (step.rows.data != nullptr) LookUp(step.rows, rows, count);
-    std::fill_n(slots + count, kScatterLookahead, 0);
-    std::fill_n(rows + count, kScatterLookahead, 0);
-
-    int64_t columns[2][Strips::kPackedPanel];
-    for (int64_t index = 0; index < layout.size() && count > 0; ++index) {
-      const Strip strip = layout[index];
-      ScatterFoldArgs args = {RowsOfStrip(layout, strip, kTarget, columns[kTarget]),
-                              RowsOfStrip(layout, strip, kUpdates, columns[kUpdates]), count,
-                              strip.width};
-      args.table.rows = slots;
-      args.updates.rows = rows;
-      kernel.run(args);
-    }
+    ApplyList(step, layout, {0, layout.size()}, kernel, {slots, rows, count});
   });
 }
 

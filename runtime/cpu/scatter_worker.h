@@ -31,8 +31,19 @@ bool FoldsInBlocks(const ScatterStep& step);
 ScatterRows RowsOfStrip(const Strips& layout, const Strip& strip, ScatterOperand operand,
                         int64_t* columns);
 
-// Whether rows that are assigned only once may bypass the cache.
-bool MayStream(const ScatterStep& step, const ScatterRows& table, int64_t width);
+// Update i is entries[i], and goes to first_slot + slots[i]. Both tables have room for the
+// lookahead.
+struct UpdateList {
+  int64_t* slots;
+  int64_t* entries;
+  int64_t count;
+  int64_t first_slot = 0;
+  bool may_stream = false;  // Only for an assignment that names no slot twice.
+};
+
+// Applies the updates in order, strip by strip. It overwrites `entries`.
+void ApplyList(const ScatterStep& step, const Strips& layout, Range strips,
+               const ScatterFoldKernel& kernel, const UpdateList& list);
 
 struct ScatterKernels {
   const SieveKernel& sieve;

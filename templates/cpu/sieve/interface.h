@@ -7,7 +7,7 @@
 namespace skatter::internal {
 
 struct SieveArgs {
-  const void* index;  // Adjacent values, none of them negative.
+  const void* index;  // Adjacent values.
   int64_t begin;      // The entries to look at.
   int64_t end;
   int64_t next;  // Where the next call will begin, to prefetch.
