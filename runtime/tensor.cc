@@ -278,8 +278,14 @@ ShapeText::ShapeText(std::span<const int64_t> shape) {
 }
 
 DTypeText::DTypeText(DLDataType dtype) {
+  // In the order of their codes, from kDLFloat8_e3m4 on.
+  static constexpr const char* kFloat8s[] = {"e3m4",     "e4m3", "e4m3b11fnuz", "e4m3fn",
+                                             "e4m3fnuz", "e5m2", "e5m2fnuz",    "e8m0fnu"};
   if (const std::optional<DType> known = FindDType(dtype)) {
     std::snprintf(text_, sizeof(text_), "%s", Name(*known));
+  } else if (dtype.code >= kDLFloat8_e3m4 && dtype.code <= kDLFloat8_e8m0fnu && dtype.bits == 8 &&
+             dtype.lanes == 1) {
+    std::snprintf(text_, sizeof(text_), "float8_%s", kFloat8s[dtype.code - kDLFloat8_e3m4]);
   } else {
     std::snprintf(text_, sizeof(text_), "DLPack type (code %d, %d bits, %d lanes)", dtype.code,
                   dtype.bits, dtype.lanes);

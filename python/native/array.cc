@@ -1,12 +1,16 @@
 #include "python/native/array.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
+#include <string_view>
 
 #include "python/native/dlpack_exchange.h"
 #include "python/native/dtypes.h"
 #include "python/native/numpy_api.h"
+#include "python/native/results.h"
 #include "python/native/scalars.h"
+#include "python/native/torch_tensor.h"
 
 namespace skatter::python {
 namespace {
@@ -58,16 +62,32 @@ bool IsElementAligned(PyArrayObject* array) {
   return PyArray_ISALIGNED(array) && (stride_bits & (PyArray_ITEMSIZE(array) - 1)) == 0;
 }
 
-// An aligned copy with the dtype `descr`. What was broadcast stays so, and takes no memory.
-nb::object CopyAs(nb::handle array, nb::handle descr) {
+// The array with one slice of each axis that is broadcast, so that a copy takes no more memory.
+nb::object StoredPart(nb::handle array) {
   nb::list stored = NewList();
   for (int axis = 0; axis < PyArray_NDIM(AsNumPy(array)); ++axis) {
     const bool is_broadcast = PyArray_STRIDE(AsNumPy(array), axis) == 0;
     stored.append(Own(PySlice_New(nullptr, is_broadcast ? nb::int_(1).ptr() : nullptr, nullptr)));
   }
   stored.append(nb::ellipsis());
-  const nb::object copy = array[nb::tuple(stored)].attr(Text("astype"))(descr);
-  return nb::module_::import_("numpy").attr(Text("broadcast_to"))(copy, array.attr(Text("shape")));
+  return array[nb::tuple(stored)];
+}
+
+// An aligned copy with the dtype `descr`. What was broadcast stays so. With `most`, larger values
+// are lowered to it.
+nb::object CopyAs(nb::handle array, nb::handle descr, nb::handle most = {}) {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  const nb::object stored = StoredPart(array);
+  const auto element_bytes = nb::cast<double>(descr.attr(Text("itemsize")));
+  CheckFitsInMemory(element_bytes * static_cast<double>(PyArray_SIZE(AsNumPy(stored))),
+                    "a converted copy of an argument");
+  const nb::object copy = stored.attr(Text("astype"))(descr);
+  if (most.is_valid()) {
+    const nb::object same_bits = copy.attr(Text("view"))(DtypeOf(array));
+    numpy.attr(Text("minimum"))(same_bits, DtypeOf(array).attr(Text("type"))(most),
+                                nb::arg("out") = same_bits);
+  }
+  return numpy.attr(Text("broadcast_to"))(copy, array.attr(Text("shape")));
 }
 
 Array ViewOrCopy(const Placement& place, nb::object array, DLDataType dtype) {
@@ -77,10 +97,8 @@ Array ViewOrCopy(const Placement& place, nb::object array, DLDataType dtype) {
 
 DLPackView ViewKnownDtype(const Placement& place, nb::handle object, const char* name) {
   DLPackView view = ViewForReading(object, name, place.cuda());
-  if (const DLDataType dtype = view.tensor.dtype; DtypeName(dtype) == nullptr) {
-    Raise(PyExc_TypeError, "%s has an unsupported dtype (DLPack code %d, %d bits, %d lanes)", name,
-          dtype.code, dtype.bits, dtype.lanes);
-  }
+  if (DtypeName(view.tensor.dtype) == nullptr)
+    RaiseUnsupportedDtype(object, view.tensor.dtype, name);
   return view;
 }
 
@@ -94,17 +112,84 @@ void CheckOpaqueDtype(nb::handle array, DLDataType dtype, const char* name, cons
 
 bool IsIndexDtype(DLDataType dtype) { return dtype.code == kDLInt && dtype.bits >= 32; }
 
-// The index type that holds every value of `dtype`. uint64 has none.
+// The type that an index of `dtype` is converted to.
 DLDataType WidenedDtype(DLDataType dtype, const char* name) {
-  if ((dtype.code != kDLInt && dtype.code != kDLUInt) || dtype.bits == 64) {
-    Raise(PyExc_TypeError, "%s has dtype %s, and must be int32 or int64; convert it to one of them",
+  // Nothing but `ids` can take bools, since NumPy would read such an index as a mask.
+  if (dtype.code == kDLBool && std::string_view(name) != "ids") {
+    Raise(PyExc_TypeError,
+          "%s has dtype bool, and must hold integers; convert a mask to positions with nonzero()",
+          name);
+  }
+  if (dtype.code != kDLInt && dtype.code != kDLUInt && dtype.code != kDLBool) {
+    Raise(PyExc_TypeError, "%s has dtype %s, and must hold integers; convert it to int32 or int64",
           name, DtypeName(dtype));
   }
   return dtype.bits < 32 ? kInt32 : kInt64;
 }
 
-Array Cast(const Placement& place, nb::handle numpy_array, DLDataType dtype) {
-  return {CopyAs(numpy_array, ToNumPyDtype(dtype)), dtype, place.cuda()};
+// A NumPy array over a tensor that is in host memory.
+nb::object NumPyViewOf(DLPackView view) {
+  const DLTensor& tensor = view.tensor;
+  npy_intp strides[SKATTER_MAX_RANK];
+  for (int axis = 0; tensor.strides != nullptr && axis < tensor.ndim; ++axis) {
+    strides[axis] =
+        static_cast<npy_intp>(static_cast<uint64_t>(tensor.strides[axis]) * BytesOf(tensor.dtype));
+  }
+  auto* stolen = reinterpret_cast<PyArray_Descr*>(ToNumPyDtype(tensor.dtype).release().ptr());
+  nb::object array =
+      Own(PyArray_NewFromDescr(&PyArray_Type, stolen, tensor.ndim, tensor.shape,
+                               tensor.strides != nullptr ? strides : nullptr,
+                               static_cast<char*>(tensor.data) + tensor.byte_offset, 0, nullptr));
+  if (PyArray_SetBaseObject(AsNumPy(array), view.owner.release().ptr()) < 0)
+    throw nb::python_error();
+  return array;
+}
+
+// What becomes of a uint64 that is past int64.
+enum class Overflow { kSaturate, kWrap };
+
+Array ImportNumPyIndex(const Placement& place, nb::object array, const char* name,
+                       Overflow overflow) {
+  const DLDataType dtype = FromNumPyDtype(array, name);
+  if (IsIndexDtype(dtype)) return ViewOrCopy(place, std::move(array), dtype);
+  const bool is_empty = IsRealFloat(dtype) && PyArray_SIZE(AsNumPy(array)) == 0;
+  const DLDataType wide = is_empty ? kInt64 : WidenedDtype(dtype, name);
+  nb::object most;
+  if (SameDtype(dtype, kUint64)) {
+    place.NoteUint64Index(name, array);
+    if (overflow == Overflow::kSaturate) most = Own(PyLong_FromLong(INT64_MAX));
+  }
+  return {CopyAs(array, ToNumPyDtype(wide), most), wide, place.cuda()};
+}
+
+Array ImportIntegers(const Placement& place, nb::handle object, const char* name,
+                     Overflow overflow) {
+  if (!IsForeignArray(object))
+    return ImportNumPyIndex(place, ToNumPy(object, name), name, overflow);
+  DLPackView view = ViewKnownDtype(place, object, name);
+  DLTensor& tensor = view.tensor;
+  if (IsIndexDtype(tensor.dtype)) return Array(std::move(view));
+
+  const bool is_empty = std::count(tensor.shape, tensor.shape + tensor.ndim, 0) > 0;
+  const DLDataType wide =
+      is_empty && IsRealFloat(tensor.dtype) ? kInt64 : WidenedDtype(tensor.dtype, name);
+  CudaCall* cuda = place.cuda();
+  const DLDeviceType device = tensor.device.device_type;
+  // The runtime says what is wrong with an array that is on another device, or has no data.
+  const bool is_readable =
+      (cuda != nullptr || device == kDLCPU || device == kDLCUDAHost) && tensor.data != nullptr;
+  if (is_empty) tensor.dtype = wide;
+  if (is_empty || !is_readable) return Array(std::move(view));
+  if (cuda == nullptr) return ImportNumPyIndex(place, NumPyViewOf(std::move(view)), name, overflow);
+
+  if (SameDtype(tensor.dtype, kUint64)) {
+    place.NoteUint64Index(name, object);
+    if (overflow == Overflow::kWrap) {
+      tensor.dtype = kInt64;
+      return Array(std::move(view));
+    }
+  }
+  return Array(ViewForReading(cuda->Widen(object, name, tensor.dtype, wide), name, cuda));
 }
 
 }  // namespace
@@ -198,23 +283,11 @@ Array ImportMovedLike(const Placement& place, nb::handle object, const char* nam
 }
 
 Array ImportIndex(const Placement& place, nb::handle object, const char* name) {
-  if (IsForeignArray(object)) {
-    DLPackView view = ViewKnownDtype(place, object, name);
-    if (IsIndexDtype(view.tensor.dtype)) return Array(std::move(view));
-    const DLDataType wide = WidenedDtype(view.tensor.dtype, name);
-    if (CudaCall* cuda = place.cuda()) {
-      const nb::object widened = cuda->Widen(object, name, view.tensor.dtype, wide);
-      return Array(ViewForReading(widened, name, cuda));
-    }
-    const nb::object from_dlpack = nb::module_::import_("numpy").attr(Text("from_dlpack"));
-    return Cast(place, ToNumPy(from_dlpack(ResolveLazyBits(object)), name), wide);
-  }
-  nb::object array = ToNumPy(object, name);
-  const DLDataType dtype = FromNumPyDtype(array, name);
-  if (IsIndexDtype(dtype)) return ViewOrCopy(place, std::move(array), dtype);
-  // NumPy makes an empty list float64.
-  const bool is_empty_list = IsList(object) && PyArray_SIZE(AsNumPy(array)) == 0;
-  return Cast(place, array, is_empty_list ? kInt64 : WidenedDtype(dtype, name));
+  return ImportIntegers(place, object, name, Overflow::kSaturate);
+}
+
+Array ImportCoordinates(const Placement& place, nb::handle object, const char* name) {
+  return ImportIntegers(place, object, name, Overflow::kWrap);
 }
 
 Array ImportOptionalIndex(const Placement& place, nb::handle object, const char* name) {
@@ -223,7 +296,10 @@ Array ImportOptionalIndex(const Placement& place, nb::handle object, const char*
 
 Array ImportOutput(const Placement& place, nb::handle object, const char* name,
                    const Array& input) {
-  if (IsForeignArray(object)) return Array(ViewForWriting(object, name, place.cuda()));
+  if (IsForeignArray(object)) {
+    if (IsTorchTensor(object)) place.NoteWrite(object);
+    return Array(ViewForWriting(object, name, place.cuda()));
+  }
   if (!PyArray_Check(object.ptr())) {
     Raise(PyExc_TypeError, "%s must be an array, not %S", name, nb::inst_name(object).ptr());
   }

@@ -60,10 +60,15 @@ Array ImportMoved(const Placement& place, nb::handle object, const char* name);
 Array ImportMovedLike(const Placement& place, nb::handle object, const char* name,
                       const Array& like);
 
-// As ImportValues, but the result is int32 or int64: smaller integers are widened.
+// As ImportValues, but the result is int32 or int64. Other integers are converted, and so are bools
+// where `name` is "ids". A uint64 past int64 becomes INT64_MAX, which is beyond every axis. An
+// empty array may hold floats, as np.array([]) does.
 Array ImportIndex(const Placement& place, nb::handle object, const char* name);
 
-// The same, but None stands for an argument that was not given.
+// The same for COO coordinates, among which INT64_MAX is valid. A uint64 past it becomes negative.
+Array ImportCoordinates(const Placement& place, nb::handle object, const char* name);
+
+// As ImportIndex, but None stands for an argument that was not given.
 Array ImportOptionalIndex(const Placement& place, nb::handle object, const char* name);
 
 // An array to write to, which is never converted. `input` is what its elements may be moved from.

@@ -9,18 +9,11 @@
 
 namespace skatter::python {
 
-// The table of the array's own class, or null. A subclass may have other ideas of its memory.
-const DLPackExchangeAPI* ExchangeOf(nb::handle array);
-
-// Whether its class is the last that ExchangeOf() found a table in, which takes no time to tell.
+// Whether its class is the last in which a table was found, which takes no time to tell.
 bool IsKnownToExchange(nb::handle object);
 
 // Nothing if __dlpack__ has to see the array, be it only to say why it cannot be shared.
 std::optional<DLPackView> ViewByExchange(nb::handle array);
-
-// A new row-major CPU array of the table's library. The view's owner is that array.
-DLPackView NewByExchange(const DLPackExchangeAPI& exchange, const skatter_shape& shape,
-                         DLDataType dtype);
 
 }  // namespace skatter::python
 

@@ -7,22 +7,10 @@
 #include "python/native/cuda_call.h"
 #include "python/native/dlpack_exchange.h"
 #include "python/native/options.h"
+#include "python/native/torch_tensor.h"
 
 namespace skatter::python {
 namespace {
-
-bool IsTorchTensor(nb::handle array) {
-  static const nb::handle method = Intern("resolve_neg");
-  return nb::hasattr(array, method);
-}
-
-// Autograd may have saved the old values, and has to learn that they are gone.
-void IncrementVersion(nb::handle tensor) {
-  // PyTorch has imported it, and importing it again would take as long as a small call.
-  static const nb::handle module = Intern("torch.autograd.graph");
-  static const nb::handle function = Intern("increment_version");
-  Own(PyObject_GetItem(PyImport_GetModuleDict(), module.ptr())).attr(function)(tensor);
-}
 
 // Kernels read managed memory as they do a GPU's own.
 bool IsCuda(int device_type) { return device_type == kDLCUDA || device_type == kDLCUDAManaged; }
@@ -87,12 +75,18 @@ Export Import(nb::handle array, const char* name, CudaCall* cuda, bool for_writi
   return result;
 }
 
-}  // namespace
-
-nb::object ResolveLazyBits(nb::handle array) {
-  if (!IsTorchTensor(array)) return nb::borrow(array);
-  return array.attr(Text("resolve_conj"))().attr(Text("resolve_neg"))();
+Export ImportTorchTensor(nb::handle tensor, const char* name, CudaCall* cuda, bool for_writing) {
+  try {
+    Export result = Import(tensor, name, cuda, for_writing);
+    CheckTensorExport(tensor, result.view.tensor, name);
+    return result;
+  } catch (const nb::python_error& error) {
+    ExplainRefusedExport(tensor, error, name);
+    throw;
+  }
 }
+
+}  // namespace
 
 nb::object RequestCapsule(nb::handle method, intptr_t stream) {
   return Request(method, nb::arg("stream") = stream);
@@ -101,7 +95,9 @@ nb::object RequestCapsule(nb::handle method, intptr_t stream) {
 std::optional<int> CudaDeviceOf(nb::handle array, const char* name) {
   // PyTorch's __dlpack_device__ takes longer than a small call, and may ask the driver.
   static const nb::handle is_cuda = Intern("is_cuda");
-  if (nb::getattr(array, is_cuda, nb::none()).is(Py_False)) return std::nullopt;
+  const nb::object answer = nb::getattr(array, is_cuda, nb::none());
+  if (answer.is(Py_False)) return std::nullopt;
+  if (!answer.is(Py_True) && !answer.is_none()) RefuseFxProxy(array, name);
   const nb::object method = nb::getattr(array, Text("__dlpack_device__"), nb::none());
   if (method.is_none()) return std::nullopt;
   const nb::object device = Ask(name, method);
@@ -111,20 +107,15 @@ std::optional<int> CudaDeviceOf(nb::handle array, const char* name) {
 
 DLPackView ViewForReading(nb::handle array, const char* name, CudaCall* cuda) {
   if (auto view = cuda == nullptr ? ViewByExchange(array) : std::nullopt) return std::move(*view);
-  return Import(ResolveLazyBits(array), name, cuda, /*for_writing=*/false).view;
+  if (!IsTorchTensor(array)) return Import(array, name, cuda, /*for_writing=*/false).view;
+  return ImportTorchTensor(ReadableTensor(array, name), name, cuda, /*for_writing=*/false).view;
 }
 
 DLPackView ViewForWriting(nb::handle array, const char* name, CudaCall* cuda) {
+  if (auto view = cuda == nullptr ? ViewByExchange(array) : std::nullopt) return std::move(*view);
   const bool is_torch = IsTorchTensor(array);
-  if (auto view = cuda == nullptr ? ViewByExchange(array) : std::nullopt) {
-    if (is_torch) IncrementVersion(array);
-    return std::move(*view);
-  }
-  if (is_torch &&
-      (nb::bool_(array.attr(Text("is_neg"))()) || nb::bool_(array.attr(Text("is_conj"))()))) {
-    Raise(PyExc_ValueError, "%s is a negated or conjugated view; pass a plain tensor", name);
-  }
-  Export result = Import(array, name, cuda, /*for_writing=*/true);
+  if (is_torch) CheckWritableTensor(array, name);
+  Export result = (is_torch ? ImportTorchTensor : Import)(array, name, cuda, /*for_writing=*/true);
   // Without flags, JAX's immutable arrays look like any other. PyTorch's tensors are all mutable.
   if (!result.flags && !is_torch) {
     Raise(PyExc_ValueError,
@@ -136,7 +127,6 @@ DLPackView ViewForWriting(nb::handle array, const char* name, CudaCall* cuda) {
   if (flags & DLPACK_FLAG_BITMASK_IS_COPIED) {
     Raise(PyExc_ValueError, "%s exports a copy of itself, so the result would be lost", name);
   }
-  if (is_torch) IncrementVersion(array);
   return std::move(result.view);
 }
 

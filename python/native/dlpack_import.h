@@ -17,10 +17,6 @@ struct DLPackView {
   DLTensor tensor;
 };
 
-// PyTorch defers a negation or conjugation with a bit on the tensor, which DLPack does not carry.
-// Returns a copy of such a tensor with the bit applied, and any other array as it is.
-nb::object ResolveLazyBits(nb::handle array);
-
 // Calls a __dlpack__ method of an array on a GPU, for a consumer with that stream.
 nb::object RequestCapsule(nb::handle method, intptr_t stream);
 

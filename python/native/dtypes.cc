@@ -1,11 +1,16 @@
 #include "python/native/dtypes.h"
 
 #include <bit>
+#include <optional>
+#include <string_view>
 
 #include "python/native/numpy_api.h"
+#include "runtime/tensor.h"
 
 namespace skatter::python {
 namespace {
+
+using internal::DTypeText;
 
 // ml_dtypes registers bfloat16 at run time, so it has no fixed type number.
 constexpr DLDataType kBfloat16 = {kDLBfloat, 16, 1};
@@ -37,17 +42,19 @@ constexpr Dtype kDtypes[] = {
     {NPY_ULONGLONG, {kDLUInt, 64, 1}, "uint64"},
 };
 
-// ml_dtypes gives them DLPack's names.
-constexpr Dtype kFloat8s[] = {
-    {NPY_NOTYPE, {kDLFloat8_e3m4, 8, 1}, "float8_e3m4"},
-    {NPY_NOTYPE, {kDLFloat8_e4m3, 8, 1}, "float8_e4m3"},
-    {NPY_NOTYPE, {kDLFloat8_e4m3b11fnuz, 8, 1}, "float8_e4m3b11fnuz"},
-    {NPY_NOTYPE, {kDLFloat8_e4m3fn, 8, 1}, "float8_e4m3fn"},
-    {NPY_NOTYPE, {kDLFloat8_e4m3fnuz, 8, 1}, "float8_e4m3fnuz"},
-    {NPY_NOTYPE, {kDLFloat8_e5m2, 8, 1}, "float8_e5m2"},
-    {NPY_NOTYPE, {kDLFloat8_e5m2fnuz, 8, 1}, "float8_e5m2fnuz"},
-    {NPY_NOTYPE, {kDLFloat8_e8m0fnu, 8, 1}, "float8_e8m0fnu"},
-};
+bool IsFloat8(DLDataType dtype) {
+  return dtype.code >= kDLFloat8_e3m4 && dtype.code <= kDLFloat8_e8m0fnu && dtype.bits == 8 &&
+         dtype.lanes == 1;
+}
+
+// ml_dtypes gives its 8-bit floats the names that DLPack does.
+std::optional<DLDataType> FindFloat8(nb::handle numpy_dtype) {
+  const nb::object name = numpy_dtype.attr(Text("name"));
+  for (DLDataType dtype = {kDLFloat8_e3m4, 8, 1}; IsFloat8(dtype); ++dtype.code) {
+    if (name.equal(Text(DTypeText(dtype).c_str()))) return dtype;
+  }
+  return std::nullopt;
+}
 
 const Dtype* Find(DLDataType dtype) {
   for (const Dtype& entry : kDtypes) {
@@ -77,6 +84,29 @@ const DLDataType* KnownDtype(nb::handle array, const char* name) {
   return IsBfloat16(array) ? &kBfloat16 : nullptr;
 }
 
+constexpr char kFloat8Fix[] =
+    "only gather, transpose and assign take 8-bit floats, so convert it to float32";
+
+// Values of numpy.dtype.kind.
+constexpr char kStrings[] = "SUT";
+constexpr char kDatesAndDurations[] = "Mm";
+
+bool IsOfKind(nb::handle dtype, std::string_view kinds) {
+  return kinds.find(reinterpret_cast<PyArray_Descr*>(dtype.ptr())->kind) != std::string_view::npos;
+}
+
+// What to do about a NumPy dtype that no kernel computes with.
+const char* FixFor(nb::handle dtype) {
+  if (IsOfKind(dtype, kStrings)) {
+    return "number the strings with np.unique(x, return_inverse=True), or parse them with x.astype";
+  }
+  if (IsOfKind(dtype, kDatesAndDurations)) {
+    return "pass x.view(np.int64), where NaT is the least value, and view a result as x.dtype";
+  }
+  if (FindFloat8(dtype)) return kFloat8Fix;
+  return "convert it with x.astype to bool, an integer, or a float of 16 to 64 bits";
+}
+
 nb::object NamedDtype(const char* name) {
   try {
     return nb::module_::import_("numpy").attr(Text("dtype"))(name);
@@ -102,9 +132,19 @@ const char* DtypeName(DLDataType dtype) {
 
 DLDataType FromNumPyDtype(nb::handle array, const char* name) {
   if (const DLDataType* known = KnownDtype(array, name)) return *known;
+  Raise(PyExc_TypeError, "%s has the unsupported dtype %S; %s", name, DtypeOf(array).ptr(),
+        FixFor(DtypeOf(array)));
+}
+
+void RaiseUnsupportedDtype(nb::handle array, DLDataType dtype, const char* name) {
+  const DTypeText text(dtype);
+  if (IsFloat8(dtype)) {
+    Raise(PyExc_TypeError, "%s has the unsupported dtype %s; %s", name, text.c_str(), kFloat8Fix);
+  }
   Raise(PyExc_TypeError,
-        "%s has the unsupported dtype %S; convert it to a numeric one with np.asarray(x, dtype)",
-        name, DtypeOf(array).ptr());
+        "%s has the unsupported dtype %S; convert it to bool, an integer, or a float or complex "
+        "type that NumPy has",
+        name, nb::getattr(array, Text("dtype"), Text(text.c_str())).ptr());
 }
 
 DLDataType MovedFromNumPyDtype(nb::handle array, const char* name) {
@@ -116,12 +156,13 @@ DLDataType MovedFromNumPyDtype(nb::handle array, const char* name) {
       bytes > 16 || !std::has_single_bit(bytes)) {
     Raise(PyExc_TypeError,
           "%s has the unsupported dtype %S; convert it to one of 1, 2, 4, 8 or 16 bytes, in native "
-          "order and with no objects",
-          name, dtype.ptr());
+          "order and with no objects%s",
+          name, dtype.ptr(),
+          IsOfKind(dtype, kStrings)
+              ? ", or number the strings with np.unique(x, return_inverse=True)"
+              : "");
   }
-  for (const Dtype& entry : kFloat8s) {
-    if (bytes == 1 && dtype.attr(Text("name")).equal(nb::str(entry.name))) return entry.dlpack;
-  }
+  if (const auto float8 = bytes == 1 ? FindFloat8(dtype) : std::nullopt) return *float8;
   return {kDLOpaqueHandle, 8, static_cast<uint16_t>(bytes)};
 }
 
@@ -130,11 +171,9 @@ nb::object ToNumPyDtype(DLDataType dtype) {
     if (entry->numpy == NPY_NOTYPE) return NamedDtype(entry->name);
     return Own(reinterpret_cast<PyObject*>(PyArray_DescrFromType(entry->numpy)));
   }
-  for (const Dtype& entry : kFloat8s) {
-    if (SameDtype(entry.dlpack, dtype)) return NamedDtype(entry.name);
-  }
-  Raise(PyExc_TypeError, "NumPy has no dtype for DLPack code %d, %d bits, %d lanes", dtype.code,
-        dtype.bits, dtype.lanes);
+  const DTypeText text(dtype);
+  if (IsFloat8(dtype)) return NamedDtype(text.c_str());
+  Raise(PyExc_TypeError, "NumPy has no dtype for the %s", text.c_str());
 }
 
 }  // namespace skatter::python

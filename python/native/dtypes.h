@@ -8,6 +8,7 @@ namespace skatter::python {
 
 inline constexpr DLDataType kInt32 = {kDLInt, 32, 1};
 inline constexpr DLDataType kInt64 = {kDLInt, 64, 1};
+inline constexpr DLDataType kUint64 = {kDLUInt, 64, 1};
 inline constexpr DLDataType kFloat64 = {kDLFloat, 64, 1};
 
 constexpr bool SameDtype(DLDataType a, DLDataType b) {
@@ -29,8 +30,11 @@ const DLDataType* FindDtype(int numpy_type);
 // The element type of the NumPy array that was given for argument `name`, or a TypeError.
 DLDataType FromNumPyDtype(nb::handle array, const char* name);
 
-// The same, where elements are only moved. A type that DLPack has no code for is some opaque bytes,
-// so only NumPy can tell two of those apart.
+// Raises TypeError for an array of another library, whose `dtype` has no DtypeName.
+[[noreturn]] void RaiseUnsupportedDtype(nb::handle array, DLDataType dtype, const char* name);
+
+// As FromNumPyDtype, where elements are only moved. A type that DLPack has no code for is some
+// opaque bytes, so only NumPy can tell two of those apart.
 DLDataType MovedFromNumPyDtype(nb::handle array, const char* name);
 
 // The numpy.dtype for a type that has a DtypeName, or one of ml_dtypes' 8-bit floats.

@@ -122,7 +122,9 @@ nb::object CallScatter(const Placement& place, Query query, Function function,
                        const ScatterGiven& given, Index index, const ScatterKeywords& keywords) {
   const skatter_scatter_options options = keywords.Parse();
   const int32_t rule = ParseRule(given.rule);
-  const Array target = ImportMoved(place, given.target, "target");
+  const Array target = rule == SKATTER_RULE_PASSTHROUGH
+                           ? ImportMoved(place, given.target, "target")
+                           : ImportValues(place, given.target, "target");
   const Array updates = ImportMovedLike(place, given.updates, "updates", target);
   const Array grad = ImportMovedLike(place, given.grad, "grad", target);
   const Gradients gradients(place, given.out, given.needs, given.target, target, updates);

@@ -10,6 +10,7 @@
 #include "python/native/numpy_api.h"
 #include "python/native/options.h"
 #include "python/native/plan.h"
+#include "python/native/torch_tensor.h"
 
 namespace skatter::python {
 namespace {
@@ -22,8 +23,9 @@ std::optional<int> DeviceOf(const Argument& argument) {
   if (!object.is_valid() || object.is_none()) return std::nullopt;
   if (PyArray_Check(object.ptr())) return kHost;
   if (IsKnownToExchange(object)) return CudaDeviceOf(object, argument.name).value_or(kHost);
-  if (const Plan* plan = AsPlan(object, argument.name)) {
-    return plan->origin() != nullptr ? plan->get().device.device_id : kHost;
+  if (const nb::object plan = FindPlan(object, argument.name)) {
+    const Plan& own = *nb::inst_ptr<Plan>(plan);
+    return own.origin() != nullptr ? own.get().device.device_id : kHost;
   }
   if (!IsForeignArray(object)) return std::nullopt;
   return CudaDeviceOf(object, argument.name).value_or(kHost);
@@ -63,9 +65,27 @@ Placement::Placement(std::initializer_list<Argument> inputs, nb::handle out, nb:
     }
   });
   if (device == kHost) return;
-  const Plan* plan = AsPlan(leader.object, leader.name);
-  cuda_ = std::make_unique<CudaCall>(leader.name, leader.object,
-                                     plan != nullptr ? plan->origin() : nullptr, device, checks);
+  const nb::object plan = FindPlan(leader.object, leader.name);
+  const PlanOrigin* origin = plan.is_valid() ? nb::inst_ptr<Plan>(plan)->origin() : nullptr;
+  cuda_ = std::make_unique<CudaCall>(leader.name, leader.object, origin, device, checks);
+}
+
+void Placement::NoteUint64Index(const char* name, nb::handle index) const {
+  if (!uint64_indices_.is_valid()) uint64_indices_ = Build("{}");
+  uint64_indices_[Text(name)] = index;
+}
+
+void Placement::RaiseWithTrueValues(const nb::python_error& error) const {
+  const nb::object message =
+      nb::module_::import_("skatter._uint64")
+          .attr(Text("with_true_values"))(nb::str(error.value()), uint64_indices_);
+  if (!message.is_none()) Raise(error.type().ptr(), "%S", message.ptr());
+}
+
+void Placement::IncrementVersions() const {
+  for (nb::handle& tensor : written_) {
+    if (tensor.is_valid()) IncrementVersion(std::exchange(tensor, nb::handle()));
+  }
 }
 
 void Placement::Copy(const DLTensor& from, const DLTensor& to) const {

@@ -43,17 +43,48 @@ class Placement {
 
   template <typename Function, typename... Args>
   void RunWithWorkspace(size_t bytes, Function function, Args... args) const {
-    if (cuda_ == nullptr) return Check(WithoutGil(function, /*context=*/nullptr, args...));
-    const skatter_context context = cuda_->Prepare(bytes);
-    Check(WithoutGil(function, &context, args...));
-    cuda_->Conclude(context);
+    if (cuda_ == nullptr) {
+      const skatter_status status = WithoutGil(function, /*context=*/nullptr, args...);
+      if (status.code != SKATTER_OK) Explain([&] { RaiseStatus(status); });
+    } else {
+      const skatter_context context = cuda_->Prepare(bytes);
+      Explain([&] {
+        Check(WithoutGil(function, &context, args...));
+        cuda_->Conclude(context);
+      });
+    }
+    if (written_[0].is_valid()) IncrementVersions();
   }
+
+  // PyTorch is told of the write once a function has succeeded, since one that fails writes
+  // nothing.
+  void NoteWrite(nb::handle tensor) const { written_[written_[0].is_valid() ? 1 : 0] = tensor; }
+
+  // The runtime sees a uint64 index as int64, so its messages need the true values put back.
+  void NoteUint64Index(const char* name, nb::handle index) const;
 
   // Between tensors of one shape and dtype.
   void Copy(const DLTensor& from, const DLTensor& to) const;
 
  private:
+  template <typename Work>
+  void Explain(const Work& work) const {
+    try {
+      work();
+    } catch (const nb::python_error& error) {
+      if (uint64_indices_.is_valid()) RaiseWithTrueValues(error);
+      throw;
+    }
+  }
+
+  // Returns if the error says nothing about a value past int64.
+  void RaiseWithTrueValues(const nb::python_error& error) const;
+  void IncrementVersions() const;
+
   std::unique_ptr<CudaCall> cuda_;
+  // These are filled in as the arguments are imported.
+  mutable nb::handle written_[2];
+  mutable nb::object uint64_indices_;  // A dict by name, or null.
 };
 
 }  // namespace skatter::python

@@ -7,17 +7,20 @@
 #include "python/native/numpy_api.h"
 #include "python/native/options.h"
 #include "python/native/results.h"
+#include "runtime/index.h"
 
 namespace skatter::python {
 namespace {
 
 using namespace nb::literals;
+using internal::Integers;
 
 constexpr char kDoc[] = R"(The grouping of one 1-D index, computed once.
 
 Pass it for `ids` or `rows`, with data of any dtype and width, to spare each call the work of
 checking and sorting the index. Results keep the same bits. A plan is immutable, keeps no
-reference to `ids`, and may serve many threads and streams at once, on the device of `ids`.
+reference to `ids`, and may serve many threads and streams at once, on the device of `ids`. It
+can be pickled, which stores its ids and sorts them again on loading.
 
 Args:
     ids: A 1-D array of integers, in any order.
@@ -48,9 +51,10 @@ Block NewHostStorage(size_t bytes) {
 
 // Kernels trust a plan's contents. NumPy lets nobody make this view writable, because its base
 // exports no buffer.
-nb::object ReadOnlyView(const Plan& plan, const int32_t* values, npy_intp size) {
-  nb::object view = Own(PyArray_New(&PyArray_Type, 1, &size, NPY_INT32, nullptr,
-                                    const_cast<int32_t*>(values), 0, NPY_ARRAY_CARRAY_RO, nullptr));
+nb::object ReadOnlyView(const Plan& plan, Integers values, npy_intp size) {
+  nb::object view =
+      Own(PyArray_New(&PyArray_Type, 1, &size, values.wide ? NPY_INT64 : NPY_INT32, nullptr,
+                      const_cast<void*>(values.data), 0, NPY_ARRAY_CARRAY_RO, nullptr));
   if (PyArray_SetBaseObject(AsNumPy(view), nb::find(plan).release().ptr()) < 0) {
     throw nb::python_error();
   }
@@ -58,29 +62,64 @@ nb::object ReadOnlyView(const Plan& plan, const int32_t* values, npy_intp size) 
 }
 
 // No library has arrays on a GPU that are read-only.
-nb::object CopyOnGpu(const Plan& plan, const int32_t* values, int64_t size) {
+nb::object CopyOnGpu(const Plan& plan, Integers values, int64_t size) {
   const nb::object self = nb::find(plan);
   const Placement place({{"the plan", self}});
   place.cuda()->UsePlan(self, *plan.origin());
   skatter_shape shape = {1, {size}};
-  const Array view(self, {const_cast<int32_t*>(values), plan.get().device, 1, kInt32, shape.extents,
-                          nullptr, 0});
+  const Array view(self, {const_cast<void*>(values.data), plan.get().device, 1,
+                          values.wide ? kInt64 : kInt32, shape.extents, nullptr, 0});
   Results results(place, nb::none(), 1, self, view);
-  place.Copy(*view.tensor(), *results.Add(shape, kInt32));
+  place.Copy(*view.tensor(), *results.Add(shape, view.dtype()));
   return results.Finish();
 }
 
-nb::object Contents(const Plan& plan, const int32_t* values, int64_t size) {
+nb::object Contents(const Plan& plan, Integers values, int64_t size) {
   return plan.origin() != nullptr ? CopyOnGpu(plan, values, size)
                                   : ReadOnlyView(plan, values, size);
 }
 
 nb::object Offsets(const Plan& plan) {
-  return Contents(plan, plan.get().offsets, plan.get().num_segments + 1);
+  return Contents(plan, {plan.get().offsets}, plan.get().num_segments + 1);
 }
 
 nb::object Order(const Plan& plan) {
-  return Contents(plan, plan.get().order, plan.get().num_entries);
+  return Contents(plan, {plan.get().order}, plan.get().num_entries);
+}
+
+// A build on a GPU with check=False may have failed, and left anything in the plan. Any checked
+// call with the plan reports that, and this one gathers its offsets into scratch memory.
+void CheckBuiltOnGpu(const Plan& plan) {
+  const nb::object self = nb::find(plan);
+  const Placement place({{"the plan", self}}, /*out=*/{}, /*check=*/Py_True);
+  place.cuda()->UsePlan(self, *plan.origin());
+  int64_t segments = plan.get().num_segments;
+  int64_t entries = plan.get().num_entries;
+  const DLTensor table = {const_cast<int32_t*>(plan.get().offsets),
+                          plan.get().device,
+                          1,
+                          kInt32,
+                          &segments,
+                          nullptr,
+                          0};
+  DLTensor scratch = table;
+  scratch.data = place.cuda()->Scratch(entries * sizeof(int32_t), "the check of the plan");
+  scratch.shape = &entries;
+  const skatter_gather_options options = {.struct_size = sizeof(options)};
+  place.Run(skatter_gather_workspace, skatter_gather, &table, skatter_index{nullptr, &plan.get()},
+            &options, &scratch);
+}
+
+// A pickle is a call of the public constructor, which checks the ids again. So it depends on no
+// private layout, and a damaged one cannot mislead a kernel. A dropped entry has the id
+// num_segments, which that call drops again.
+nb::object Reduce(const Plan& plan) {
+  if (plan.origin() != nullptr) CheckBuiltOnGpu(plan);
+  const nb::object ids = Contents(plan, internal::IdsOf(plan.get()).values, plan.get().num_entries);
+  const nb::object rebuild =
+      nb::module_::import_("functools")
+          .attr(Text("partial"))(nb::type<Plan>(), "out_of_range"_a = "drop");
+  return Build("O(Ol)", rebuild.ptr(), ids.ptr(), plan.get().num_segments);
 }
 
 nb::str Repr(const Plan& plan) {
@@ -117,13 +156,31 @@ const Plan* AsPlan(nb::handle object, const char* name) {
   return nb::inst_ptr<Plan>(object);
 }
 
+nb::object FindPlan(nb::handle object, const char* name) {
+  static const nb::handle method = Intern("__skatter_plan__");
+  if (AsPlan(object, name) != nullptr) return nb::borrow(object);
+  // Looking for an attribute that is not there takes as long as a small call.
+  if (object.is_none() || PyArray_Check(object.ptr()) || PyList_Check(object.ptr()) ||
+      PyFloat_Check(object.ptr()) || PyLong_Check(object.ptr()) || IsForeignArray(object) ||
+      !nb::hasattr(object.type(), method)) {
+    return {};
+  }
+  nb::object plan = object.attr(method)();
+  if (AsPlan(plan, name) == nullptr) {
+    Raise(PyExc_TypeError, "%s.__skatter_plan__() did not return a skatter.Plan", name);
+  }
+  return plan;
+}
+
 IndexOrPlan::IndexOrPlan(const Placement& place, nb::handle object, const char* name,
                          Presence presence)
-    : plan_(AsPlan(object, name)),
-      array_(plan_ != nullptr || (presence == kOptional && object.is_none())
+    : plan_(FindPlan(object, name)),
+      array_(plan_.is_valid() || (presence == kOptional && object.is_none())
                  ? Array()
                  : ImportIndex(place, object, name)) {
-  if (plan_ != nullptr && place.cuda() != nullptr) place.cuda()->UsePlan(object, *plan_->origin());
+  if (plan_.is_valid() && place.cuda() != nullptr) {
+    place.cuda()->UsePlan(plan_, *nb::inst_ptr<Plan>(plan_)->origin());
+  }
 }
 
 void DefinePlan(nb::module_& module) {
@@ -135,6 +192,10 @@ void DefinePlan(nb::module_& module) {
       .def_prop_ro("offsets", Offsets, kOffsetsDoc)
       .def_prop_ro("order", Order, kOrderDoc)
       .def("__repr__", Repr)
+      .def("__reduce__", Reduce)
+      // A plan never changes, so it is its own copy.
+      .def("__copy__", [](handle self) { return nb::borrow(self); })
+      .def("__deepcopy__", [](handle self, handle /*memo*/) { return nb::borrow(self); })
       .attr(Text("__module__")) = "skatter";
 }
 

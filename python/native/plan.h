@@ -31,21 +31,24 @@ class Plan {
 // Null if `object` is something else.
 const Plan* AsPlan(nb::handle object, const char* name);
 
+// The skatter.Plan that `object` is, or that it gives from a method `__skatter_plan__`, as a
+// skatter.torch.Plan does. Null if it is neither.
+nb::object FindPlan(nb::handle object, const char* name);
+
 // An argument that is an index or a Plan.
 class IndexOrPlan {
  public:
   enum Presence { kRequired, kOptional };
 
-  // `object` must outlive this.
   IndexOrPlan(const Placement& place, nb::handle object, const char* name,
               Presence presence = kRequired);
 
   skatter_index get() const {
-    return {array_.tensor(), plan_ != nullptr ? &plan_->get() : nullptr};
+    return {array_.tensor(), plan_.is_valid() ? &nb::inst_ptr<Plan>(plan_)->get() : nullptr};
   }
 
  private:
-  const Plan* plan_;
+  nb::object plan_;
   Array array_;
 };
 

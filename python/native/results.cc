@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <memory>
 
-#include "python/native/dlpack_exchange.h"
 #include "python/native/dlpack_export.h"
 #include "python/native/dtypes.h"
 #include "python/native/numpy_api.h"
+#include "python/native/torch_tensor.h"
 
 namespace skatter::python {
 namespace {
@@ -54,9 +54,7 @@ Array NewBuffer(const skatter_shape& shape, DLDataType dtype) {
   return {std::move(buffer), RowMajor(data, {kDLCPU, 0}, shape, dtype)};
 }
 
-Array NewForeignArray(const DLPackExchangeAPI& exchange, const skatter_shape& shape,
-                      DLDataType dtype) {
-  DLPackView view = NewByExchange(exchange, shape, dtype);
+Array WithHugePages(DLPackView view, const skatter_shape& shape, DLDataType dtype) {
   // Faulting a large result in by small pages would take longer than computing it.
   constexpr size_t kHugePage = 2 << 20;
   void* start = view.tensor.data;
@@ -79,11 +77,7 @@ void CheckFitsInMemory(double bytes, const char* what) {
 Results::Results(const Placement& place, nb::handle out, size_t count, nb::handle input,
                  const Array& imported)
     : place_(place), out_(out), count_(count), given_(input), input_(imported) {
-  if (out.is_none()) {
-    if (place.cuda() != nullptr || !IsForeignArray(input)) return;
-    exchange_ = ExchangeOf(input);
-    if (exchange_ == nullptr) from_dlpack_ = FindFromDLPack(input);
-  } else if (count > 1 && (!PyTuple_Check(out.ptr()) || nb::len(out) != count)) {
+  if (!out.is_none() && count > 1 && (!PyTuple_Check(out.ptr()) || nb::len(out) != count)) {
     Raise(PyExc_ValueError, "out must be a tuple of %zu arrays, one for each result", count);
   }
 }
@@ -111,7 +105,11 @@ Array Results::Provide(const skatter_shape& shape, DLDataType dtype) const {
   }
   if (place_.cuda() != nullptr) return NewCudaArray(shape, dtype);
   CheckFitsInMemory(SizeInBytes(shape, dtype), "the result");
-  if (exchange_ != nullptr) return NewForeignArray(*exchange_, shape, dtype);
+  if (!IsForeignArray(given_)) return NewNumPyArray(shape, dtype, input_);
+  if (std::optional<DLPackView> tensor = NewTorchTensor(given_, input_.dtype(), shape, dtype)) {
+    return WithHugePages(std::move(*tensor), shape, dtype);
+  }
+  from_dlpack_ = FindFromDLPack(given_);
   return from_dlpack_.is_valid() ? NewBuffer(shape, dtype) : NewNumPyArray(shape, dtype, input_);
 }
 
@@ -138,7 +136,9 @@ nb::object Results::NewResult(size_t i) const {
   if (!slot.has_value()) return nb::none();
   const Array& array = slot->array;
   if (const CudaCall* cuda = place_.cuda()) return cuda->Adopt(*array.tensor(), array.owner());
-  if (!from_dlpack_.is_valid()) return nb::borrow(array.owner());
+  if (!from_dlpack_.is_valid() || !PyArray_Check(array.owner().ptr())) {
+    return nb::borrow(array.owner());
+  }
   return from_dlpack_(Exporter(*array.tensor(), array.owner()));
 }
 

@@ -51,9 +51,8 @@ class Results {
   size_t count_;
   nb::handle given_;
   const Array& input_;
-  // One of these makes the arrays of another library than NumPy, on the CPU.
-  const DLPackExchangeAPI* exchange_ = nullptr;
-  nb::object from_dlpack_;
+  // Set once a result on the CPU is a buffer that another library than NumPy has to adopt.
+  mutable nb::object from_dlpack_;
   size_t added_ = 0;
   // Not an array, all of whose bytes GCC would clear.
   std::optional<Slot> first_;

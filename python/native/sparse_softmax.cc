@@ -100,7 +100,7 @@ nb::object SparseSoftmax(nb::handle indices, nb::handle values, nb::handle shape
                          nb::handle log, nb::handle return_permutation, nb::handle check,
                          nb::handle out) {
   const Placement place({{"values", values}, {"indices", indices}}, out, check);
-  const Array coordinates = ImportIndex(place, indices, "indices");
+  const Array coordinates = ImportCoordinates(place, indices, "indices");
   const Array logits = ImportValues(place, values, "values");
   const Options options(shape, order, log, return_permutation);
   skatter_shape result_shape;
@@ -122,7 +122,7 @@ nb::object SparseSoftmaxBackward(nb::handle grad, nb::handle output, nb::handle 
   const Placement place({{"output", output}, {"grad", grad}, {"indices", indices}}, out, check);
   const Array softmax = ImportValues(place, output, "output");
   const Array gradient = ImportValuesAs(place, grad, "grad", softmax.dtype());
-  const Array coordinates = ImportIndex(place, indices, "indices");
+  const Array coordinates = ImportCoordinates(place, indices, "indices");
   const Options options(shape, order, log, return_permutation);
   // Without a result this only checks the arguments.
   Check(skatter_sparse_softmax_backward(nullptr, gradient.tensor(), softmax.tensor(),

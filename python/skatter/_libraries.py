@@ -5,6 +5,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from skatter._uint64 import INT64_MAX
+
+
+def _is_uint64(array: Any) -> bool:
+    return str(array.dtype).endswith("uint64")
+
 
 class Library:
     """A library on one GPU. This class stands for those of which nothing more is known."""
@@ -32,7 +38,10 @@ class Library:
         return None
 
     def widen(self, index: object, dtype: str) -> object | None:
-        """A copy of `index` as int32 or int64, if the library can make one."""
+        """A copy of `index` as int32 or int64, if the library can make one.
+
+        A uint64 that is past int64 becomes the largest int64, so that it stays out of range.
+        """
         return None
 
 
@@ -69,7 +78,9 @@ class Torch(Library):
         return tensor, tensor.data_ptr()
 
     def widen(self, index: Any, dtype: str) -> object:
-        return index.to(getattr(self.torch, dtype))
+        wide = index.to(getattr(self.torch, dtype))
+        # PyTorch has no comparisons of uint64.
+        return wide.masked_fill_(wide < 0, INT64_MAX) if _is_uint64(index) else wide
 
 
 class CuPy(Library):
@@ -83,7 +94,7 @@ class CuPy(Library):
         return array, array.data.ptr
 
     def widen(self, index: Any, dtype: str) -> object:
-        return index.astype(dtype)
+        return (index.clip(0, INT64_MAX) if _is_uint64(index) else index).astype(dtype)
 
 
 class Jax(Library):
@@ -105,7 +116,11 @@ class Jax(Library):
 
     def widen(self, index: Any, dtype: str) -> object | None:
         # Unless it is configured otherwise, JAX takes int64 to mean int32.
-        return index.astype(dtype) if dtype == "int32" else None
+        if _is_uint64(index) and sys.modules["jax"].config.jax_enable_x64:
+            index = index.clip(0, INT64_MAX)
+        elif dtype != "int32":
+            return None
+        return index.astype(dtype)  # type: ignore[no-any-return]
 
 
 _BY_PACKAGE: dict[str, type[Library]] = {"torch": Torch, "cupy": CuPy, "jax": Jax, "jaxlib": Jax}

@@ -59,16 +59,21 @@ class Plan:
     @property
     def order(self) -> _Result: ...
 
+class _HasPlan(Protocol):
+    def __skatter_plan__(self) -> Plan: ...
+
+_Index: TypeAlias = _Input | Plan | _HasPlan
+
 @overload
 def segment_reduce(
     data: _Input,
-    ids: _Input | Plan | None = None,
+    ids: _Index | None = None,
     *,
     offsets: _Input | None = None,
     reduce: _SegmentReduction = "sum",
     num_segments: SupportsIndex | None = None,
     axis: SupportsIndex = 0,
-    rows: _Input | Plan | None = None,
+    rows: _Index | None = None,
     weights: _Input | None = None,
     empty_value: _Scalar | None = None,
     return_arg: Literal[False] = False,
@@ -81,13 +86,13 @@ def segment_reduce(
 @overload
 def segment_reduce(
     data: _Input,
-    ids: _Input | Plan | None = None,
+    ids: _Index | None = None,
     *,
     offsets: _Input | None = None,
     reduce: _SegmentReduction = "sum",
     num_segments: SupportsIndex | None = None,
     axis: SupportsIndex = 0,
-    rows: _Input | Plan | None = None,
+    rows: _Index | None = None,
     weights: _Input | None = None,
     empty_value: _Scalar | None = None,
     return_arg: Literal[True],
@@ -100,13 +105,13 @@ def segment_reduce(
 @overload
 def segment_reduce(
     data: _Input,
-    ids: _Input | Plan | None = None,
+    ids: _Index | None = None,
     *,
     offsets: _Input | None = None,
     reduce: _SegmentReduction = "sum",
     num_segments: SupportsIndex | None = None,
     axis: SupportsIndex = 0,
-    rows: _Input | Plan | None = None,
+    rows: _Index | None = None,
     weights: _Input | None = None,
     empty_value: _Scalar | None = None,
     return_arg: bool = False,
@@ -125,7 +130,7 @@ def transpose(
 ) -> _Result: ...
 def gather(
     data: _Input,
-    index: _Input | Plan,
+    index: _Index,
     *,
     axis: SupportsIndex = 0,
     batch_dims: SupportsIndex = 0,
@@ -156,7 +161,7 @@ def gather_nd(
 ) -> _Result: ...
 def segment_softmax(
     data: _Input,
-    ids: _Input | Plan | None = None,
+    ids: _Index | None = None,
     *,
     offsets: _Input | None = None,
     num_segments: SupportsIndex | None = None,
@@ -171,7 +176,7 @@ def segment_softmax(
 def segment_softmax_backward(
     grad: _Input,
     output: _Input,
-    ids: _Input | Plan | None = None,
+    ids: _Index | None = None,
     *,
     offsets: _Input | None = None,
     num_segments: SupportsIndex | None = None,
@@ -245,7 +250,7 @@ def unique(
 def segment_reduce_backward(
     grad: _Input,
     data: _Input,
-    ids: _Input | Plan | None = None,
+    ids: _Index | None = None,
     *,
     rule: Literal["exact", "first"] = "exact",
     needs: _Needs = (True, True),
@@ -253,7 +258,7 @@ def segment_reduce_backward(
     reduce: _SegmentReduction = "sum",
     num_segments: SupportsIndex | None = None,
     axis: SupportsIndex = 0,
-    rows: _Input | Plan | None = None,
+    rows: _Index | None = None,
     weights: _Input | None = None,
     empty_value: _Scalar | None = None,
     return_arg: bool = False,
@@ -265,7 +270,7 @@ def segment_reduce_backward(
 ) -> tuple[_Result, _Result]: ...
 def scatter(
     target: _Input,
-    index: _Input | Plan,
+    index: _Index,
     updates: _Input,
     *,
     reduce: _ScatterReduction = "assign",
@@ -306,7 +311,7 @@ def scatter_nd(
 def gather_backward(
     grad: _Input,
     data: _Input,
-    index: _Input | Plan,
+    index: _Index,
     *,
     axis: SupportsIndex = 0,
     batch_dims: SupportsIndex = 0,
@@ -340,7 +345,7 @@ def gather_nd_backward(
 def scatter_backward(
     grad: _Input,
     target: _Input,
-    index: _Input | Plan,
+    index: _Index,
     updates: _Input,
     *,
     rule: Literal["exact", "first", "passthrough"] = "exact",

@@ -56,9 +56,9 @@ def test_all_arguments_in_one_layout(sample):
 @pytest.mark.parametrize(("sample", "name"), INDICES)
 def test_an_index_dtype_works_or_is_refused_with_the_fix(sample, name):
     clean = sample.arrays[name]
-    for dtype in ["int8", "int16", "int32", "uint8", "uint16", "uint32"]:
+    for dtype in ["int8", "int16", "int32", "uint8", "uint16", "uint32", "uint64"]:
         assert_all_same(sample(**{name: clean.astype(dtype)}), sample())
-    for dtype in ["uint64", "float32", "bool"]:
+    for dtype in ["float32"] if name == "ids" else ["float32", "bool"]:
         with pytest.raises(TypeError, match=f"^{name} has dtype {dtype}.*convert"):
             sample(**{name: clean.astype(dtype)})
 

@@ -118,6 +118,9 @@ def test_autograd_learns_of_a_write(bumped):
     out = LazyTensor([0])
     segment_reduce(LazyTensor([1]), [0], out=out)
     assert bumped == [out]
+    with pytest.raises(IndexError):
+        segment_reduce(LazyTensor([1]), [1], num_segments=1, out=out)
+    assert bumped == [out]
 
 
 @pytest.mark.usefixtures("bumped")

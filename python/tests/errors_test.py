@@ -27,18 +27,20 @@ TYPE_ERRORS = [
     ({"data": np.array([1, 2, 4], object)}, "data has the unsupported dtype object; convert"),
     ({"data": np.ones(3, ">f8")}, "data has the byte-swapped dtype >f8; .*newbyteorder"),
     ({"data": np.ones(3, np.longdouble)}, "data has the unsupported dtype float128"),
-    ({"data": np.ones(3, ml_dtypes.float8_e5m2)}, "data has the unsupported dtype float8_e5m2"),
-    ({"data": ["a", "b", "c"]}, "data has the unsupported dtype"),
+    ({"data": np.ones(3, ml_dtypes.float8_e5m2)}, "data has .* dtype float8_e5m2; .*to float32"),
+    ({"data": ["a", "b", "c"]}, r"data has the unsupported dtype <U1; .*np\.unique"),
+    ({"data": np.zeros(3, "M8[D]")}, r"data has .* dtype datetime64\[D\]; .*view\(np.int64\)"),
+    ({"data": np.zeros(3, "m8[s]")}, r"data has .* dtype timedelta64\[s\]; .*view\(np.int64\)"),
     ({"data": np.ma.masked_equal([1.0, 2.0, 4.0], 2)}, "data is a masked array"),
     ({"data": np.ones(3, np.float32)}, "out.*float64"),
     ({"data": [1, 2, 4], "weights": [0.5] * 3}, "weights"),
     ({"ids": np.ones(3, ">i4")}, "ids has the byte-swapped dtype"),
-    ({"ids": [1.0, 0.0, 1.0]}, "ids has dtype float64, and must be int32 or int64"),
-    ({"ids": [True, False, True]}, "ids has dtype bool"),
-    ({"ids": np.ones(3, np.uint64)}, "ids has dtype uint64"),
+    ({"ids": [1.0, 0.0, 1.0]}, "ids has dtype float64, and must hold integers"),
+    ({"ids": ["a", "b", "a"]}, r"ids has the unsupported dtype <U1; .*np\.unique"),
+    ({"rows": [True, False, True]}, "rows has dtype bool.*mask"),
     ({"ids": np.ma.masked_equal([1, 0, 1], 0)}, "ids is a masked array"),
     ({"rows": [0, None, 1]}, "rows has the unsupported dtype object"),
-    ({**BY_OFFSETS, "offsets": np.zeros(0)}, "offsets has dtype float64"),
+    ({**BY_OFFSETS, "offsets": np.zeros(1)}, "offsets has dtype float64"),
     ({"weights": np.ones(3, np.float32)}, "weights"),
     ({"weights": [1, "2", 3]}, "weights: expected a number, got '2'"),
     ({"axis": 0.0}, "axis must be an integer, not 0.0"),
@@ -102,6 +104,34 @@ def test_a_failed_call_writes_nothing(error, change, message):
 def test_a_reduction_that_the_dtype_lacks(dtype, reduce):
     with pytest.raises(TypeError, match=dtype):
         segment_reduce(np.ones(1, dtype), [0], reduce=reduce)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        skatter.unique,
+        lambda x: skatter.scatter(x, [0], x, reduce="max"),
+        lambda x: skatter.scatter_backward(x, x, [0], x),
+        lambda x: skatter.gather_backward(x, x, [0]),
+        lambda x: skatter.segment_softmax(x, [0]),
+        lambda x: skatter.sparse_softmax([[0, 0]], x),
+        lambda x: skatter.gather([1], x),
+    ],
+)
+@pytest.mark.parametrize(
+    ("dtype", "fix"),
+    [(ml_dtypes.float8_e4m3fn, "float32"), ("S4", "np.unique"), ("M8[s]", "view(np.int64)")],
+)
+def test_every_call_names_a_dtype_that_it_lacks_and_the_fix(call, dtype, fix):
+    with pytest.raises(TypeError) as error:
+        call(np.zeros(1, dtype))
+    assert str(np.dtype(dtype)) in str(error.value)
+    assert fix in str(error.value)
+
+
+def test_an_8_bit_float_is_named_where_dtypes_differ():
+    with pytest.raises(TypeError, match="updates is float32, but must be float8_e5m2"):
+        skatter.scatter(np.zeros(1, ml_dtypes.float8_e5m2), [0], np.zeros(1, np.float32))
 
 
 def required_arrays(function):

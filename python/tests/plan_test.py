@@ -1,10 +1,13 @@
 """skatter.Plan."""
 
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from support import assert_same
 
-from skatter import Plan, segment_reduce
+from skatter import Plan, gather, segment_reduce
 
 
 def test_offsets_and_order():
@@ -61,6 +64,44 @@ def test_plans_give_the_same_bits(reduce):
     ids, rows = rng.integers(0, 5, 3000), rng.integers(0, 50, 3000)
     expected = segment_reduce(data, ids, rows=rows, reduce=reduce)
     assert_same(segment_reduce(data, Plan(ids, 5), rows=Plan(rows, 50), reduce=reduce), expected)
+
+
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+@pytest.mark.parametrize(
+    ("ids", "num_segments", "options"),
+    [
+        ([2, 0, 2], 4, {}),
+        ([2, 9, 0, -1, -7], 3, {"wrap_negative": True, "out_of_range": "drop"}),
+        ([9, -1, 1], 3, {"out_of_range": "clamp"}),
+        ([5], 0, {"out_of_range": "drop"}),
+        ([], 0, {}),
+    ],
+)
+def test_a_plan_survives_pickling(ids, num_segments, options, protocol):
+    plan = Plan(ids, num_segments, **options)
+    loaded = pickle.loads(pickle.dumps(plan, protocol))
+    assert_same(loaded.offsets, plan.offsets)
+    assert_same(loaded.order, plan.order)
+    table = np.arange(1, num_segments + 1)
+    assert_same(gather(table, loaded), gather(table, np.array(ids, int), **options))
+
+
+def test_a_copy_is_the_plan_itself():
+    plan = Plan([1, 0], 2)
+    assert copy.copy(plan) is plan
+    assert copy.deepcopy({"plan": plan})["plan"] is plan
+
+
+def test_an_object_may_give_a_plan_that_only_the_call_holds():
+    class Graph:
+        def __skatter_plan__(self):
+            return Plan([1, 0, 1], 2)
+
+    assert_same(segment_reduce([1, 2], Graph(), rows=Graph()), [1, 4])
+    assert_same(gather(np.array([5, 7]), Graph()), [7, 5, 7])
+    Graph.__skatter_plan__ = lambda self: [0]
+    with pytest.raises(TypeError, match=r"index.* did not return a skatter\.Plan"):
+        gather([1], Graph())
 
 
 def test_its_own_index_options_apply():
