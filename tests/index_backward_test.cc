@@ -154,28 +154,6 @@ TEST_P(IndexBackwardTest, ScatterMatchesTheReference) {
   }
 }
 
-Backward GatherBackward(const Array& grad, const Array& data, const IndexArgs& at,
-                        const skatter_plan* plan = nullptr) {
-  const skatter_gather_options options = {sizeof(options), at.axis, at.batch_dims, at.wrap_negative,
-                                          at.out_of_range};
-  return [=](const skatter_context* context, const DLTensor* out, const DLTensor*, size_t* bytes) {
-    const auto call = [&](auto run, auto query, auto index) {
-      return bytes ? query(context, grad.tensor(), data.tensor(), index, &options, out, bytes)
-                   : run(context, grad.tensor(), data.tensor(), index, &options, out);
-    };
-    const DLTensor* index = at.index.tensor();
-    if (at.form == Form::kElements) {
-      return call(skatter_gather_elements_backward, skatter_gather_elements_backward_workspace,
-                  index);
-    }
-    if (at.form == Form::kNd) {
-      return call(skatter_gather_nd_backward, skatter_gather_nd_backward_workspace, index);
-    }
-    return call(skatter_gather_backward, skatter_gather_backward_workspace,
-                skatter_index{plan ? nullptr : index, plan});
-  };
-}
-
 TEST_P(IndexBackwardTest, GatherMatchesTheReference) {
   for (int seed = 0; seed < Seeds(300); ++seed) {
     Random random(1000 * GetParam() + seed);

@@ -1,6 +1,5 @@
 // The gradient of gather in its three forms: a scatter that sums into zeros.
 #include "runtime/context.h"
-#include "runtime/gradient_steps.h"
 #include "runtime/operations/addressing.h"
 #include "runtime/operations/backward.h"
 #include "runtime/operations/gather.h"
@@ -43,15 +42,10 @@ class GatherBackwardCall {
     if (grad_data_.size == 0) return CheckIndex(executor, addressing_, data_);
     Addressed at;
     SKATTER_TRY(addressing_.Steps(executor, grad_data_, grad_, &at));
-    if (at.groups != nullptr) {
-      // A plan has a group for every slice, so each is written just once.
-      executor.Fold(
-          {Op::kSum, at.entries, 0, *at.groups, at.rows, kNoTensor, Scalar(), at.table, kNoTensor});
-      return {};
-    }
+    // The zero is the first term of each sum, with a plan too: it decides where the blocks begin.
     executor.Copy(executor.ZerosLike(grad_data_), grad_data_);
     if (grad_.size == 0) return {};
-    executor.Scatter({Op::kSum, true, at.table, at.entries, at.slots, at.rows, nullptr});
+    executor.Scatter({Op::kSum, true, at.table, at.entries, at.slots, at.rows, at.groups});
     return {};
   }
 

@@ -82,6 +82,28 @@ Backward ScatterBackward(const Array& grad, const ScatterArgs& args, skatter_rul
   };
 }
 
+Backward GatherBackward(const Array& grad, const Array& data, const IndexArgs& at,
+                        const skatter_plan* plan) {
+  const skatter_gather_options options = {sizeof(options), at.axis, at.batch_dims, at.wrap_negative,
+                                          at.out_of_range};
+  return [=](const skatter_context* context, const DLTensor* out, const DLTensor*, size_t* bytes) {
+    const auto call = [&](auto run, auto query, auto index) {
+      return bytes ? query(context, grad.tensor(), data.tensor(), index, &options, out, bytes)
+                   : run(context, grad.tensor(), data.tensor(), index, &options, out);
+    };
+    const DLTensor* index = at.index.tensor();
+    if (at.form == Form::kElements) {
+      return call(skatter_gather_elements_backward, skatter_gather_elements_backward_workspace,
+                  index);
+    }
+    if (at.form == Form::kNd) {
+      return call(skatter_gather_nd_backward, skatter_gather_nd_backward_workspace, index);
+    }
+    return call(skatter_gather_backward, skatter_gather_backward_workspace,
+                skatter_index{plan ? nullptr : index, plan});
+  };
+}
+
 AssertionResult RunGuarded(const Backward& call, const std::array<Array, 2>& outputs,
                            int64_t num_threads) {
   skatter_context context = {.struct_size = sizeof(context), .num_threads = num_threads};

@@ -25,6 +25,10 @@ Backward SegmentBackward(const Array& grad, const SegmentArgs& args,
 Backward ScatterBackward(const Array& grad, const ScatterArgs& args,
                          skatter_rule rule = SKATTER_RULE_EXACT, bool plan = false);
 
+// A plan stands in for `at.index`. The call has only a first output.
+Backward GatherBackward(const Array& grad, const Array& data, const IndexArgs& at,
+                        const skatter_plan* plan = nullptr);
+
 // Runs it with exactly the workspace that its query asks for. Either output may be absent.
 testing::AssertionResult RunGuarded(const Backward& call, const std::array<Array, 2>& outputs,
                                     int64_t num_threads = 1);
