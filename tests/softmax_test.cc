@@ -284,6 +284,47 @@ TEST(Softmax, HasNothingToDoWithoutEntriesOrSegments) {
       MatchesReference({.values = Vector(kFloat16, {1, 2}), .offsets = Indices({1}), .log = true}));
 }
 
+TEST(Softmax, EmptySegmentsCostNothing) {
+  Random random(1);
+  const std::vector<int64_t> ranks = SkewedIndices(random, 700, 41);  // 40 is dropped.
+  const Array values = RandomArray(random, kFloat32, {700, 3}, Values::kLogits);
+  for (const int64_t step : {int64_t{10'000'000}, int64_t{1} << 45}) {
+    std::vector<int64_t> spread = ranks;
+    for (int64_t& id : spread) id *= step;
+    for (const bool log : {false, true}) {
+      const SoftmaxArgs forward = {.values = values,
+                                   .ids = Indices(ranks),
+                                   .num_segments = 40,
+                                   .out_of_range = SKATTER_OUT_OF_RANGE_DROP,
+                                   .log = log};
+      for (const SoftmaxArgs& dense : {forward, BackwardOf(forward, random)}) {
+        SoftmaxArgs sparse = dense;
+        sparse.ids = Indices(spread, step > INT32_MAX ? kInt64 : kInt32);
+        sparse.num_segments *= step;
+        ASSERT_LT(SoftmaxCall(sparse).WorkspaceBytes(), 4U << 20);
+        EXPECT_TRUE(SameBits(Softmax(sparse), Softmax(dense)));
+      }
+    }
+  }
+}
+
+// A call with fewer entries may have so many segments for each that it groups them another way.
+TEST(Softmax, AWorkspaceServesFewerEntriesInAsManySegments) {
+  constexpr int64_t kSegments = 40'000;
+  Random random(2);
+  const auto args_for = [&](int64_t entries) -> SoftmaxArgs {
+    return {.values = RandomArray(random, kFloat32, {entries}, Values::kLogits),
+            .ids = Indices(UniformIndices(random, entries, kSegments), kInt64),
+            .num_segments = kSegments};
+  };
+  const auto workspace = MakeWorkspace(SoftmaxCall(args_for(kSegments / 4)).WorkspaceBytes());
+  SoftmaxCall call(args_for(kSegments / 4 - 1));
+  call.context.workspace = workspace->data();
+  call.context.workspace_bytes = workspace->size();
+  ASSERT_TRUE(IsOk(call.Run(call.context)));
+  EXPECT_TRUE(SameBits(call.out, Softmax(call.args)));
+}
+
 TEST(Softmax, WorkspaceNeverShrinksAsAnExtentGrows) {
   const auto bytes = [](int64_t entries, int64_t width, bool sparse) {
     SoftmaxCall call({.values = Vector(kFloat32, {}), .num_segments = 5}, {.num_threads = 7});

@@ -51,7 +51,6 @@ REFUSED = {
     "segment_reduce(one, [2**31 - 2])": MEMORY,
     "segment_reduce(one, [2**50])": MEMORY,
     "segment_reduce(one, [2**63 - 1])": "ValueError: ",
-    "segment_softmax(one, [2**50])": f"{MEMORY}|ValueError: .*num_segments",
     "Plan([0], 2**31 - 2)": MEMORY,
     "Plan([0], 2**50)": f"{MEMORY}|ValueError: .*num_segments",
     "gather(repeat(1.0, 1, 2**30), repeat(0, 2**20))": MEMORY,

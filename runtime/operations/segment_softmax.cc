@@ -38,11 +38,10 @@ class SegmentSoftmaxCall {
 
   template <typename Executor>
   Status Steps(Executor& executor) const {
+    if (operands_.empty()) return segments_.Steps(executor, nullptr);
     Groups groups;
-    SKATTER_TRY(segments_.Steps(executor, operands_.empty() ? nullptr : &groups));
-    if (!operands_.empty()) {
-      executor.Softmax({op_, operands_.values, operands_.grad, axis_, groups, operands_.out});
-    }
+    SKATTER_TRY(segments_.SparseSteps(executor, &groups));
+    executor.Softmax({op_, operands_.values, operands_.grad, axis_, groups, operands_.out});
     return {};
   }
 

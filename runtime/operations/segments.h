@@ -2,6 +2,7 @@
 #ifndef SKATTER_RUNTIME_OPERATIONS_SEGMENTS_H_
 #define SKATTER_RUNTIME_OPERATIONS_SEGMENTS_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 
@@ -59,6 +60,31 @@ class Segments {
       if (groups != nullptr) found = executor.Group(*ids);
     }
     if (groups != nullptr) *groups = found;
+    return {};
+  }
+
+  // As Steps(), for work that has no use for empty segments. Where they far outnumber the entries,
+  // they are left out of `groups`, so that the cost follows the entries.
+  template <typename Executor>
+  Status SparseSteps(Executor& executor, Groups* groups) const {
+    if (offsets_.given()) return Steps(executor, groups);
+    Indices ids = ids_.plan.ids;
+    if (!ids_.is_plan) SKATTER_TRY(executor.Resolve(ids_.tensor, count_, policy_, &ids));
+    const Groups* planned = ids_.is_plan ? &ids_.plan.groups : nullptr;
+
+    constexpr int64_t kMaxSegmentsPerEntry = 4;
+    const int64_t most_dense = kMaxSegmentsPerEntry * entries_;
+    if (executor.arena().dry()) {
+      // The workspace also serves smaller calls, so it allows for the largest of either kind.
+      Indices fewer = ids;
+      fewer.size = std::min(entries_, count_ / kMaxSegmentsPerEntry);
+      if (fewer.size > 0) executor.GroupSparsely(fewer, planned);
+      ids.bound = std::min(count_, most_dense);
+    } else if (count_ > most_dense) {
+      *groups = executor.GroupSparsely(ids, planned).groups;
+      return {};
+    }
+    *groups = planned != nullptr ? *planned : executor.Group(ids);
     return {};
   }
 
