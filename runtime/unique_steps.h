@@ -2,6 +2,7 @@
 #ifndef SKATTER_RUNTIME_UNIQUE_STEPS_H_
 #define SKATTER_RUNTIME_UNIQUE_STEPS_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -19,6 +20,15 @@ struct Items {
   int64_t width;
   int64_t stride;  // In bytes.
 };
+
+// How many bit patterns an item of `width` elements has, or 2^32 if it has more.
+inline int64_t NumPatterns(DType dtype, int64_t width) {
+  return int64_t{1} << 8 * std::min<int64_t>(width * SizeOf(dtype), 4);
+}
+
+inline int64_t MostClasses(const Items& items) {
+  return std::min(items.count, NumPatterns(items.dtype, items.width));
+}
 
 // Puts equal items in one class. Classes are numbered by value, or as they are first seen. The
 // tensors are int64, and any may be absent.
@@ -38,7 +48,8 @@ struct Classes {
   const int64_t* count;
 };
 
-// Copies the first item of each class to `values`, which has room for every item.
+// Copies the first item of each class to `values`, which has room for every class, or with `fill`
+// for every item.
 struct TakeFirstsStep {
   Items items;
   Classes classes;

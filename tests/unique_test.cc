@@ -78,6 +78,26 @@ TEST(Unique, CanLeaveThePaddingUnwritten) {
   }
 }
 
+TEST(Unique, WithoutPaddingOutputsNeedRoomOnlyForTheValuesOfTheDtype) {
+  std::vector<Number> values(1000);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = 255 - i % 256;
+  const UniqueArgs args = {Vector(kUint8, values)};
+  const UniqueResult padded = RunUnique(args);
+  UniqueCall call(args);
+  call.out.values = Array(kUint8, {256});
+  call.out.index = Array(kInt64, {256});
+  call.out.counts = Array(kInt64, {300});
+  EXPECT_TRUE(IsError(call.Run(), SKATTER_INVALID_ARGUMENT, {"values", "(256,)", "(1000,)"}));
+
+  call.options.skip_padding = 1;
+  ASSERT_TRUE(IsOk(call.RunGuarded()));
+  EXPECT_TRUE(SameBits(call.out.values, padded.values.View({256})));
+  EXPECT_TRUE(SameBits(call.out.index, padded.index.View({256})));
+  EXPECT_TRUE(SameBits(call.out.counts.View({256}), padded.counts.View({256})));
+  call.out.index = Array(kInt64, {255});
+  EXPECT_TRUE(IsError(call.Run(), SKATTER_INVALID_ARGUMENT, {"index", "(255,)", "(256,)"}));
+}
+
 // ---- Properties ---------------------------------------------------------------------------------
 
 using UniqueProperty = IsaTest;
@@ -157,6 +177,18 @@ TEST(Unique, MoreElementsThanTheDtypeHasValues) {
     const Array data = RandomArray(random, dtype, {70'000}, Values::kMixed, 10);
     ASSERT_TRUE(UniqueMatchesReference({data, random.Pick({kSorted, kFirst})}));
   }
+}
+
+// Such rows go to a table even if they are in order, since the workspace has room for no more.
+TEST(Unique, MoreRowsThanTheyHaveValues) {
+  std::vector<uint8_t> bytes;
+  for (int row = 0; row < 80'000; ++row) {
+    const int key = row * 4 / 5;
+    bytes.insert(bytes.end(), {static_cast<uint8_t>(key >> 8), static_cast<uint8_t>(key)});
+  }
+  const Array data(kUint8, {80'000, 2});
+  data.Write(bytes.data());
+  ASSERT_TRUE(UniqueMatchesReference({data, kFirst, 0}));
 }
 
 // Rows that differ from zeros in one place take many rounds, and cut columns between them.

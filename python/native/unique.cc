@@ -1,5 +1,6 @@
 // skatter.unique.
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <optional>
@@ -22,7 +23,8 @@ All NaNs are one value, which sorts last, and -0 equals +0. Of equal values, the
 is the one returned.
 
 Args:
-    data: A NumPy or DLPack array with any strides, or a list. It cannot be complex.
+    data: A NumPy or DLPack array with any strides, or a list, of bool, integers or real floats
+        of 16 bits or more.
     order: "sorted", or "first" for the order in which the values are first seen.
     axis: Compare whole slices along this axis, element by element in row-major order. By default
         `data` is flattened.
@@ -53,7 +55,8 @@ constexpr Choice kOrders[] = {
     {"first", SKATTER_UNIQUE_ORDER_FIRST},
 };
 
-// A new array with room for every item. Pages that the call does not reach are never touched.
+// A new array with room for the most results that there can be.
+// Pages that the call does not reach are never touched.
 class Output {
  public:
   Output(const Placement& place, nb::handle input, const Array& imported,
@@ -105,6 +108,16 @@ const DLTensor* TensorOf(const std::optional<Output>& output) {
   return output.has_value() ? output->tensor() : nullptr;
 }
 
+// Of the items along `axis`, no more can be distinct than an item has bit patterns.
+int64_t MostDistinct(const skatter_shape& shape, int axis, DLDataType dtype) {
+  constexpr int64_t kEnoughBits = 32;
+  int64_t bits = dtype.bits;
+  for (int i = 0; i < shape.ndim; ++i) {
+    if (i != axis) bits = std::min(bits * std::min(shape.extents[i], kEnoughBits), kEnoughBits);
+  }
+  return std::min(shape.extents[axis], int64_t{1} << std::min(bits, kEnoughBits));
+}
+
 nb::object Unique(nb::handle data, nb::handle order, nb::handle axis, nb::handle return_index,
                   nb::handle return_inverse, nb::handle return_counts, nb::handle padded,
                   nb::handle fill_value) {
@@ -131,18 +144,20 @@ nb::object Unique(nb::handle data, nb::handle order, nb::handle axis, nb::handle
   skatter_shape inverse_shape;
   Check(skatter_unique_shape(input.tensor(), &options, &values_shape, &inverse_shape));
   const int values_axis = options.axis + (options.axis < 0 ? values_shape.ndim : 0);
-  const skatter_shape one_per_item = {1, {values_shape.extents[values_axis]}};
+  int64_t& room = values_shape.extents[values_axis];
+  if (!pads) room = MostDistinct(values_shape, values_axis, input.dtype());
+  const skatter_shape one_per_value = {1, {room}};
 
   const auto output_if = [&](bool wanted, const skatter_shape& shape) {
     return wanted ? std::optional<Output>(std::in_place, place, data, input, shape, kInt64)
                   : std::optional<Output>();
   };
   const Output values(place, data, input, values_shape, input.dtype());
-  const std::optional<Output> index = output_if(options.return_index, one_per_item);
+  const std::optional<Output> index = output_if(options.return_index, one_per_value);
   const std::optional<Output> inverse = output_if(options.return_inverse, inverse_shape);
-  const std::optional<Output> counts = output_if(options.return_counts, one_per_item);
+  const std::optional<Output> counts = output_if(options.return_counts, one_per_value);
   const std::optional<Output> count = output_if(pads, {});
-  int64_t length = one_per_item.extents[0];
+  int64_t length = room;
   const bool fetches = !pads && cuda != nullptr;
   void* counted = fetches ? cuda->Scratch(sizeof(length), "the count") : &length;
   const DLTensor into_length = {counted, input.tensor()->device, 0, kInt64, nullptr, nullptr, 0};

@@ -57,20 +57,22 @@ struct HashedSlots {
 
 class Classifier {
  public:
-  Classifier(const Threads& threads, Arena& arena, const Keys& keys, bool by_value,
-             const ClassOutputs& outputs)
+  Classifier(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
+             bool by_value, const ClassOutputs& outputs)
       : threads_(threads),
         arena_(arena),
         keys_(keys),
         count_(keys.size()),
+        patterns_(patterns),
         by_value_(by_value),
         out_(outputs) {}
 
   int64_t Run() {
     const ScanResult bounds = Bounds();
     const uint64_t span = Above(bounds.min, bounds.max);
+    const bool finds_runs = bounds.sorted && count_ < patterns_;
     if (span <
-        static_cast<uint64_t>(bounds.sorted ? std::min(MaxTable(), kCachedSlots) : MaxTable())) {
+        static_cast<uint64_t>(finds_runs ? std::min(MaxTable(), kCachedSlots) : MaxTable())) {
       return ByTable(KeySlots{keys_, bounds.min}, static_cast<int64_t>(span) + 1, nullptr);
     }
     if (!bounds.sorted && count_ >= kFewestToHash) {
@@ -91,6 +93,12 @@ class Classifier {
   // Takes from a dry arena what each method would at its worst.
   void Measure() {
     keys_.Scan(threads_, arena_);
+    if (count_ >= patterns_) {
+      // These keys go to a table, but the workspace must serve fewer too.
+      ByTable(KeySlots{keys_, 0}, patterns_, nullptr);
+      const Keys fewer = keys_.First(patterns_ - 1);
+      return Classifier(threads_, arena_, fewer, patterns_, by_value_, out_).Measure();
+    }
     ByTable(KeySlots{keys_, 0}, MaxTable(), nullptr);
     EstimateDistinct(threads_, arena_, keys_);
     ByHash(MaxHashTable());
@@ -260,12 +268,11 @@ class Classifier {
   template <typename Slots>
   void CountFromTable(const Slots& slots, const int32_t* table, int64_t classes) {
     constexpr int64_t kLine = kLineBytes / sizeof(int32_t);
-    const int64_t capacity = 4 * count_ + kLine;
+    const int64_t pitch = CeilDiv(classes, kLine) * kLine;
+    const int64_t capacity = std::min(threads_.WorkersFor(count_ * 16) * pitch, 4 * count_ + kLine);
     auto* counters = arena_.Take<int32_t>(capacity);
     if (arena_.dry()) return;
-    const int64_t pitch = CeilDiv(classes, kLine) * kLine;
-    const int parts =
-        static_cast<int>(std::min<int64_t>(threads_.WorkersFor(count_ * 16), capacity / pitch));
+    const auto parts = static_cast<int>(capacity / pitch);
     threads_.ForChunks(parts, parts, [&](int64_t part) {
       int32_t* own = counters + part * pitch;
       std::fill_n(own, classes, 0);
@@ -283,14 +290,22 @@ class Classifier {
 
   // ---- Ranks: the number that each class gets ---------------------------------------------------
 
-  // Marks the first positions, which need no sort, and counts the marks before each.
+  // Marks the first positions and counts the marks before each, which takes a byte for each key.
+  // Classes that are few beside the keys are sorted instead.
   template <typename First>
   const int32_t* RankByPosition(int64_t classes, First first) {
+    constexpr int64_t kMaxMarksPerClass = 256;
+    if (arena_.dry()) {
+      const Arena::Scope either(arena_);
+      RankByKey(std::min(classes, count_ / kMaxMarksPerClass), first);
+    } else if (count_ > kMaxMarksPerClass * classes) {
+      return RankByKey(classes, first);
+    }
     auto* ranks = arena_.Take<int32_t>(classes);
     const Arena::Scope scope(arena_);
     // Within a group this small the running count fits in the marks' own bytes.
     constexpr int64_t kGroup = 128;
-    const int64_t groups = CeilDiv(count_, kGroup);
+    const int64_t groups = CeilDiv(std::min(count_, kMaxMarksPerClass * classes), kGroup);
     auto* marks = arena_.Take<uint8_t>(groups * kGroup);
     auto* before = arena_.Take<int32_t>(groups);
     if (arena_.dry()) return ranks;
@@ -351,17 +366,18 @@ class Classifier {
   Arena& arena_;
   const Keys& keys_;
   int64_t count_;
+  int64_t patterns_;
   bool by_value_;
   ClassOutputs out_;
 };
 
 }  // namespace
 
-int64_t ClassifyKeys(const Threads& threads, Arena& arena, const Keys& keys, bool by_value,
-                     const ClassOutputs& outputs) {
+int64_t ClassifyKeys(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
+                     bool by_value, const ClassOutputs& outputs) {
   const Threads alone;
-  Classifier classifier(keys.size() < kFewestShared ? alone : threads, arena, keys, by_value,
-                        outputs);
+  Classifier classifier(keys.size() < kFewestShared ? alone : threads, arena, keys, patterns,
+                        by_value, outputs);
   if (!arena.dry()) return classifier.Run();
   classifier.Measure();
   return 0;

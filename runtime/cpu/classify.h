@@ -18,9 +18,10 @@ struct ClassOutputs {
 };
 
 // Returns the number of classes, which are numbered by value or as they are first seen. There is at
-// least one key. A dry arena is charged for the most demanding method.
-int64_t ClassifyKeys(const Threads& threads, Arena& arena, const Keys& keys, bool by_value,
-                     const ClassOutputs& outputs);
+// least one key. They stand for items that have only `patterns` bit patterns, and if that is below
+// 2^32 their range is no wider. A dry arena is charged for the most demanding method.
+int64_t ClassifyKeys(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
+                     bool by_value, const ClassOutputs& outputs);
 
 }  // namespace skatter::internal::cpu
 

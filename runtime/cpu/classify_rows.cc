@@ -33,13 +33,14 @@ class Refiner {
   int64_t Run(bool by_value, Column labels, Column sizes) {
     const Keys keys(labels_, DType::kInt64, sizeof(int64_t), rows_.count, isa_);
     const ClassOutputs outputs = {firsts_, {labels_}, sizes};
-    if (arena_.dry()) return ClassifyKeys(threads_, arena_, keys, by_value, outputs);
+    const int64_t patterns = NumPatterns(rows_.dtype, rows_.width);
+    if (arena_.dry()) return ClassifyKeys(threads_, arena_, keys, patterns, by_value, outputs);
 
     PutInOneClass(threads_, rows_.count, outputs);
     int64_t classes = 1;
     while (classes < rows_.count && SkipToADifference()) {
       AppendBits(63 - BitWidth(classes - 1));
-      classes = ClassifyKeys(threads_, arena_, keys, by_value, outputs);
+      classes = ClassifyKeys(threads_, arena_, keys, patterns, by_value, outputs);
     }
     if (labels) keys.ForEach(threads_, [labels](int64_t i, int64_t label) { labels[i] = label; });
     return classes;
@@ -122,7 +123,7 @@ int64_t ClassifyRows(const Threads& threads, Arena& arena, Isa isa, const Items&
   }
   if (rows.width == 1) {
     const Keys keys(rows.data, rows.dtype, rows.stride, rows.count, isa);
-    return ClassifyKeys(threads, arena, keys, by_value, outputs);
+    return ClassifyKeys(threads, arena, keys, NumPatterns(rows.dtype, 1), by_value, outputs);
   }
   const Arena::Scope scope(arena);
   return Refiner(threads, arena, isa, rows, outputs.firsts)

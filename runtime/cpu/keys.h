@@ -43,6 +43,8 @@ class Keys {
     return {keys, DType::kInt64, sizeof(*keys), count_, isa_};
   }
 
+  Keys First(int64_t count) const { return {values_, dtype_, stride_, count, isa_}; }
+
   DType dtype() const { return dtype_; }
   int64_t size() const { return count_; }
 

@@ -67,7 +67,7 @@ Items Executor::AsItems(const Tensor& data, std::optional<int> axis) {
 Classes Executor::Classify(const ClassifyStep& step) {
   const int64_t items = step.items.count;
   auto* count = arena_.Take<int64_t>(1);
-  auto* firsts = arena_.Take<int32_t>(items);
+  auto* firsts = arena_.Take<int32_t>(MostClasses(step.items));
   const Arena::Scope scope(arena_);
   const bool stages = step.inverse.rank > 1 && (arena_.dry() || !AsColumn(step.inverse));
   const Tensor inverse = stages ? Staged(arena_, step.inverse) : step.inverse;
@@ -97,7 +97,7 @@ void Executor::TakeFirsts(const TakeFirstsStep& step) {
   const Items& items = step.items;
   const Arena::Scope scope(arena_);
   if (arena_.dry()) {
-    arena_.Take(items.count * items.width * SizeOf(items.dtype));
+    arena_.Take(MostClasses(items) * items.width * SizeOf(items.dtype));
     return;
   }
   if (step.values.size == 0) return;

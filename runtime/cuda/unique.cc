@@ -40,7 +40,7 @@ Classes Executor::Classify(const ClassifyStep& step) {
   const Items& items = step.items;
   const auto& kernel = Find<UniqueKernel>(Op::kSortKey, items.dtype);
   auto* count = arena_.Take<int64_t>(1);
-  auto* firsts = arena_.Take<int32_t>(items.count);
+  auto* firsts = arena_.Take<int32_t>(MostClasses(items));
 
   const Arena::Scope scope(arena_);
   auto* offsets = arena_.Take<int32_t>(items.count + 1);
@@ -82,7 +82,7 @@ void Executor::TakeFirsts(const TakeFirstsStep& step) {
   TakeFirstsArgs args = {.items = SlicedOf(items, 0),
                          .values = SlicedOf(values, 0),
                          .columns = ColumnsOf({&values, &items}, 0, kPackBytes / size),
-                         .slices = step.items.count,
+                         .slices = values.extents[0],
                          .firsts = step.classes.firsts,
                          .count = step.classes.count,
                          .pad = step.fill.has_value(),

@@ -46,11 +46,18 @@ class UniqueCall {
 
   Status ReadOutputs(const DLTensor* values, const DLTensor* index, const DLTensor* inverse,
                      const DLTensor* counts, const DLTensor* count) {
-    SKATTER_TRY(ReadOutput("values", values, data_.dtype, values_shape(), &values_));
-    SKATTER_TRY(ReadOptional("index", options_.return_index, index, one_per_item(), &index_));
+    int64_t shape[SKATTER_MAX_RANK];
+    std::ranges::copy(values_shape(), shape);
+    const int axis = axis_.value_or(0);
+    shape[axis] = LengthOf(values, axis);
+    SKATTER_TRY(
+        ReadOutput("values", values, data_.dtype, {shape, values_shape().size()}, &values_));
+    SKATTER_TRY(
+        ReadOptional("index", options_.return_index, index, {{LengthOf(index, 0)}}, &index_));
     SKATTER_TRY(
         ReadOptional("inverse", options_.return_inverse, inverse, inverse_shape(), &inverse_));
-    SKATTER_TRY(ReadOptional("counts", options_.return_counts, counts, one_per_item(), &counts_));
+    SKATTER_TRY(
+        ReadOptional("counts", options_.return_counts, counts, {{LengthOf(counts, 0)}}, &counts_));
     constexpr int64_t kOne[] = {1};
     const std::span<const int64_t> count_shape(kOne, count != nullptr && count->ndim == 1 ? 1 : 0);
     return ReadOutput("count", count, DType::kInt64, count_shape, &count_);
@@ -83,6 +90,15 @@ class UniqueCall {
 
  private:
   std::span<const int64_t> one_per_item() const { return {&items_, 1}; }
+
+  // The length that an output with a place for each class must have. That is one for each item,
+  // but with no padding to write, it need only have room for as many classes as there can be.
+  int64_t LengthOf(const DLTensor* output, int axis) const {
+    const bool has_axis = output != nullptr && output->shape != nullptr && axis < output->ndim;
+    if (fill_.has_value() || items_ == 0 || !has_axis) return items_;
+    const int64_t fewest = std::min(items_, NumPatterns(data_.dtype, data_.size / items_));
+    return std::clamp(output->shape[axis], fewest, items_);
+  }
 
   Status ReadItems() {
     items_ = data_.size;
