@@ -65,9 +65,11 @@ Example:
 // The keywords of both functions, as the C ABI's options.
 class Options {
  public:
+  // check_shapes(options) raises if they do not fit the call's arrays.
+  template <typename CheckShapes>
   Options(const Placement& place, nb::handle ids, nb::handle offsets, nb::handle num_segments,
           nb::handle axis, nb::handle log, nb::handle wrap_negative, nb::handle out_of_range,
-          nb::handle ids_sorted)
+          nb::handle ids_sorted, CheckShapes check_shapes)
       : ids_(place, ids, "ids", IndexOrPlan::kOptional),
         offsets_(ImportOptionalIndex(place, offsets, "offsets")),
         options_{.struct_size = sizeof(options_),
@@ -77,7 +79,8 @@ class Options {
                  .log = ParseFlag(log, "log"),
                  .ids_sorted = ParseFlag(ids_sorted, "ids_sorted")} {
     ParseIndexOptions(wrap_negative, out_of_range, options_);
-    options_.num_segments = ParseNumSegments(place, num_segments, options_);
+    options_.num_segments =
+        ParseNumSegments(place, num_segments, options_, [&] { check_shapes(get()); });
   }
 
   const skatter_segment_softmax_options* get() const { return &options_; }
@@ -94,10 +97,13 @@ nb::object SegmentSoftmax(nb::handle data, nb::handle ids, nb::handle offsets,
                           nb::handle ids_sorted, nb::handle out) {
   const Placement place({{"data", data}, {"ids", ids}, {"offsets", offsets}}, out, check);
   const Array values = ImportValues(place, data, "data");
-  const Options options(place, ids, offsets, num_segments, axis, log, wrap_negative, out_of_range,
-                        ids_sorted);
   skatter_shape shape;
-  if (out.is_none()) Check(skatter_segment_softmax_shape(values.tensor(), options.get(), &shape));
+  const auto find_shape = [&](const skatter_segment_softmax_options* options) {
+    Check(skatter_segment_softmax_shape(values.tensor(), options, &shape));
+  };
+  const Options options(place, ids, offsets, num_segments, axis, log, wrap_negative, out_of_range,
+                        ids_sorted, find_shape);
+  if (out.is_none()) find_shape(options.get());
   Results results(place, out, 1, data, values);
   place.Run(skatter_segment_softmax_workspace, skatter_segment_softmax, values.tensor(),
             options.get(), results.Add(shape, values.dtype()));
@@ -112,11 +118,14 @@ nb::object SegmentSoftmaxBackward(nb::handle grad, nb::handle output, nb::handle
                         out, check);
   const Array values = ImportValues(place, output, "output");
   const Array gradient = ImportValuesAs(place, grad, "grad", values.dtype());
-  const Options options(place, ids, offsets, num_segments, axis, log, wrap_negative, out_of_range,
-                        ids_sorted);
   // Without a result this only checks the arguments, and names them as this function does.
-  Check(skatter_segment_softmax_backward(nullptr, gradient.tensor(), values.tensor(), options.get(),
-                                         nullptr));
+  const auto check_shapes = [&](const skatter_segment_softmax_options* options) {
+    Check(skatter_segment_softmax_backward(nullptr, gradient.tensor(), values.tensor(), options,
+                                           nullptr));
+  };
+  const Options options(place, ids, offsets, num_segments, axis, log, wrap_negative, out_of_range,
+                        ids_sorted, check_shapes);
+  check_shapes(options.get());
   skatter_shape shape;
   Check(skatter_segment_softmax_shape(values.tensor(), options.get(), &shape));
   Results results(place, out, 1, output, values);

@@ -6,6 +6,7 @@ exports_files([
 ])
 
 TAGS = {
+    "costs_test.py": ["no_sanitizer"],
     "huge_test.py": ["manual"],
     "limits_test.py": ["no_sanitizer"],  # A sanitizer's own memory would break its caps.
     "load_test.py": ["no_sanitizer"],
