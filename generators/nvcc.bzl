@@ -82,12 +82,32 @@ def nvcc_object(ctx, source, context, ptx_per_architecture):
     )
     return out
 
+# Inline variables are "unique" symbols, which can become local only by way of weak.
+_JOIN = """
+set -e
+ld --relocatable --force-group-allocation -o "$1" -T "${@:2}"
+objcopy --wildcard --weaken-symbol='!_ZN7skatter*' --weaken-symbol='_Z*' "$1"
+objcopy --wildcard --keep-global-symbol='_ZN7skatter*' --keep-global-symbol='skatter_*' "$1"
+"""
+
 def defer_constructors(ctx, objects):
-    """Returns one object with all that nvcc's have, and no static constructor."""
+    """Returns one object with all that nvcc's have, no static constructor, and only skatter's names.
+
+    CUB's inline functions are weak symbols, so a host that uses CUB too could be linked to these.
+    Its first call would then ask after a kernel that is not registered yet, and CUB would cache the
+    error for good.
+
+    Args:
+      ctx: the rule's context.
+      objects: from nvcc_object().
+
+    Returns:
+      The object.
+    """
     out = ctx.actions.declare_file("_{}/kernels.pic.o".format(ctx.label.name))
-    ctx.actions.run(
-        executable = "ld",
-        arguments = [ctx.actions.args().add_all(["--relocatable", "-T", ctx.file._script, "-o", out] + objects)],
+    ctx.actions.run_shell(
+        command = _JOIN,
+        arguments = [ctx.actions.args().add_all([out, ctx.file._script] + objects)],
         inputs = objects + [ctx.file._script],
         outputs = [out],
         use_default_shell_env = True,

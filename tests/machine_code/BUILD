@@ -23,6 +23,7 @@ pytest_test(
     data = [
         ":objects",
         ":planted",
+        "//runtime:cuda",
     ],
     tags = ["no_sanitizer"],
 )

@@ -1,6 +1,7 @@
 """Checks what nvcc made of the kernels, which the emulator cannot see."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import cuobjdump
@@ -104,3 +105,15 @@ def test_each_check_finds_its_planted_fault():
     assert having(FLOAT_ATOMIC, code) == {"AddsAtomically<float>", "AddsAtomically<double>"}
     assert having(FUSED_OR_FUSABLE, code) == fused | {"MayFuse<float>"}
     assert with_fused_code(PLANTED, "") == fused
+
+
+def exported_symbols(path):
+    listing = subprocess.check_output(["nm", "--extern-only", "--defined-only", path], text=True)
+    return [line.split()[-1] for line in listing.splitlines()]
+
+
+def test_a_host_cannot_be_linked_to_our_copy_of_cub():
+    assert any("PtxVersion" in name for name in exported_symbols(OBJECTS["sort"]))
+    linked = exported_symbols("runtime/_cuda/kernels.pic.o")
+    assert "skatter_cuda_constructors" in linked
+    assert [name for name in linked if not name.startswith(("_ZN7skatter", "skatter_"))] == []
