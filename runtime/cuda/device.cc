@@ -20,7 +20,7 @@ const DeviceKernel* Api() {
 }
 
 DeviceScope::~DeviceScope() {
-  if (device_ != previous_) api_->select(previous_);
+  if (has_switched_) api_->restore(previous_context_);
 }
 
 Status DeviceScope::Enter(const char* argument, int device) {
@@ -33,7 +33,7 @@ Status DeviceScope::Enter(const char* argument, int device) {
   }
   int current = 0;
   int error = api_->current(&current);
-  if (error == 0 && current != device) error = api_->select(device);
+  if (error == 0 && current != device) error = api_->select(device, &previous_context_);
   if (error != 0) {
     return Error(SKATTER_DEVICE_ERROR,
                  "%s is on cuda:%d, which cannot be used; is there a GPU, and a driver for it? "
@@ -41,12 +41,13 @@ Status DeviceScope::Enter(const char* argument, int device) {
                  argument, device, api_->describe(error));
   }
   device_ = device;
-  previous_ = current;
+  has_switched_ |= current != device;
   return {};
 }
 
 Status DeviceScope::Explain(int error) const {
   if (error == 0) return {};
+  api_->forget_error();
   return Error(SKATTER_DEVICE_ERROR, "CUDA failed on cuda:%d with error %d: %s", device_, error,
                api_->describe(error));
 }

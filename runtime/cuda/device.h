@@ -12,7 +12,7 @@ namespace skatter::internal::cuda {
 // CUDA's API, or null if the program has no CUDA kernels.
 const DeviceKernel* Api();
 
-// Makes a GPU the thread's current one, until it ends.
+// Makes a GPU the thread's current one, until it ends. It never touches any other GPU.
 class DeviceScope {
  public:
   DeviceScope() = default;
@@ -25,13 +25,14 @@ class DeviceScope {
 
   const DeviceKernel& api() const { return *api_; }
 
-  // The status for a cudaError_t.
+  // The status for a cudaError_t, which CUDA then forgets.
   Status Explain(int error) const;
 
  private:
   const DeviceKernel* api_ = nullptr;
   int device_ = 0;
-  int previous_ = 0;
+  bool has_switched_ = false;
+  void* previous_context_ = nullptr;
 };
 
 }  // namespace skatter::internal::cuda

@@ -3,6 +3,9 @@
 // A step only enqueues kernels, and knows of the data no more than a dry one does. So a step that
 // checks its input returns success: a fault closes the call's gate, which stops the kernels after
 // it. What a dry step takes must not shrink as an extent grows.
+//
+// Another stream may write to the caller's index during a call. So the Indices and Groups that a
+// step gives are in the workspace or in a plan, and later steps may trust them.
 #ifndef SKATTER_RUNTIME_CUDA_EXECUTOR_H_
 #define SKATTER_RUNTIME_CUDA_EXECUTOR_H_
 
@@ -134,6 +137,12 @@ class Executor {
   Cuts Cut(const Groups& groups, int shift);
 
  private:
+  // Takes the gate from the arena, and returns true, if the call has none yet. The next launch must
+  // then open it, and those after that must pass it.
+  bool TakeGate();
+  // As GuardOf(), for a call that has its gate.
+  Guard Describe(const Tensor& argument, FaultKind kind) const;
+
   // Gives each group's slice of the table its last entry's slice of the updates.
   void Assign(const ScatterStep& step, const SparseGroups& sparse);
 

@@ -33,12 +33,29 @@ bool IsWellFormed(const Fault& fault) {
          (fault.kind != FaultKind::kWrappedIndex || fault.detail >= 0);
 }
 
+// The kernel that records a fault reads the value again, and may by then find a good one.
+bool HasChanged(const Fault& fault) {
+  switch (fault.kind) {
+    case FaultKind::kIndex:
+      return fault.value >= 0 && fault.value < fault.detail;
+    case FaultKind::kWrappedIndex:
+      return fault.value >= -fault.detail && fault.value < fault.detail;
+    case FaultKind::kCoordinate:
+      return fault.value >= 0 && (fault.detail == 0 || fault.value < fault.detail);
+    case FaultKind::kNotSorted:
+      return fault.value >= fault.detail;
+    default:
+      return false;
+  }
+}
+
 Status Format(const Fault& fault) {
   if (fault.code == SKATTER_OK) return {};
   if (!IsWellFormed(fault)) {
     return Error(SKATTER_INVALID_ARGUMENT,
                  "record holds no fault that skatter wrote; zero-fill it before its first use");
   }
+  if (HasChanged(fault)) return ChangedDuringCall(fault.argument);
   int64_t at[kMaxRank] = {};
   int64_t rest = fault.position;
   for (int axis = fault.rank - 1; axis >= 0; --axis) {
@@ -70,15 +87,20 @@ Status Format(const Fault& fault) {
 
 }  // namespace
 
+bool Executor::TakeGate() {
+  if (has_gate_) return false;
+  has_gate_ = true;
+  gate_ = arena_.Take<Gate>(1);
+  return true;
+}
+
 Guard Executor::GuardOf(const Tensor& argument, FaultKind kind) {
-  if (!has_gate_) {
-    has_gate_ = true;
-    gate_ = arena_.Take<Gate>(1);
-    if (!dry()) {
-      Kernel().open(queue_, gate_);
-      queue_.failed = &gate_->failed;
-    }
-  }
+  if (TakeGate() && !dry()) Kernel().open(queue_, gate_);
+  if (!dry()) queue_.failed = &gate_->failed;
+  return Describe(argument, kind);
+}
+
+Guard Executor::Describe(const Tensor& argument, FaultKind kind) const {
   Guard guard = {gate_, record_, {}};
   Fault& fault = guard.fault;
   fault.code = CodeOf(kind);
@@ -94,8 +116,10 @@ void Executor::CheckPlans(std::span<const Footprint> operands) {
     if (operand.plan_failed == nullptr) continue;
     Tensor plan;
     plan.name = operand.name;
-    const Guard guard = GuardOf(plan, FaultKind::kFailedPlan);
-    if (!dry()) Kernel().raise_if(queue_, guard, operand.plan_failed);
+    const bool opens = TakeGate();
+    if (dry()) continue;
+    Kernel().raise_if(queue_, Describe(plan, FaultKind::kFailedPlan), operand.plan_failed, opens);
+    queue_.failed = &gate_->failed;
   }
 }
 

@@ -75,8 +75,15 @@ void MoveSlices(Queue& queue, Op op, Move move, GatherArgs args) {
 }  // namespace
 
 Status Executor::Gather(const GatherStep& step) {
-  Indices slots;
-  SKATTER_TRY(Linearize(step.slots, &slots));
+  // The kernel reads a number once and bounds it, so a plain index needs no copy.
+  const LinearIndex& linear = step.slots;
+  Indices slots = {.values = {}, .bound = linear.bound};
+  if (linear.is_plain() && !linear.policy.may_rewrite()) {
+    slots.values = {linear.index->data, linear.index->dtype == DType::kInt64};
+    SKATTER_TRY(Check(linear));
+  } else {
+    SKATTER_TRY(Linearize(linear, &slots));
+  }
   if (dry() || step.out.size == 0) return {};
 
   // An empty table has no address. Nothing reads it, since each entry is dropped or at fault.
@@ -97,7 +104,7 @@ Status Executor::Gather(const GatherStep& step) {
   GatherArgs args = {};
   args.from.stride = table.strides[0];
   args.sources = NumbersOf(slots.values);
-  args.dropped = slots.bound;
+  args.bound = slots.bound;
   MoveSlices(queue_, Op::kGather, move, args);
   return {};
 }

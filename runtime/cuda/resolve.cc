@@ -1,4 +1,5 @@
-// Checks indices and offsets. An index that the options cannot change is used where it lies.
+// Checks indices and offsets, and leaves their values in the workspace, where no other stream can
+// change them.
 #include <cstdint>
 
 #include "runtime/cuda/executor.h"
@@ -80,10 +81,6 @@ Status Executor::Linearize(const LinearIndex& linear, Indices* numbers) {
               .bound = bound,
               .may_drop = linear.policy.may_drop(),
               .sorted = linear.policy.stays_sorted()};
-  if (linear.is_plain() && !linear.policy.may_rewrite()) {
-    numbers->values = {linear.index->data, linear.index->dtype == DType::kInt64};
-    return Check(linear);
-  }
   const Guard guard = GuardFor(*this, linear);
   void* storage = arena_.Take(linear.size * ResolvedSize(bound));
   numbers->values = {storage, ResolvedSize(bound) == sizeof(int64_t)};
@@ -111,16 +108,17 @@ Status Executor::ResolveInto(const Tensor& index, int64_t bound, IndexPolicy pol
   return {};
 }
 
+// The check reads each offset twice, as an end and as a beginning, so it must see a finished copy.
+// The launch that makes the copy also opens the gate.
 Status Executor::ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups) {
+  const ResolveKernel& kernel = KernelFor(offsets.dtype);
+  const bool opens = TakeGate();
+  void* copy = arena_.Take(offsets.size * SizeOf(offsets.dtype));
+  *groups = {{copy, offsets.dtype == DType::kInt64}, nullptr, offsets.size - 1, entries};
+  if (dry()) return {};
+  kernel.copy(queue_, ValuesOf(offsets), copy, opens ? gate_ : nullptr);
   const Guard guard = GuardOf(offsets, FaultKind::kOffset);
-  const bool in_place = offsets.strides[0] == SizeOf(offsets.dtype);
-  auto* adjacent = in_place ? nullptr : arena_.Take<int64_t>(offsets.size);
-  *groups = {
-      in_place ? Integers{offsets.data, offsets.dtype == DType::kInt64} : Integers{adjacent, true},
-      nullptr, offsets.size - 1, entries};
-  if (!dry()) {
-    KernelFor(offsets.dtype).check_offsets(queue_, guard, ValuesOf(offsets), entries, adjacent);
-  }
+  kernel.check_offsets(queue_, guard, copy, offsets.size, entries);
   return {};
 }
 

@@ -1,6 +1,10 @@
 #include "runtime/cuda/sort_rows.h"
 
+#include <cstddef>
 #include <cstdint>
+
+#include "runtime/arena.h"
+#include "runtime/sizes.h"
 
 namespace skatter::internal::cuda {
 
@@ -30,7 +34,9 @@ Pairs SortRows(Executor& executor, DType dtype, const SortableRows& rows, int64_
   Pairs pairs = TakeKeysOf(executor, kRowKeyBits, rows.count);
   if (!executor.dry()) kernel.make_leading_keys(executor.queue(), surveyed, pairs);
   executor.Sort(pairs, 0, kRowKeyBits);
-  if (!executor.dry()) kernel.break_ties(executor.queue(), surveyed, pairs);
+  const Arena::Scope scope(executor.arena());
+  std::byte* copy = executor.arena().Take(SaturatingMul(rows.count * rows.width, SizeOf(dtype)));
+  if (!executor.dry()) kernel.break_ties(executor.queue(), surveyed, pairs, copy);
   return pairs;
 }
 

@@ -44,12 +44,20 @@ class Destinations {
   const Indices& slots() const { return common_.slots; }
 
   // As Addressing::TableSteps(), but without reading the index again where it can.
+  //
+  // With `only_kept`, the slots are only for the entries that slots() keeps. An index that has
+  // changed since then could drop one of those, so this reading clamps instead.
   template <typename Executor>
-  Status In(Executor& executor, const Tensor& table, Addressed* at) const {
+  Status In(Executor& executor, const Tensor& table, Addressed* at, bool only_kept = false) const {
     if (!table.given()) return {};
-    const bool shares = addressing_.Slots(table, &at->table).direct ||
-                        std::equal(table.strides, table.strides + table.rank, row_major_.strides);
-    if (!shares) return addressing_.TableSteps(executor, table, at);
+    LinearIndex slots = addressing_.Slots(table, &at->table);
+    if (!slots.direct &&
+        !std::equal(table.strides, table.strides + table.rank, row_major_.strides)) {
+      if (only_kept && slots.policy.may_drop() && table.size > 0) {
+        slots.policy.out_of_range = SKATTER_OUT_OF_RANGE_CLAMP;
+      }
+      return executor.Linearize(slots, &at->slots);
+    }
     at->slots = common_.slots;
     at->groups = common_.groups;
     return {};
@@ -229,9 +237,10 @@ class ScatterBackwardCall {
     Addressed grad;
     Addressed in;
     Addressed out;
-    SKATTER_TRY(destinations.In(executor, grad_, &grad));
-    SKATTER_TRY(destinations.In(executor, uses_target_ ? in_.target : kNoTensor, &in));
-    SKATTER_TRY(destinations.In(executor, grad_target, &out));
+    SKATTER_TRY(destinations.In(executor, grad_, &grad, /*only_kept=*/true));
+    SKATTER_TRY(
+        destinations.In(executor, uses_target_ ? in_.target : kNoTensor, &in, /*only_kept=*/true));
+    SKATTER_TRY(destinations.In(executor, grad_target, &out, /*only_kept=*/true));
     if (uses_updates_) SKATTER_TRY(in_.addressing.EntrySteps(executor, in_.updates, &in));
     if (grad_entries.given()) SKATTER_TRY(in_.addressing.EntrySteps(executor, grad_entries, &out));
 

@@ -75,6 +75,7 @@ cc_library(
 cc_library(
     name = "contract_cases",
     srcs = [
+        "changing_index_test.cc",
         "devices_test.cc",
         "grid_limits_test.cc",
         "mirror_test.cc",

@@ -1,19 +1,34 @@
 #include "tests/cuda/device.h"
 
+#include <cuda.h>
 #include <cuda_runtime.h>
 
+#include <atomic>
 #include <map>
-#include <new>
 #include <stdexcept>
+
+#if SKATTER_EMULATED
+#include <emulator_hooks.h>
+#endif
 
 namespace skatter::test {
 namespace {
 
 void Check(cudaError_t error) {
   if (error == cudaSuccess) return;
-  cudaGetLastError();  // Or CUB would report it as its own.
-  if (error == cudaErrorMemoryAllocation) throw std::bad_alloc();
   throw std::runtime_error(std::string("CUDA: ") + cudaGetErrorString(error));
+}
+
+std::atomic<size_t> allocated_bytes = 0;
+
+size_t TotalBytes() {
+  static const size_t total = [] {
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    Check(cudaMemGetInfo(&free_bytes, &total_bytes));
+    return total_bytes;
+  }();
+  return total;
 }
 
 cudaStream_t Handle(const Stream& stream) { return static_cast<cudaStream_t>(stream.get()); }
@@ -50,10 +65,41 @@ int CurrentDevice() {
 
 void SelectDevice(int device) { Check(cudaSetDevice(device)); }
 
+bool HasContext() {
+  void* get_current = nullptr;
+  Check(
+      cudaGetDriverEntryPointByVersion("cuCtxGetCurrent", &get_current, 12000, cudaEnableDefault));
+  CUcontext context = nullptr;
+  Check(
+      static_cast<cudaError_t>(reinterpret_cast<CUresult (*)(CUcontext*)>(get_current)(&context)));
+  return context != nullptr;
+}
+
+void FailAnAllocation() {
+  void* data = nullptr;
+  if (cudaMalloc(&data, 2 * TotalBytes()) == cudaSuccess) throw std::runtime_error("it fitted");
+}
+
+bool TakeLastError() { return cudaGetLastError() != cudaSuccess; }
+
+void BeforeEachLaunch([[maybe_unused]] const std::function<void()>& hook) {
+#if SKATTER_EMULATED
+  emulator::before_each_launch = hook;
+#endif
+}
+
 DeviceMemory AllocateOnDevice(size_t bytes) {
+  if (allocated_bytes + bytes > TotalBytes()) throw DeviceTooSmall();
+  if (allocated_bytes + bytes > share_of_memory) {
+    throw std::runtime_error("the case needs more than its share of the GPU's memory");
+  }
   void* data = nullptr;
   Check(cudaMalloc(&data, bytes));
-  DeviceMemory memory(static_cast<std::byte*>(data), cudaFree);
+  allocated_bytes += bytes;
+  DeviceMemory memory(static_cast<std::byte*>(data), [bytes](std::byte* allocation) {
+    cudaFree(allocation);
+    allocated_bytes -= bytes;
+  });
   // A GPU cannot report a read of it, and might hand out zeros or the last call's right answer.
   if (!IsEmulated() && bytes > 0) {
     Transfer([&](cudaStream_t stream) { return cudaMemsetAsync(data, 0x7B, bytes, stream); });

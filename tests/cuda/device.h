@@ -1,11 +1,13 @@
 // The tests' only way to CUDA's own API, so that all else is compiled once for a GPU and for the
-// emulator. An error is thrown: std::bad_alloc for want of memory, and else std::runtime_error.
+// emulator. An error is thrown as a std::runtime_error.
 #ifndef SKATTER_TESTS_CUDA_DEVICE_H_
 #define SKATTER_TESTS_CUDA_DEVICE_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <stdexcept>
 #include <string>
 
 namespace skatter::test {
@@ -18,6 +20,27 @@ std::string WhyNoDevice();
 int DeviceCount();
 int CurrentDevice();
 void SelectDevice(int device);
+
+// Whether the driver has bound a context to this thread.
+bool HasContext();
+
+// Leaves the thread a last error, as a host does that handles the failure of a cudaMalloc.
+void FailAnAllocation();
+// Whether the thread had a last error, which this clears.
+bool TakeLastError();
+
+// The emulator calls `hook` before this thread enqueues any kernel, until it gets a null one. A GPU
+// never calls it.
+void BeforeEachLaunch(const std::function<void()>& hook);
+
+// The test's memory would not fit even if it had the device to itself.
+struct DeviceTooSmall : std::runtime_error {
+  DeviceTooSmall() : std::runtime_error("the tensors span more memory than the device has") {}
+};
+
+// The most that this process may allocate at once, where several share a GPU. To ask for more is an
+// error, which tests/bundle/steps.py knows by its words.
+inline size_t share_of_memory = SIZE_MAX;
 
 // Exactly `bytes` that nothing has written, aligned to 256. On the emulator, pages cost nothing
 // until they are touched.

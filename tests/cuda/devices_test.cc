@@ -1,6 +1,7 @@
 // Which device a call runs on, and what it refuses to mix.
 #include <cstddef>
 #include <iterator>
+#include <thread>
 
 #include "gtest/gtest.h"
 #include "skatter.h"
@@ -114,6 +115,36 @@ TEST(Devices, AStreamOfAnotherOneGetsCudasError) {
   skatter_context context = *caller.context();
   context.stream = foreign.get();
   EXPECT_TRUE(IsError(sample.call.on_device(&context), SKATTER_DEVICE_ERROR, {"failed on cuda:0"}));
+  EXPECT_FALSE(TakeLastError()) << "the host would take the failed launch for one of its own";
+}
+
+TEST(Devices, AnErrorThatTheHostHandledHarmsNoCall) {
+  for (const Operation& operation : Operations()) {
+    SCOPED_TRACE(operation.name);
+    const Sample sample(operation, {.entries = 5});
+    FailAnAllocation();
+    const Caller caller(sample.call.WorkspaceBytes());
+    FailAnAllocation();
+    EXPECT_TRUE(sample.Runs(caller));
+  }
+  TakeLastError();
+}
+
+// Such a thread reports GPU 0 as its current one, but to select that would create a context there.
+TEST(Devices, AThreadWithoutAContextIsLeftWithout) {
+  if (DeviceCount() < 2) GTEST_SKIP() << "there is only one device";
+  SelectDevice(1);
+  const DeviceArray ids(Indices({2, 0, 2}));
+  DevicePlan plan(ids, 3);
+  const Caller caller(plan.workspace_bytes);
+  std::thread([&] {
+    EXPECT_TRUE(IsOk(plan.Build(caller.context())));
+    EXPECT_FALSE(HasContext());
+    EXPECT_EQ(CurrentDevice(), 0);
+  }).join();
+  EXPECT_TRUE(IsOk(caller.Finish()));
+  EXPECT_TRUE(HasContext());
+  SelectDevice(0);
 }
 
 TEST(Devices, TheCurrentOneIsRestored) {

@@ -8,8 +8,11 @@
 //   a missing GPU           NoGpu.*
 //   all else                -*_cuda_baseline:Graph.*:Streams.*:NoGpu.*
 //   for compute-sanitizer   Graph.*:StatusRecord.*:Acceptance.*:*_float32_cuda_baseline
+//
+// SKATTER_TEST_DEVICE_BYTES is the process's share of the GPU's memory. The default is all of it.
 #include <fnmatch.h>
 
+#include <cstdlib>
 #include <string>
 #include <utility>
 
@@ -72,6 +75,8 @@ int main(int argc, char** argv) {
   effort = {.num_isas = 1,
             .thread_counts = effort.thread_counts.first(2),
             .seed_divisor = IsEmulated() ? 8 : 1};
+  if (const char* bytes = std::getenv("SKATTER_TEST_DEVICE_BYTES"))
+    share_of_memory = std::stoull(bytes);
   testing::InitGoogleTest(&argc, argv);
   testing::UnitTest::GetInstance()->listeners().Append(new Gatekeeper);
   return RUN_ALL_TESTS();

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
-#include <new>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -84,8 +83,8 @@ skatter_status Mirror(TwinCall& call, const skatter_context* context, double tol
   if (!call.twins.complete() || given.pool == &stay_on_cpu) return call.on_host(context);
   try {
     return RunOnBoth(call, given, tolerance);
-  } catch (const std::bad_alloc&) {
-    [] { GTEST_SKIP() << "a call's tensors span more memory than the device has"; }();
+  } catch (const DeviceTooSmall& error) {
+    [&] { GTEST_SKIP() << error.what(); }();
     return call.RunOnCpu();
   }
 }

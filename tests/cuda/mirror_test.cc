@@ -1,8 +1,11 @@
 // Most CUDA tests would pass on the CPU too, so this shows that the mirror is there and can fail.
 #include <cstddef>
+#include <stdexcept>
+#include <utility>
 
 #include "gtest/gtest.h"
 #include "skatter.h"
+#include "tests/cuda/device.h"
 #include "tests/cuda/twins.h"
 #include "tests/support/compare.h"
 #include "tests/support/values.h"
@@ -53,6 +56,17 @@ TEST(Mirror, AnswersForTheDevice) {
   EXPECT_EQ(mirrored, workspace_bytes());
   ids.tensor()->device = {kDLCUDAHost, 0};
   EXPECT_NE(mirrored, workspace_bytes());
+}
+
+// Only what the device could never hold is skipped. Any other want of memory fails the test.
+TEST(Mirror, DoesNotSkipACallThatIsStarved) {
+  const Array data = Vector(kInt32, {1, 2});
+  const Array out(kInt32, {2});
+  const size_t share = std::exchange(share_of_memory, 0);
+  EXPECT_THROW(skatter_transpose(nullptr, data.tensor(), nullptr, out.tensor()),
+               std::runtime_error);
+  share_of_memory = share;
+  EXPECT_THROW(AllocateOnDevice(size_t{1} << 50), DeviceTooSmall);
 }
 
 }  // namespace

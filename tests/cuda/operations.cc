@@ -50,7 +50,10 @@ const skatter_segment_reduce_options* ArgmaxByOffsets(Operands& o) {
 
 // Logarithms keep the results of a long segment far above the tolerance.
 const skatter_segment_softmax_options* Softmax(Operands& o, bool log) {
-  o.softmax = {.ids = o.ids, .num_segments = o.extents.slots, .axis = 1, .log = log};
+  o.softmax.ids = o.ids;
+  o.softmax.num_segments = o.extents.slots;
+  o.softmax.axis = 1;
+  o.softmax.log = log;
   return &o.softmax;
 }
 
@@ -153,6 +156,9 @@ constexpr Operation kOperations[] = {
     {"segment_reduce_backward", kIndexOrPlan, kNear,
      SKATTER_CALL(segment_reduce_backward, o.table_grad, o.table,
                   WeightedRows(o, SKATTER_REDUCE_MEAN), kExact, o.table_out, o.values_out)},
+    {"max_backward", kIndexOrPlan, kNear,
+     SKATTER_CALL(segment_reduce_backward, o.table_grad, o.table,
+                  WeightedRows(o, SKATTER_REDUCE_MAX), kExact, o.table_out, o.values_out)},
     {"segment_softmax_backward", kIndexOrPlan, kNear,
      SKATTER_CALL(segment_softmax_backward, o.entries_grad, o.entries, Softmax(o, false),
                   o.entries_out)},

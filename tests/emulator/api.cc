@@ -1,5 +1,6 @@
 // The calls that launch kernels and handle memory. Those of streams and graphs are in streams.cc.
 #include <cuda_runtime.h>
+#include <emulator_hooks.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -8,6 +9,7 @@
 #include <vector>
 
 #include "tests/emulator/checker.h"
+#include "tests/emulator/contexts.h"
 #include "tests/emulator/memory.h"
 #include "tests/emulator/scheduler.h"
 #include "tests/emulator/streams.h"
@@ -66,6 +68,7 @@ cudaError_t CheckCopy(void* to, const void* from, size_t bytes, cudaMemcpyKind k
 }  // namespace
 
 cudaError_t Launch(const cudaLaunchConfig_t& config, const BoundKernel& kernel) {
+  if (before_each_launch) before_each_launch();
   return ApiCall([&] {
     if (const cudaError_t error = CheckConfig(config)) return error;
     const Memory* memory = &Memory::Of(CurrentDevice());
@@ -113,6 +116,14 @@ const char* cudaGetErrorString(cudaError_t error) {
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, void (*function)(void*), void* argument) {
   return ApiCall([&] { return Enqueue(stream, [=] { function(argument); }); });
+}
+
+cudaError_t cudaMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
+  return ApiCall([&] {
+    *free_bytes = Memory::Of(CurrentDevice()).FreeBytes();
+    *total_bytes = Memory::kCapacity;
+    return cudaSuccess;
+  });
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t bytes) {

@@ -1,5 +1,7 @@
 // CUB's device-wide calls, as host loops. Like CUB's own, they accept input that nothing has
 // written.
+#include <emulator_hooks.h>
+
 #include <algorithm>
 #include <array>
 #include <cub/device/device_radix_sort.cuh>
@@ -7,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include "tests/emulator/contexts.h"
 #include "tests/emulator/memory.h"
 #include "tests/emulator/report.h"
 #include "tests/emulator/streams.h"
@@ -46,10 +49,14 @@ class Buffer {
 template <typename F>
 cudaError_t WithScratch(void* scratch, size_t& scratch_bytes, size_t count, cudaStream_t stream,
                         F work) {
+  // CUB begins by asking for the current device, and takes any earlier error of the thread for the
+  // failure of that question.
+  if (cudaGetLastError() != cudaSuccess) return cudaErrorInvalidDevice;
   const size_t needed = count == 0 ? 1 : 767 + count / 8;
   if (scratch == nullptr) scratch_bytes = needed;
   if (scratch == nullptr || count == 0) return cudaSuccess;
   if (scratch_bytes < needed) return cudaErrorInvalidValue;
+  if (before_each_launch) before_each_launch();
   return ApiCall([&] {
     return EnqueueKernel(stream, [=, memory = &Memory::Of(CurrentDevice())] {
       work(*memory);

@@ -72,6 +72,12 @@ void Memory::Free(void* allocation) {
   }
 }
 
+size_t Memory::FreeBytes() const {
+  size_t bytes = kCapacity;
+  for (const auto& [begin, size] : allocations_) bytes -= Footprint(size);
+  return bytes;
+}
+
 void Memory::SetAccessible(bool accessible) {
   if (accessible && !allocations_.empty()) {
     const auto& [begin, size] = *allocations_.rbegin();

@@ -17,6 +17,8 @@ inline constexpr std::byte kPoison{0xA5};
 
 class Memory {
  public:
+  static constexpr size_t kCapacity = size_t{256} << 30;
+
   static Memory& Of(int device);
 
   // Returns the device whose addresses include this one, or -1.
@@ -25,6 +27,7 @@ class Memory {
   // Returns null if there is no room.
   void* Allocate(size_t bytes);
   void Free(void* allocation);
+  size_t FreeBytes() const;
   bool IsAllocation(const void* address) const { return allocations_.contains(Offset(address)); }
 
   // Lets the host's processor at the memory, or stops it.
@@ -44,7 +47,6 @@ class Memory {
   [[noreturn]] void ReportOutside(const char* access, const void* address, size_t bytes) const;
 
  private:
-  static constexpr size_t kCapacity = size_t{256} << 30;
   // An allocation has whole granules, and an empty one on each side.
   static constexpr size_t kGranule = 64 << 10;
 

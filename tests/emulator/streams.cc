@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "tests/emulator/contexts.h"
 #include "tests/emulator/memory.h"
 
 namespace skatter::emulator {
@@ -80,11 +81,10 @@ State& state() {
   return *instance;
 }
 
-thread_local int current_device = 0;
 thread_local cudaError_t last_error = cudaSuccess;
 
 Stream* NewStream(bool blocking) {
-  auto stream = std::make_unique<Stream>(Stream{current_device, blocking});
+  auto stream = std::make_unique<Stream>(Stream{CurrentDevice(), blocking});
   Stream* handle = stream.get();
   state().streams[handle] = std::move(stream);
   return handle;
@@ -92,11 +92,11 @@ Stream* NewStream(bool blocking) {
 
 // Returns null for a handle that is no stream's.
 Stream* Find(cudaStream_t handle) {
-  if (handle == nullptr || handle == cudaStreamLegacy) return &state().legacy[current_device];
+  if (handle == nullptr || handle == cudaStreamLegacy) return &state().legacy[CurrentDevice()];
   if (handle == cudaStreamPerThread) {
     thread_local std::array<Stream*, kDevices> own = {};
-    if (own[current_device] == nullptr) own[current_device] = NewStream(true);
-    return own[current_device];
+    if (own[CurrentDevice()] == nullptr) own[CurrentDevice()] = NewStream(true);
+    return own[CurrentDevice()];
   }
   return state().streams.contains(handle) ? handle : nullptr;
 }
@@ -165,14 +165,16 @@ void Finish(std::vector<Ticket> stack) {
 
 }  // namespace
 
-cudaError_t ApiCall(const std::function<cudaError_t()>& body) {
-  const std::lock_guard lock(state().mutex);
-  const cudaError_t error = body();
+cudaError_t KeepError(cudaError_t error) {
   if (error != cudaSuccess) last_error = error;
   return error;
 }
 
-int CurrentDevice() { return current_device; }
+cudaError_t ApiCall(const std::function<cudaError_t()>& body) {
+  const std::lock_guard lock(state().mutex);
+  BindContext();
+  return KeepError(body());
+}
 
 int DeviceOf(cudaStream_t stream) {
   const Stream* found = Find(stream);
@@ -185,7 +187,7 @@ cudaError_t Enqueue(cudaStream_t stream, Work work) {
 }
 
 cudaError_t EnqueueKernel(cudaStream_t stream, Work work) {
-  if (DeviceOf(stream) != current_device) return cudaErrorInvalidResourceHandle;
+  if (DeviceOf(stream) != CurrentDevice()) return cudaErrorInvalidResourceHandle;
   return Enqueue(stream, std::move(work));
 }
 
@@ -232,24 +234,8 @@ extern "C" {
 
 cudaError_t cudaGetLastError() { return std::exchange(last_error, cudaSuccess); }
 
-cudaError_t cudaGetDeviceCount(int* count) {
-  *count = kDevices;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGetDevice(int* device) {
-  *device = current_device;
-  return cudaSuccess;
-}
-
-cudaError_t cudaSetDevice(int device) {
-  if (device < 0 || device >= kDevices) return last_error = cudaErrorInvalidDevice;
-  current_device = device;
-  return cudaSuccess;
-}
-
 cudaError_t cudaDeviceSynchronize() {
-  return ApiCall([] { return FinishDevice(current_device); });
+  return ApiCall([] { return FinishDevice(CurrentDevice()); });
 }
 
 // ---- Streams and events -------------------------------------------------------------------------
@@ -297,7 +283,7 @@ cudaError_t cudaEventCreate(cudaEvent_t* event) {
 }
 
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
-  *event = new CUevent_st{current_device};
+  *event = new CUevent_st{CurrentDevice()};
   return cudaSuccess;
 }
 

@@ -10,12 +10,13 @@ namespace skatter::emulator {
 
 using Work = std::function<void()>;
 
-// Runs one call of the API under the emulator's lock, and keeps its error for cudaGetLastError().
+// Returns `error`, and unless that is success keeps it for cudaGetLastError().
+cudaError_t KeepError(cudaError_t error);
+
+// Runs one call of the API under the emulator's lock and with a context, and keeps its error.
 cudaError_t ApiCall(const std::function<cudaError_t()>& body);
 
 // The rest are for use inside an ApiCall().
-
-int CurrentDevice();
 
 // The device that a stream belongs to, or -1 if it is no stream.
 int DeviceOf(cudaStream_t stream);

@@ -8,9 +8,14 @@ namespace skatter::internal::cuda {
 
 struct DeviceKernel {
   const char* (*describe)(int error);
+  // Clears the thread's last error, so that the host's next check does not take it for its own.
+  void (*forget_error)();
   int (*count)(int* devices);
   int (*current)(int* device);
-  int (*select)(int device);
+  // Makes a GPU the thread's current one. `*previous` is the driver's context that the thread had,
+  // which is null if it had none.
+  int (*select)(int device, void** previous);
+  int (*restore)(void* previous);
   int (*is_capturing)(void* stream, bool* capturing);
   // Copies to the host after the stream's earlier work, and waits.
   int (*read)(void* stream, const void* from, size_t bytes, void* to);

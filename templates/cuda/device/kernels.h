@@ -9,16 +9,19 @@
 #include <cstring>
 
 #include "runtime/matrix.h"
+#include "templates/cuda/device/contexts.h"
 #include "templates/cuda/device/interface.h"
 #include "templates/cuda/simt.h"
 
 namespace skatter::internal::cuda {
 namespace {
 
-// CUDA keeps a failure as the thread's last error, which CUB would take for that of its next
+void ForgetError() { cudaGetLastError(); }
+
+// CUDA keeps a failure as the thread's last error, which a host would take for that of its next
 // launch.
 int Handled(cudaError_t error) {
-  if (error != cudaSuccess) cudaGetLastError();
+  if (error != cudaSuccess) ForgetError();
   return error;
 }
 
@@ -27,7 +30,15 @@ cudaStream_t AsStream(void* stream) { return static_cast<cudaStream_t>(stream); 
 const char* Describe(int error) { return cudaGetErrorString(static_cast<cudaError_t>(error)); }
 int Count(int* devices) { return Handled(cudaGetDeviceCount(devices)); }
 int Current(int* device) { return Handled(cudaGetDevice(device)); }
-int Select(int device) { return Handled(cudaSetDevice(device)); }
+
+int Select(int device, void** previous) {
+  CUcontext context = nullptr;
+  const cudaError_t error = SwitchContext(device, &context);
+  if (error == cudaSuccess) *previous = context;
+  return Handled(error);
+}
+
+int Restore(void* previous) { return Handled(BindContext(static_cast<CUcontext>(previous))); }
 
 int IsCapturing(void* stream, bool* capturing) {
   cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
@@ -104,9 +115,11 @@ int Drain() { return Handled(cudaDeviceSynchronize()); }
 template <Op, typename>
 constexpr DeviceKernel MakeDevice() {
   return {.describe = Describe,
+          .forget_error = ForgetError,
           .count = Count,
           .current = Current,
           .select = Select,
+          .restore = Restore,
           .is_capturing = IsCapturing,
           .read = Read,
           .write = Write,

@@ -1,8 +1,8 @@
 // The gather family moves slices by words, which are as wide as a row's dtype and aligned to that.
 //
-// For the op gather, entry k takes slice sources[k] of `from`, or zeros if that is `dropped`. For
-// assign, entry k stands for group k: unless that is empty, slice destinations[k] of `to` takes
-// slice sources[the group's last member] of `from`.
+// For the op gather, entry k takes slice sources[k] of `from`, or zeros if that is outside
+// [0, bound). For assign, entry k stands for group k: unless that is empty, slice destinations[k]
+// of `to` takes slice sources[the group's last member] of `from`.
 #ifndef SKATTER_TEMPLATES_CUDA_GATHER_INTERFACE_H_
 #define SKATTER_TEMPLATES_CUDA_GATHER_INTERFACE_H_
 
@@ -33,7 +33,7 @@ struct GatherArgs {
 
   Numbers sources;  // For assign, these two are the identity if they are not given.
   Numbers destinations;
-  int64_t dropped;
+  uint64_t bound;
   Grouping groups;
 };
 

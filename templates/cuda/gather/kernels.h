@@ -42,8 +42,10 @@ struct MoveSlices {
     W words[kSteps] = {};
     int64_t offset = first[kFrom];
     Unroll<kSteps>([&](int i) {
-      const int64_t at = offset + sources[i] * args.from.stride;
-      const bool reads = live[i] && (kOp == Op::kAssign || sources[i] != args.dropped);
+      // Unsigned, since the caller's index may have changed to anything since it was checked.
+      const auto source = static_cast<uint64_t>(sources[i]);
+      const auto at = static_cast<int64_t>(offset + source * args.from.stride);
+      const bool reads = live[i] && (kOp == Op::kAssign || source < args.bound);
       if (reads) words[i] = *reinterpret_cast<const W*>(args.from.data + at);
       offset += args.step[kFrom];
     });

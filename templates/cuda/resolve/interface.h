@@ -45,12 +45,13 @@ struct Values {
 struct ResolveKernel {
   // The guard has no gate if the options leave nothing to refuse.
   void (*linearize)(Queue&, const Guard&, const LinearizeArgs&);
-  // Copies the offsets to `adjacent`, unless that is null.
-  void (*check_offsets)(Queue&, const Guard&, const Values&, int64_t entries, int64_t* adjacent);
+  // Puts at least one value side by side in `to`, and opens the gate unless that is null.
+  void (*copy)(Queue&, const Values&, void* to, Gate*);
+  void (*check_offsets)(Queue&, const Guard&, const void* offsets, int64_t count, int64_t entries);
   void (*largest)(Queue&, const Values&, int64_t* largest);  // At least -1.
 
   void (*open)(Queue&, Gate*);
-  void (*raise_if)(Queue&, const Guard&, const uint32_t* condition);
+  void (*raise_if)(Queue&, const Guard&, const uint32_t* condition, bool opens_gate);
   void (*write_failed)(Queue&, uint32_t* failed);
 };
 

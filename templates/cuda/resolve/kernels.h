@@ -18,6 +18,10 @@ SKATTER_DEVICE T IndexAt(const std::byte* data, int64_t offset) {
 }
 
 // A flaw is entry * kMaxRank + coordinate. A descent counts only if every value is in range.
+//
+// A number comes from the very loads that were checked. The test for a descent loads the entry
+// before again, so ids that change meanwhile may pass for sorted. That is safe: a binary search of
+// any array gives offsets that never decrease.
 template <typename T>
 struct Linearization : LinearizeArgs {
   static constexpr uint64_t kDescent = uint64_t{1} << 62;
@@ -64,15 +68,29 @@ struct Linearization : LinearizeArgs {
   }
 };
 
+SKATTER_DEVICE void OpenGate(Gate* gate) { *gate = {Gate::kClean, 0}; }
+
+template <typename T>
+struct CopyValue {
+  SKATTER_DEVICE T Fetch(int64_t i) const { return IndexAt<T>(from.data, i * from.stride); }
+  SKATTER_DEVICE void operator()(int64_t i, T value) const {
+    to[i] = value;
+    if (i == 0 && gate != nullptr) OpenGate(gate);
+  }
+
+  Values from;
+  T* to;
+  Gate* gate;
+};
+
 // A flaw is a position.
 template <typename T>
 struct OffsetsInspection {
   SKATTER_DEVICE bool Outside(int64_t value) const { return value < 0 || value > entries; }
 
-  SKATTER_DEVICE T Fetch(int64_t i) const { return IndexAt<T>(offsets.data, i * offsets.stride); }
+  SKATTER_DEVICE T Fetch(int64_t i) const { return offsets[i]; }
 
   SKATTER_DEVICE uint64_t Inspect(int64_t i, int64_t value) const {
-    if (adjacent != nullptr) adjacent[i] = value;
     return Outside(value) || (i > 0 && value < Fetch(i - 1)) ? i : Gate::kClean;
   }
 
@@ -86,9 +104,8 @@ struct OffsetsInspection {
     fault.detail = Fetch(fault.position - 1);
   }
 
-  Values offsets;
+  const T* offsets;
   int64_t entries;
-  int64_t* adjacent;
 };
 
 template <typename T>
@@ -126,11 +143,13 @@ struct RaiseIf {
   static constexpr int kThreads = 1;
 
   SKATTER_DEVICE void operator()(Thread /*thread*/) const {
+    if (opens_gate) OpenGate(guard.gate);
     if (*condition != 0) Raise(guard, guard.fault);
   }
 
   Guard guard;
   const uint32_t* condition;
+  bool opens_gate;
 };
 
 template <typename T>
@@ -139,9 +158,15 @@ void Linearize(Queue& queue, const Guard& guard, const LinearizeArgs& args) {
 }
 
 template <typename T>
-void CheckOffsets(Queue& queue, const Guard& guard, const Values& offsets, int64_t entries,
-                  int64_t* adjacent) {
-  Check(queue, guard, offsets.count, OffsetsInspection<T>{offsets, entries, adjacent});
+void CopyValues(Queue& queue, const Values& from, void* to, Gate* gate) {
+  ForEach<Tuning::kIndicesPerThread>(queue, from.count,
+                                     CopyValue<T>{from, static_cast<T*>(to), gate});
+}
+
+template <typename T>
+void CheckOffsets(Queue& queue, const Guard& guard, const void* offsets, int64_t count,
+                  int64_t entries) {
+  Check(queue, guard, count, OffsetsInspection<T>{static_cast<const T*>(offsets), entries});
 }
 
 template <typename T>
@@ -154,8 +179,8 @@ void Largest(Queue& queue, const Values& values, int64_t* largest) {
 
 void Open(Queue& queue, Gate* gate) { Launch(queue, 1, Write<Gate>{gate, {Gate::kClean, 0}}); }
 
-void LaunchRaiseIf(Queue& queue, const Guard& guard, const uint32_t* condition) {
-  Launch(queue, 1, RaiseIf{guard, condition});
+void LaunchRaiseIf(Queue& queue, const Guard& guard, const uint32_t* condition, bool opens_gate) {
+  Launch(queue, 1, RaiseIf{guard, condition, opens_gate});
 }
 
 // Only the second write has to pass the gate.
@@ -168,7 +193,8 @@ void WriteFailed(Queue& queue, uint32_t* failed) {
 
 template <Op, typename T>
 constexpr ResolveKernel MakeResolve() {
-  return {Linearize<T>, CheckOffsets<T>, Largest<T>, Open, LaunchRaiseIf, WriteFailed};
+  return {Linearize<T>, CopyValues<T>, CheckOffsets<T>, Largest<T>,
+          Open,         LaunchRaiseIf, WriteFailed};
 }
 
 }  // namespace

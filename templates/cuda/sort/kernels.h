@@ -13,24 +13,34 @@
 namespace skatter::internal::cuda {
 namespace {
 
+// CUB fails with "invalid device" if the thread has a last error, even one that the host has dealt
+// with, such as that of a cudaMalloc. An error that has spoilt the context cannot be cleared.
+template <typename F>
+void CallCub(Queue& queue, F call) {
+  if (queue.error != 0) return;
+  cudaGetLastError();
+  queue.Note(call(static_cast<cudaStream_t>(queue.stream)));
+}
+
 // CUB takes the width of its offsets from the count's type, and no index has 2^31 entries.
 template <typename Key>
 void Sort(Queue& queue, Scratch& scratch, Pairs& pairs, int begin_bit, int end_bit) {
-  if (queue.error != 0) return;
   cub::DoubleBuffer<Key> keys(static_cast<Key*>(pairs.keys), static_cast<Key*>(pairs.spare_keys));
   cub::DoubleBuffer<int32_t> values(pairs.values, pairs.spare_values);
-  queue.Note(cub::DeviceRadixSort::SortPairs(scratch.data, scratch.bytes, keys, values,
-                                             static_cast<uint32_t>(pairs.count), begin_bit, end_bit,
-                                             static_cast<cudaStream_t>(queue.stream)));
+  CallCub(queue, [&](cudaStream_t stream) {
+    return cub::DeviceRadixSort::SortPairs(scratch.data, scratch.bytes, keys, values,
+                                           static_cast<uint32_t>(pairs.count), begin_bit, end_bit,
+                                           stream);
+  });
   pairs = {keys.Current(),     values.Current(), keys.Alternate(),
            values.Alternate(), pairs.count,      pairs.wide};
 }
 
 void Scan(Queue& queue, Scratch& scratch, int32_t* values, int64_t count) {
-  if (queue.error != 0) return;
-  queue.Note(cub::DeviceScan::InclusiveSum(scratch.data, scratch.bytes, values, values,
-                                           static_cast<uint32_t>(count),
-                                           static_cast<cudaStream_t>(queue.stream)));
+  CallCub(queue, [&](cudaStream_t stream) {
+    return cub::DeviceScan::InclusiveSum(scratch.data, scratch.bytes, values, values,
+                                         static_cast<uint32_t>(count), stream);
+  });
 }
 
 template <Op kOp, typename T>

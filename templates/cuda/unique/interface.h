@@ -90,9 +90,10 @@ struct UniqueKernel {
   void (*make_keys)(Queue&, const SortableRows&, const Pairs& pairs);
   void (*mark_heads)(Queue&, const Pairs& pairs, int ignored_bits);
 
-  // The same for other rows, with keys of 64 bits. The second also finishes the order.
+  // The same for other rows, with keys of 64 bits. The second also finishes the order, and needs
+  // room for a copy of the rows.
   void (*make_leading_keys)(Queue&, const SurveyedRows&, const Pairs& pairs);
-  void (*break_ties)(Queue&, const SurveyedRows&, const Pairs& pairs);
+  void (*break_ties)(Queue&, const SurveyedRows&, const Pairs& pairs, std::byte* copy);
 
   // Sets a flag for each item: 1 if it is the first of its run, and else 0.
   void (*flag_firsts)(Queue&, const ItemRuns&, int32_t* flags);

@@ -3,6 +3,9 @@
 // A *tie* is the positions that share a key. Each is merge-sorted on its own, by comparing the rest
 // of its rows, so the keys never move. The host launches passes for a tie of all the rows, and
 // those that the longest tie of unequal rows does not need return at once.
+//
+// If another stream changed the rows under a merge, its threads would disagree about their order,
+// and would lose some rows and repeat others. So merges compare a copy.
 #ifndef SKATTER_TEMPLATES_CUDA_UNIQUE_TIES_H_
 #define SKATTER_TEMPLATES_CUDA_UNIQUE_TIES_H_
 
@@ -133,6 +136,21 @@ struct CompareNeighbours {
   int32_t* heads;
 };
 
+// Copies the rows, unless no merge will run. An item is an element.
+template <typename Bits>
+struct CopyRows {
+  SKATTER_DEVICE bool Idle() const { return ties.survey->longest_tie == 0; }
+
+  SKATTER_DEVICE void operator()(const SubWarp& /*group*/, int64_t item) const {
+    const Divisor::Division split = width.Divide(item);
+    to[item] = ties.reader.Load(split.quotient, split.remainder);
+  }
+
+  Ties<Bits> ties;
+  Divisor width;
+  Bits* to;
+};
+
 // Merges the sorted stretches of 2^pass positions in each tie, two by two. An item is a few
 // adjacent outputs, which may belong to several merges and ties.
 template <typename Bits>
@@ -187,10 +205,9 @@ struct MergePass {
 };
 
 template <typename T>
-void BreakTies(Queue& queue, const SurveyedRows& args, const Pairs& pairs) {
+void BreakTies(Queue& queue, const SurveyedRows& args, const Pairs& pairs, std::byte* copy) {
   using Bits = Word<sizeof(T)>;
-  const Ties<Bits> ties = {ReaderOf<T>(args.rows), static_cast<const uint64_t*>(pairs.keys),
-                           args.survey};
+  Ties<Bits> ties = {ReaderOf<T>(args.rows), static_cast<const uint64_t*>(pairs.keys), args.survey};
   const int64_t row_bytes = args.rows.width * int64_t{sizeof(T)};
   const auto compare_neighbours = [&](int64_t columns, int32_t* heads) {
     const int64_t pieces = BlocksFor(columns, Tuning::Unique::kPieceColumns);
@@ -204,6 +221,9 @@ void BreakTies(Queue& queue, const SurveyedRows& args, const Pairs& pairs) {
 
   MarkHeadsBy<uint64_t>(queue, pairs, 0, args.survey);
   compare_neighbours(args.rows.width, nullptr);
+  ForEachInGroups(queue, pairs.count * args.rows.width, sizeof(Bits),
+                  CopyRows<Bits>{ties, Divisor(args.rows.width), reinterpret_cast<Bits*>(copy)});
+  ties.reader.rows = {copy, pairs.count, args.rows.width, row_bytes, sizeof(Bits)};
   for (int pass = 0; int64_t{1} << pass < pairs.count; pass += 2) {
     merge(pass, pairs.values, pairs.spare_values);
     merge(pass + 1, pairs.spare_values, pairs.values);
