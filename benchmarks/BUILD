@@ -72,6 +72,22 @@ py_binary(
     ],
 )
 
+# ./bazelw run //benchmarks:threads -- [WORKLOAD...] [--rounds N] [--scale X]
+py_binary(
+    name = "threads",
+    srcs = [
+        "launch.py",
+        "threads.py",
+    ] + CUDA_RACE,
+    args = ["benchmarks.threads"],
+    data = ["environment.yml"],
+    main = "launch.py",
+    deps = [
+        ":libraries",
+        "//third_party:launch",
+    ],
+)
+
 # The CUDA race runs on a GPU from //tests:gpu_bundle. This rehearses it, small and on CPU tensors.
 py_binary(
     name = "cuda_rehearsal",
@@ -90,7 +106,7 @@ py_binary(
 
 filegroup(
     name = "cuda_race_files",
-    srcs = CUDA_RACE + HARNESS + LIBRARIES,
+    srcs = CUDA_RACE + HARNESS + LIBRARIES + ["threads.py"],
     visibility = ["//tests/bundle:__pkg__"],
 )
 

@@ -54,11 +54,21 @@ def test_the_package_has_the_cuda_rows(root):
     assert "'cuda'" in output
 
 
+def test_it_has_what_the_steps_with_pytorch_import(root):
+    for file in [
+        "python/skatter/torch/__init__.py",
+        "python/tests/pytorch/calls.py",
+        "python/tests/pytorch/device_test.py",
+        "benchmarks/threads.py",
+    ]:
+        assert (root / file).is_file()
+
+
 def test_the_host_step_passes_and_the_rest_are_skipped(root, tmp_path):
     steps = run(root, tmp_path)
     verdict, passed, _ = steps.pop("host")
     assert (verdict, passed > 0) == ("passed", True)
-    assert {"variants", "streams", "python", "memcheck", "racecheck", "benchmark"} <= steps.keys()
+    assert {"variants", "python", "torch", "memcheck", "benchmark", "threads"} <= steps.keys()
     assert {found[:2] for found in steps.values()} == {("skipped", 0)}
     assert steps["variants"][2] > 100
 

@@ -145,11 +145,14 @@ class GoogleTest:
     deadline: float
     wrapper: Sequence[str] = ()
     hides_gpus: bool = False
+    device_bytes: int | None = None  # The most that each process may allocate.
 
     def _execute(self, command: Sequence[str]) -> Exit:
         environment = _search_path("LD_LIBRARY_PATH", ROOT / "lib")
         if self.hides_gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ""
+        if self.device_bytes is not None:
+            environment["SKATTER_TEST_DEVICE_BYTES"] = str(self.device_bytes)
         return execute(command, environment, self.deadline)
 
     def names(self, patterns: str) -> list[str]:

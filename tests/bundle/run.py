@@ -12,7 +12,7 @@ from pathlib import Path
 
 import machine
 import report
-from steps import STEPS, run_steps
+from steps import STEPS, TIME_LIMIT, run_steps
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -29,9 +29,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--seconds",
         type=float,
-        default=sum(step.seconds for step in STEPS),
+        default=TIME_LIMIT,
         metavar="S",
-        help="the time limit of all the steps together; default: %(default)s",
+        help="the time that the chosen steps share; default: %(default)s",
     )
     parser.add_argument(
         "--jobs", type=int, default=min(machine.CORES, 16), metavar="N", help="default: %(default)s"
@@ -52,7 +52,7 @@ def main() -> int:
     gpu = machine.find_gpu()
     description = machine.describe(gpu)
     results = []
-    for result in run_steps(steps, arguments.seconds, arguments.jobs, has_gpu=gpu is not None):
+    for result in run_steps(steps, arguments.seconds, arguments.jobs, gpu):
         results.append(result)
         print(f"{result.step}: {result.verdict}", file=sys.stderr, flush=True)
         # After each step, in case the machine does not outlast the next.

@@ -9,6 +9,7 @@ import programs
 import pytest
 import report
 import steps
+from machine import Gpu
 from programs import Exit
 from report import Case, State
 from steps import Step
@@ -75,8 +76,8 @@ def fake(name, *cases):
     return Step(name, 1, lambda _: (list(cases), ""))
 
 
-def run(*some, has_gpu=True):
-    return list(steps.run_steps(some, 60, 2, has_gpu))
+def run(*some, has_gpu=True, jobs=2):
+    return list(steps.run_steps(some, 60, jobs, Gpu("a model", 80 << 30) if has_gpu else None))
 
 
 @pytest.mark.parametrize(
@@ -134,7 +135,35 @@ def test_steps_share_the_time_and_inherit_what_is_left(monkeypatch):
         Step("c", 2, partial(take, 1)),
     )
     assert limits == pytest.approx([15, 15, 45])
-    assert sum(step.seconds for step in steps.STEPS) < 8 * 60 - 15
+    run(Step("alone", 1, partial(take, 1)))
+    assert limits[-1] == pytest.approx(60)
+
+
+def test_cases_that_run_together_fit_in_the_gpu(monkeypatch):
+    needs = {f"small{i}": 1 for i in range(16)} | {"large": 12, "larger": 20, "starved": 90}
+    jobs_of = {}
+
+    def run_in_shards(run_cases, names, jobs):
+        share = run_cases.__self__.device_bytes
+        assert jobs == 1 or jobs * (share + steps.CONTEXT_BYTES) <= 80 << 30
+        for name in names:
+            jobs_of[name] = jobs
+            if share is not None and needs[name] << 30 > share:
+                yield Case(name, FAILED, f"C++ exception: the case {steps.OVER_ITS_SHARE}")
+            else:
+                yield Case(name, *((FAILED, "out of memory") if needs[name] > 80 else (PASSED,)))
+
+    monkeypatch.setattr(programs.GoogleTest, "names", lambda *_: list(needs))
+    monkeypatch.setattr(steps, "run_in_shards", lambda *arguments: list(run_in_shards(*arguments)))
+    (result,) = run(Step("operations", 1, partial(steps.gtest, "*")), jobs=16)
+    assert [jobs_of[name] for name in ("small0", "large", "larger", "starved")] == [16, 4, 1, 1]
+    assert sorted(case.name for case in result.cases) == sorted(needs)
+    assert [case.name for case in result.having(FAILED)] == ["starved"]
+
+
+def test_the_program_is_told_its_share(tmp_path):
+    path = script(tmp_path / "program", "#!/bin/sh\necho $SKATTER_TEST_DEVICE_BYTES\n")
+    assert programs.GoogleTest(path, soon(), device_bytes=123).run(["a"]).output == "123\n"
 
 
 def test_gtest_cases_after_a_failure_or_a_crash_still_run(program):

@@ -30,3 +30,12 @@ pytest_in_environment(
     tests = SIDE_BY_SIDE,
     deps = ["//python:skatter"],
 )
+
+filegroup(
+    name = "for_gpu_bundle",
+    srcs = [
+        "calls.py",
+        "device_test.py",
+    ],
+    visibility = ["//tests:__subpackages__"],
+)
