@@ -145,7 +145,7 @@ class Array:
         return exporter.__dlpack__(stream=cls.streams[device] or LEGACY, max_version=(1, 0))
 
     def __getitem__(self, slices: tuple[slice, ...] | slice) -> "Array":
-        return type(self)(self.ghost[slices], self.gpu)
+        return type(self)(self.ghost[(*np.index_exp[slices], ...)], self.gpu)
 
     def _transfer(self, to: int, source: int, size: int) -> None:
         with on_device(self.gpu):
@@ -169,10 +169,19 @@ class Array:
             cuda("StreamSynchronize", self.streams[self.gpu])
         return values
 
-    def astype(self, dtype: Any) -> "Array":
-        result = self.empty(self.ghost.shape, dtype, self.gpu)
-        result.set(self.get())
+    def _new(self, values: NDArray[Any]) -> "Array":
+        result = self.empty(values.shape, values.dtype, self.gpu)
+        result.set(values)
         return result
+
+    def astype(self, dtype: Any) -> "Array":
+        return self._new(self.get().astype(dtype))
+
+    def clip(self, least: int, most: int) -> "Array":
+        return self._new(self.get().clip(least, most))
+
+    def item(self) -> object:
+        return self.get().item()
 
     def data_ptr(self) -> int:
         return int(self.ghost.ctypes.data)
@@ -207,6 +216,13 @@ class Tensor(Array):
         if self.gpu != Tensor.current_device:
             raise BufferError("Can't export tensors on a different CUDA device index.")
         return self._export(stream, max_version)
+
+    def __lt__(self, value: int) -> Array:
+        return self._new(self.get() < value)
+
+    def masked_fill_(self, mask: Array, value: int) -> "Tensor":
+        self.set(np.where(mask.get(), value, self.get()))
+        return self
 
     def resolve_neg(self) -> "Tensor":
         return self

@@ -145,6 +145,33 @@ def test_a_narrow_index_is_widened_by_its_library(load, name, widened):
                 assert_runs_as_on_cpu(load(name), gather, DATA, index)
 
 
+@only(WITH_STREAMS)
+def test_a_uint64_past_int64_is_out_of_range(lib):
+    index = np.array([1, 2**64 - 1], np.uint64)
+    for mode in ["drop", "clamp"]:
+        assert_runs_as_on_cpu(lib, gather, DATA, index, wrap_negative=True, out_of_range=mode)
+    with pytest.raises(IndexError, match=rf"index\[1\] is {2**64 - 1},"):
+        gather(lib.put(DATA), lib.put(index), wrap_negative=True)
+    with pytest.raises(IndexError, match=rf"indices\[0, 1\] is {2**64 - 1},"):
+        skatter.sparse_softmax(lib.put(index[None]), [1.0])
+
+
+@only(["torch", "cupy", "jax"])
+def test_bool_ids_and_an_empty_index_of_floats(lib):
+    assert_runs_as_on_cpu(lib, segment_reduce, DATA, np.arange(len(DATA)) % 2 == 0)
+    assert_runs_as_on_cpu(lib, gather, DATA, np.zeros(0, np.float32))
+
+
+def test_a_plan_is_pickled_as_ids_of_its_library(lib):
+    plan = Plan(lib.put(np.array([2, -1, 0], np.int32)), 3, out_of_range="drop", check=False)
+    rebuild, (ids, num_segments) = plan.__reduce__()
+    assert_same(lib.get(ids), [2, 3, 0], np.int32)
+    assert_same(lib.get(rebuild(ids, num_segments).order), [2, 0, 1], np.int32)
+    failed = Plan(lib.put(np.array([7], np.int32)), 3, check=False)
+    with pytest.raises(ValueError, match="a plan whose build met a fault"):
+        failed.__reduce__()
+
+
 @only(["torch"])
 def test_a_tensor_that_requires_a_gradient_is_refused(lib):
     data = lib.put(DATA)
