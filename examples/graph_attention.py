@@ -5,13 +5,19 @@ community, and its features are a hint that is too noisy to tell that without th
 """
 
 import argparse
+import csv
+import io
 import os
 import re
 import sys
+from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+import scipy
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -19,6 +25,8 @@ from torch.nn import functional
 import skatter.torch as sk
 
 CLASSES = 7
+# A spreadsheet's error, such as #N/A or #DIV/0!, is a bad cell and not the start of a comment.
+COMMENT = re.compile(r"(%|#(?!N/A|[A-Z/0]+[!?])).*")
 
 
 class Graph(NamedTuple):
@@ -29,36 +37,115 @@ class Graph(NamedTuple):
     targets: sk.Plan
 
 
-def parse_id(field: str) -> int | None:
+def parse_id(cell: str) -> int | None:
     """Takes 35, or 35.0 or 3.5e+01 as numpy.savetxt writes it, but no number that was rounded."""
-    if not re.fullmatch(r"-?\d+(\.\d+)?([eE]\+?\d\d?)?", field):
+    if not re.fullmatch(r"-?\d+(\.\d+)?([eE]\+?\d\d?)?", cell):
         return None
-    number = Decimal(field)
+    number = Decimal(cell)
     is_exact = number == int(number) and int(number.as_tuple().exponent) <= 0
     return int(number) if is_exact and abs(number) < 2**63 else None
 
 
-def first_ids(line: str) -> list[int | None]:
-    # A line has one kind of separator, so that 1,033 between tabs is not taken for two ids.
-    separator = next((x for x in "\t;," if x in line), " ")
-    fields = [field.strip(' "') for field in line.split(separator) if field]
-    return [parse_id(field) for field in [*fields, "", ""][:2]]
-
-
-def read_edges(path: Path) -> Tensor:
-    """Takes two ids from each line, but for comments, a header and Matrix Market's sizes."""
-    lines = path.read_text("utf-8-sig").splitlines()
-    rows = [(number, re.split("[#%]", line)[0].strip()) for number, line in enumerate(lines, 1)]
-    rows = [(number, text) for number, text in rows if text]
-    if rows and (lines[0].startswith("%%MatrixMarket") or not re.search(r"\b\d", rows[0][1])):
-        del rows[0]
-    edges = [first_ids(text) for _, text in rows]
-    for (number, text), ids in zip(rows, edges, strict=True):
-        if None in ids:
-            raise ValueError(f"line {number} is {text[:60]!r}, not two whole ids that fit int64")
-    if not edges:
+def read_table(text: str) -> pd.DataFrame:
+    """Returns the cells as text. Rows are labelled by their line, and columns count from 1."""
+    lines = [COMMENT.sub("", line).rstrip() for line in text.split("\n")]
+    first = next((number for number, line in enumerate(lines) if line), None)
+    if first is None:
         raise ValueError("it has no edges")
+    sniffer = csv.Sniffer()
+    # Commas rank below tabs and semicolons, between which they are part of a number.
+    sniffer.preferred = list("\t;,| ")
+    try:
+        separator = sniffer.sniff(lines[first].lstrip(), "\t;,| ").delimiter
+    except csv.Error:
+        raise ValueError(f"line {first + 1} is {lines[first][:60]!r}, not two columns") from None
+    table = pd.read_csv(
+        io.StringIO("\n".join(lines)),
+        sep=r"\s+" if separator == " " else separator,
+        header=None,
+        dtype=str,
+        na_filter=False,
+        skiprows=first,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    table.index += first + 1
+    table.columns += 1
+    table = table.apply(lambda column: column.str.strip())
+    return table[(table != "").any(axis=1)]
+
+
+def counts_up(cells: pd.Series) -> bool:
+    """Whether they are 0, 1, 2, ... or 1, 2, 3, ..., as the numbers of rows or columns are."""
+    return len(cells) > 1 and any(
+        cells.tolist() == list(map(str, range(start, start + len(cells)))) for start in (0, 1)
+    )
+
+
+def split_header(table: pd.DataFrame) -> tuple[list[str], pd.DataFrame]:
+    """A header has no number in it, or is the one that pandas gives to unnamed columns: `,0,1`."""
+    top = table.iloc[0]
+    if pd.to_numeric(top, errors="coerce").isna().all() or (not top[1] and counts_up(top.iloc[1:])):
+        return top.str.lower().tolist(), table.iloc[1:]
+    return [], table
+
+
+def default_columns(names: list[str], rows: pd.DataFrame) -> tuple[int, int]:
+    """Returns the columns of the sources and the targets, or says why the file does not tell."""
+    if "source" in names and "target" in names:
+        return names.index("source") + 1, names.index("target") + 1
+    # pandas and R give no name to their column of row labels.
+    first = 2 if names[:1] == [""] else 1
+    width = rows.shape[1] - first + 1
+    if width > 2 and len(rows) == 2 and rows.loc[:, first:].map(parse_id).notna().all(axis=None):
+        raise ValueError(
+            f"it has two lines of {width} ids, which may be the rows of an edge_index. Save that "
+            f"transposed, with an edge on each line, or else pass --columns {first} {first + 1}"
+        )
+    if width > 2 and counts_up(rows[first]):
+        raise ValueError(
+            f"column {first} counts the lines, so it may hold row numbers and not nodes. Pass "
+            f"--columns {first + 1} {first + 2} if it does, or else --columns {first} {first + 1}"
+        )
+    if width > 2:
+        print(f"The edges are columns {first} and {first + 1}; see --columns.", file=sys.stderr)
+    return first, first + 1
+
+
+def read_edge_list(text: str, columns: Sequence[int] | None) -> Tensor:
+    table = read_table(text)
+    names, rows = split_header(table) if len(table) else ([], table)
+    if rows.empty:
+        raise ValueError("it has no edges")
+    columns = columns or default_columns(names, rows)
+    if not set(columns) <= set(rows.columns):
+        raise ValueError(f"it has {rows.shape[1]} columns, but the ids are to be in {columns}")
+    edges = []
+    for line, *cells in rows[list(columns)].itertuples(name=None):
+        edges.append([parse_id(cell) for cell in cells])
+        for column, cell, parsed in zip(columns, cells, edges[-1], strict=True):
+            if parsed is None:
+                found = f"{cell[:60]!r}, not a whole number that fits int64" if cell else "empty"
+                raise ValueError(f"column {column} of line {line} is {found}")
     return torch.tensor(edges)
+
+
+def read_matrix_market(text: str) -> Tensor:
+    matrix = scipy.sparse.coo_array(scipy.io.mmread(io.StringIO(text), spmatrix=False))
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"the matrix has the shape {matrix.shape}, but a graph's is square")
+    if matrix.nnz == 0:
+        raise ValueError("it has no edges")
+    return torch.from_numpy(np.stack(matrix.coords, 1)).long() + 1
+
+
+def read_edges(path: Path, columns: Sequence[int] | None = None) -> Tensor:
+    """Returns the two ids of each edge, from an edge list or a Matrix Market file."""
+    text = path.read_text("utf-8-sig")
+    if banner := re.match(r"\s*%+MatrixMarket\b", text, re.IGNORECASE):
+        # SciPy takes the banner in one spelling only.
+        return read_matrix_market(f"%%MatrixMarket{text[banner.end() :]}\n")
+    return read_edge_list(text, columns)
 
 
 def generate_edges(nodes: int, generator: torch.Generator) -> Tensor:
@@ -132,7 +219,18 @@ def main(arguments: list[str]) -> None:
         "./bazelw run //examples:graph_attention --", description=__doc__
     )
     parser.add_argument(
-        "edges", nargs="?", type=Path, help="two ids a line; by default a random graph"
+        "edges",
+        nargs="?",
+        type=Path,
+        help="a Matrix Market file, or a table of one edge a line; by default a random graph",
+    )
+    parser.add_argument(
+        "--columns",
+        nargs=2,
+        type=int,
+        metavar="N",
+        help="the table's two columns of ids, counted from 1; by default those named source and "
+        "target, or else the first two after any row labels",
     )
     parser.add_argument("--nodes", type=int, default=20_000, help="of the random graph")
     parser.add_argument("--epochs", type=int, default=100)
@@ -145,8 +243,11 @@ def main(arguments: list[str]) -> None:
         edges = generate_edges(options.nodes, generator)
     else:
         try:
-            edges = read_edges(Path(os.environ.get("BUILD_WORKING_DIRECTORY", ""), options.edges))
-        except (OSError, ValueError) as error:
+            path = Path(os.environ.get("BUILD_WORKING_DIRECTORY", ""), options.edges)
+            edges = read_edges(path, options.columns)
+        except UnicodeError:
+            sys.exit(f"cannot read {options.edges}: it is not UTF-8 text; unpack or convert it")
+        except (OSError, ValueError, OverflowError, MemoryError) as error:
             sys.exit(f"cannot read {options.edges}: {error}")
     graph = build_graph(edges)
     print(f"{graph.nodes:,} nodes and {len(graph.sources.order):,} edges, with reverses and loops")

@@ -42,6 +42,9 @@ constexpr Field kFields[] = {
     {"integer", 3, "row column value"},
     {"real", 3, "row column value"},
     {"complex", 4, "row column real imaginary"},
+    // These are not in the standard, but SciPy and others write them.
+    {"unsigned-integer", 3, "row column value"},
+    {"double", 3, "row column value"},
 };
 
 constexpr absl::string_view kSymmetries[] = {"general", "symmetric", "skew-symmetric", "hermitian"};
@@ -72,7 +75,9 @@ class Parser {
 
     const std::string banner = absl::AsciiStrToLower(line_);
     const std::vector<absl::string_view> words = Split(banner);
-    if (words.size() != 5 || words[0] != "%%matrixmarket" || words[1] != "matrix") {
+    // Network Repository's files start with one percent sign.
+    if (words.size() != 5 || (words[0] != "%%matrixmarket" && words[0] != "%matrixmarket") ||
+        words[1] != "matrix") {
       return Fail("expected '%%MatrixMarket matrix coordinate FIELD SYMMETRY', found ",
                   Quote(line_));
     }

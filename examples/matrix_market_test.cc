@@ -44,6 +44,9 @@ TEST(MatrixMarket, ReadsEveryField) {
   EXPECT_EQ(Parse("pattern general", "3 3 2\n2 1\n1 3\n"), expected);
   EXPECT_EQ(Parse("integer general", "3 3 2\n2 1 -7\n1 3 0\n"), expected);
   EXPECT_EQ(Parse("real general", "3 3 2\n2 1 +1.5E+300\n1 3 -.5\n"), expected);
+  EXPECT_EQ(Parse("unsigned-integer general", "3 3 2\n2 1 18446744073709551615\n1 3 0\n"),
+            expected);
+  EXPECT_EQ(Parse("double general", "3 3 2\n2 1 1.5\n1 3 2e-3\n"), expected);
   EXPECT_EQ(Parse("complex general", "3 3 2\n2 1 1 -1\n1 3 0.5 inf\n"), expected);
 }
 
@@ -66,6 +69,7 @@ TEST(MatrixMarket, IgnoresHowTheTextWasSaved) {
            "\n%%MatrixMarket matrix coordinate real general\n\n2 2 1\n \t\n2 1 1\n\n",
            "%%MatrixMarket matrix coordinate real general\n%\n2 2 1\n % a\n2 1 1 % b\n% c",
            "%%MatrixMarket\tmatrix  coordinate real general \n  2\t2  1\n\t2\t1\t1\t\n",
+           "%MatrixMarket matrix coordinate pattern general \n2 2 1\n2 1\n",
            "%%matrixmarket MATRIX Coordinate REAL General\n2 2 1\n2 1 1\n",
            "%%MatrixMarket matrix coordinate pattern general\n2 2 1\n2 1",
        }) {
