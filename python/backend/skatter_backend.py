@@ -22,7 +22,8 @@ else:
     import tomli as tomllib
 
 _PACKAGE = Path("python/skatter")
-_PROJECT = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))["project"]
+_SETTINGS = tomllib.loads(Path("pyproject.toml").read_text("utf-8"))
+_PROJECT = _SETTINGS["project"]
 _HEADER = Path("runtime/include/skatter.h").read_text("utf-8")
 _VERSION = ".".join(re.findall(r"#define SKATTER_VERSION_\w+ (\d+)", _HEADER))
 _STEM = f"{_PROJECT['name']}-{_VERSION}"
@@ -144,9 +145,19 @@ def build_wheel(
     return name
 
 
+def _for_sdist(entry: tarfile.TarInfo) -> tarfile.TarInfo | None:
+    """Leaves out the caches of Python's tools, and the name of whoever builds the archive."""
+    if entry.isdir() and entry.name.endswith(("/__pycache__", "_cache")):
+        return None
+    entry.uid = entry.gid = 0
+    entry.uname = entry.gname = ""
+    return entry
+
+
 def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
-    """Writes an archive of the files that git tracks, and returns its name."""
-    tracked = subprocess.check_output(["git", "ls-files", "-z"], text=True).split("\0")[:-1]
+    """Writes an archive of the sources that pyproject.toml lists, and returns its name."""
+    patterns = _SETTINGS["tool"]["skatter"]["sdist"]
+    sources = sorted(path for pattern in patterns for path in Path().glob(pattern))
     metadata = _metadata()
     entry = tarfile.TarInfo(f"{_STEM}/PKG-INFO")
     entry.size = len(metadata)
@@ -154,6 +165,6 @@ def build_sdist(sdist_directory: str, config_settings: object = None) -> str:
     name = f"{_STEM}.tar.gz"
     with tarfile.open(Path(sdist_directory, name), "w:gz") as sdist:
         sdist.addfile(entry, io.BytesIO(metadata))
-        for path in tracked:
-            sdist.add(path, f"{_STEM}/{path}")
+        for path in sources:
+            sdist.add(path, f"{_STEM}/{path}", filter=_for_sdist)
     return name

@@ -2,7 +2,10 @@
 
 import re
 import shutil
+import tarfile
 import zipfile
+
+import pytest
 
 README_EXAMPLE = """
 import doctest, pathlib, re
@@ -41,6 +44,26 @@ def test_a_wheel_that_was_built_from_the_sdist(user):
     dynamic = user.run("readelf --dynamic env/lib/*/site-packages/skatter/_native.abi3.so")
     assert not re.search("RPATH|RUNPATH|libcuda|libpython", dynamic)
     check_installed(user)
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["true", "rm -rf source/.git", "rm -rf source/.git; git init -q"],
+    ids=["in its repository", "outside git", "inside another repository"],
+)
+def test_the_sdist_has_the_sources_and_nothing_else(user, setting):
+    user.clone("source")
+    tracked = user.run("git -C source ls-files", hide=False).splitlines()
+    for stray in [".venv/key", "user.bazelrc", "dist/old.tar.gz", "python/__pycache__/a.pyc"]:
+        (user.folder / "source" / stray).parent.mkdir(exist_ok=True)
+        (user.folder / "source" / stray).touch()
+    user.run(f"{setting}; python -m build --sdist --no-isolation source --outdir built", hide=False)
+
+    (sdist,) = (user.folder / "built").iterdir()
+    with tarfile.open(sdist) as archive:
+        modes = {x.name.partition("/")[2]: x.mode for x in archive if not x.isdir()}
+    assert set(modes) == {"PKG-INFO", *tracked}
+    assert modes["bazelw"] & 0o100
 
 
 def test_a_git_url(user):
