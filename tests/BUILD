@@ -36,6 +36,7 @@ OPTIMISED = [
     "property_test.cc",
     "radix_sort_test.cc",
     "scatter_property_test.cc",
+    "stack_test.cc",
 ]
 
 TESTS = glob(
@@ -45,6 +46,7 @@ TESTS = glob(
 
 EXTRA_DEPS = {
     "allocation_test.cc": ["//tests/support:samples"],
+    "stack_test.cc": ["//tests/support:samples"],
     "threads_test.cc": ["//tests/support:samples"],
     "radix_sort_test.cc": ["//runtime"],
     "table_test.cc": ["//tests/emulator:skatter_cuda"],
@@ -53,6 +55,7 @@ EXTRA_DEPS = {
 
 TAGS = {
     "allocation_test.cc": ["own_malloc"],
+    "stack_test.cc": ["no_sanitizer"],  # A sanitizer makes every frame larger.
     "table_test.cc": ["emulated"],
 }
 
@@ -132,6 +135,7 @@ ONLY_FOR_CPU = [
     "dealt_test.cc",
     "radix_sort_test.cc",
     "shared_index_test.cc",
+    "stack_test.cc",
     "table_test.cc",
     "threads_test.cc",
 ]

@@ -100,6 +100,22 @@ TEST_P(TransposeProperty, AnyShapeAndStrides) {
   }
 }
 
+// Rows that are short or unevenly spaced are packed into the same buffer that they are transposed
+// in.
+TEST_P(TransposeProperty, PacksTheRowsOfFullTiles) {
+  Random random(1);
+  for (const DType dtype : {kUint8, kFloat16, kFloat32, kFloat64, kComplex128}) {
+    EXPECT_TRUE(TransposeMatches({RandomBits(random, dtype, {33, 7, 300}), {2, 1, 0}}, {}, {1}));
+    for (const int64_t columns : {2, 3, 15, 17, 33}) {
+      // With a stride of 0 the rows are closest on both sides, so a tile takes as many as it can.
+      for (const int64_t stride : {columns + 1, int64_t{0}}) {
+        const Array data = RandomBits(random, dtype, {20'000, columns}, {stride, 1});
+        EXPECT_TRUE(TransposeMatches({data, {1, 0}}, {}, {1}));
+      }
+    }
+  }
+}
+
 // Each is large enough for its stores to bypass the cache.
 TEST_P(TransposeProperty, Streams) {
   Random random(1);

@@ -81,7 +81,7 @@ class TileCopier {
                4 * tile.bytes <= CopyTuning::kTileBytes) {
       // Short cells cannot stream one by one, so they are gathered into runs.
       kernels_.copy->run(Lengthened({tile.from,
-                                     turned_,
+                                     buffer_,
                                      tile.bytes,
                                      {rows.extent, rows.from, {tile.bytes}},
                                      {columns.extent, columns.from, {run}}}));
@@ -91,30 +91,49 @@ class TileCopier {
           Lengthened({tile.from, tile.to, tile.bytes, rows, columns, stream, upcoming}));
     }
     const CopyAxis runs = {columns.extent, {run}, columns.to};
-    kernels_.write->run(Joined({turned_, tile.to, run, runs, {}, tiling_.streams(), upcoming}));
+    kernels_.write->run(Joined({buffer_, tile.to, run, runs, {}, tiling_.streams(), upcoming}));
   }
 
   void Transpose(const Tile& tile) {
     const CopyAxis& rows = tile.rows;
-    const int64_t row_bytes = tile.columns.extent * tile.bytes;
-    TransposeArgs args = {tile.from, rows.from.stride, rows.extent, tile.columns.extent, turned_};
-    // The kernels need evenly spaced rows, and read past short ones.
-    if (rows.from.offsets != nullptr || row_bytes < kTransposeBlock) {
-      kernels_.copy->run(
-          Joined({tile.from, packed_, row_bytes, {rows.extent, rows.from, {row_bytes}}}));
-      args.from = packed_;
-      args.stride = row_bytes;
+    const int64_t columns = tile.columns.extent;
+    const int64_t row_bytes = columns * tile.bytes;
+    if (rows.from.offsets == nullptr && row_bytes >= kTransposeBlock) {
+      return Transpose({tile.from, rows.from.stride, rows.extent, columns, buffer_});
     }
+    // The kernels need evenly spaced rows, and read past short ones. So these are first packed into
+    // the part of the buffer that is still free, as many columns at a time as fit beside their
+    // transpose.
+    for (int64_t done = 0, bytes = 0; done < row_bytes; done += bytes) {
+      const auto room = static_cast<uint64_t>((kRoom / rows.extent - done) / 2);
+      bytes = std::cmp_less(room, row_bytes - done) ? static_cast<int64_t>(std::bit_floor(room))
+                                                    : row_bytes - done;
+      const int64_t written = (done + bytes) * rows.extent + kTransposeBlock;
+      std::byte* packed = buffer_ + CeilDiv(written, kLineBytes) * kLineBytes;
+      kernels_.copy->run(
+          Joined({tile.from + done, packed, bytes, {rows.extent, rows.from, {bytes}}}));
+      Transpose({packed, bytes, rows.extent, bytes / tile.bytes, buffer_ + done * rows.extent});
+    }
+  }
+
+  void Transpose(const TransposeArgs& args) const {
     const bool is_thin = std::min(args.rows, args.columns) <= 4;  // The C++ kernel zips those.
     if (is_thin || kernels_.tiles == nullptr || !kernels_.tiles->run(args))
       kernels_.transpose->run(args);
   }
 
+  static constexpr int64_t kRoom = CopyTuning::kTileBytes + CopyTuning::kPackBytes;
+
   const Tiling& tiling_;
   const CopyKernels& kernels_;
-  alignas(kLineBytes) std::byte packed_[CopyTuning::kTileBytes + kTransposeBlock];
-  alignas(kLineBytes) std::byte turned_[CopyTuning::kTileBytes + kTransposeBlock];
+  // The two more lines hold what kernels read and write past their ends, and align the packed rows.
+  alignas(kLineBytes) std::byte buffer_[kRoom + 2 * kLineBytes];
 };
+
+// The copier is the largest thing on any call's stack, and must be in only one frame.
+[[gnu::noinline]] void CopyTiles(const Tiling& tiling, const CopyKernels& kernels, Range tiles) {
+  TileCopier(tiling, kernels).Run(tiles.begin, tiles.end);
+}
 
 }  // namespace
 
@@ -134,7 +153,7 @@ void Executor::Copy(const Tensor& from, const Tensor& to, bool conjugate) const 
   const int64_t bytes_per_tile = to.size * SizeOf(to.dtype) / tiling.size();
   const int64_t cost = Threads::CostOfCopy(bytes_per_tile, tiling.cell());
   threads_.ForRanges(tiling.size(), cost, [&](int64_t begin, int64_t end) {
-    TileCopier(tiling, kernels).Run(begin, end);
+    CopyTiles(tiling, kernels, {begin, end});
   });
 }
 

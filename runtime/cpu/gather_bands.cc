@@ -16,7 +16,8 @@ constexpr int64_t kSieveCost = 16;
 // Each row is still read from memory once, or once for each cache that shares its band.
 constexpr int64_t kFewestUses = 4;
 
-constexpr int64_t kBatch = 1024;
+// The two lists of a batch take 16 KiB of the stack.
+constexpr int64_t kBatch = 512;
 
 int64_t CountBands(const BandedGather& gather) {
   return CeilDiv(SaturatingMul(gather.slots.bound, gather.row_bytes), NearBytes());

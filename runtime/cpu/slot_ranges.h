@@ -19,9 +19,10 @@ class SlotRanges {
   explicit SlotRanges(int64_t bound) : cuts_{0, bound} {}
 
   // Cuts at multiples of `grain`, near the quantiles of a sample of slot_of(entry). Values that are
-  // out of range are taken to be dropped.
+  // out of range are taken to be dropped. It is not inlined, so that the samples leave the stack.
   template <typename SlotOf>
-  SlotRanges(int64_t bound, int64_t count, int64_t grain, int64_t entries, SlotOf slot_of)
+  [[gnu::noinline]] SlotRanges(int64_t bound, int64_t count, int64_t grain, int64_t entries,
+                               SlotOf slot_of)
       : count_(count) {
     int64_t samples[kMaxSamples];
     const int64_t size = std::clamp<int64_t>(entries / 1024, kMinSamples, kMaxSamples);

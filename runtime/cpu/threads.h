@@ -63,7 +63,8 @@ class ChunkQueue {
   }
 
  private:
-  static constexpr int kMaxStretches = 64;
+  // Each takes a cache line of the caller's stack.
+  static constexpr int kMaxStretches = 32;
 
   struct alignas(kLineBytes) Stretch {
     int64_t next;
@@ -118,7 +119,8 @@ class Threads {
   // mode holds, which may trap, so the runtime reckons in integers.
   template <typename F>
   void Run(int workers, F f) const {
-    Run(workers, [](void* closure, int32_t worker) { (*static_cast<F*>(closure))(worker); }, &f);
+    Run(
+        workers, [](void* closure, int32_t worker) { (*static_cast<F*>(closure))(worker); }, &f);
   }
 
   // Calls f(chunk) for each chunk.
@@ -134,12 +136,18 @@ class Threads {
     if (count == 0) return;
     const int workers = WorkersFor(SaturatingMul(count, item_bytes));
     if (workers == 1) return f(int64_t{0}, count);
+    ShareRanges(workers, count, f);
+  }
+
+ private:
+  // It is not inlined, so that a job for one worker has no queue on its stack.
+  template <typename F>
+  [[gnu::noinline]] void ShareRanges(int workers, int64_t count, F f) const {
     RangeQueue queue(workers, count);
     Run(workers,
         [&](int worker) { queue.Drain(worker, [&](Range range) { f(range.begin, range.end); }); });
   }
 
- private:
   void Run(int workers, skatter_task task, void* closure) const;
 
   int count_ = 1;

@@ -29,7 +29,7 @@ Tiling::Axis Tiling::Group::Remove(int i) {
   return axis;
 }
 
-bool Tiling::Group::IsEven(int64_t Axis::* side) const {
+bool Tiling::Group::IsEven(int64_t Axis::*side) const {
   for (int i = 1; i < rank; ++i) {
     if (axes[i].*side != axes[i - 1].*side * axes[i - 1].extent) return false;
   }
@@ -37,7 +37,10 @@ bool Tiling::Group::IsEven(int64_t Axis::* side) const {
 }
 
 void Tiling::Group::Cut(int64_t longest, int64_t multiple) {
-  if (rank > 1) longest = std::min(longest, CopyTuning::kTableSize);
+  if (rank > 1) {
+    const int lists = IsEven(&Axis::from) || IsEven(&Axis::to) ? 1 : 2;
+    longest = std::min(longest, CopyTuning::kTableSize / lists);
+  }
   stretch = length <= longest    ? length
             : longest > multiple ? longest / multiple * multiple
                                  : longest;
@@ -62,13 +65,16 @@ void Tiling::Group::Locate(int64_t number, TileSide& side) const {
   side.to = {axes[0].to};
   if (coordinates[0] + side.extent <= axes[0].extent) return;
 
-  if (!IsEven(&Axis::from)) side.from.offsets = side.from_table;
-  if (!IsEven(&Axis::to)) side.to.offsets = side.to_table;
+  int64_t* from_offsets = IsEven(&Axis::from) ? nullptr : side.table;
+  int64_t* to_offsets =
+      IsEven(&Axis::to) ? nullptr : side.table + (from_offsets != nullptr ? side.extent : 0);
+  side.from.offsets = from_offsets;
+  side.to.offsets = to_offsets;
   int64_t from = 0;
   int64_t to = 0;
   for (int64_t k = 0; k < side.extent; ++k) {
-    side.from_table[k] = from;
-    side.to_table[k] = to;
+    if (from_offsets != nullptr) from_offsets[k] = from;
+    if (to_offsets != nullptr) to_offsets[k] = to;
     for (int i = 0; i < rank; ++i) {
       from += axes[i].from;
       to += axes[i].to;
@@ -132,7 +138,7 @@ bool Tiling::GroupToTranspose() {
   }
   Group rest = outer_;
   const auto is_thin = [](const Group& group) { return group.length < CopyTuning::kShortLoop / 2; };
-  const auto grow = [&](Group& group, int64_t Axis::* side, const Group& other) {
+  const auto grow = [&](Group& group, int64_t Axis::*side, const Group& other) {
     // A stream is slow at its ends, so it is worth a table to make it a page long.
     const int64_t enough = (streams_ && !is_thin(other) ? 64 : 4) * kLineBytes;
     const int64_t bytes = group.length * cell_;
@@ -201,11 +207,16 @@ void Tiling::ChooseShape() {
   const bool whole = is_direct || !crosses || rows_.length <= 2 * square;
   rows_.Cut(whole ? area : std::max(side, area / columns_.length), line);
   columns_.Cut(area / rows_.stretch, line);
+  // Rows that are shorter than a block are packed whole, so their tile may fill only half of the
+  // buffer. A short stretch at the end of the columns does that if the others are two blocks long.
+  const int64_t blocks = columns_.stretches == 1 ? 1 : 2;
+  if (transposes_ && columns_.stretch * cell_ < blocks * kTransposeBlock) {
+    rows_.Cut(std::min(rows_.stretch, area / 2 / columns_.stretch), line);
+  }
 }
 
 // Moves a group's cuts onto cache lines, if no other axis moves them off again.
-void Tiling::Align(Group& group, const Group& other, int64_t Axis::* side,
-                   const std::byte* origin) {
+void Tiling::Align(Group& group, const Group& other, int64_t Axis::*side, const std::byte* origin) {
   int64_t strides = 0;
   for (int i = 0; i < other.rank; ++i) strides |= other.axes[i].*side;
   for (int i = 0; i < outer_.rank; ++i) strides |= outer_.axes[i].*side;

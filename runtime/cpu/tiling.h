@@ -19,7 +19,9 @@ namespace skatter::internal::cpu {
 struct CopyTuning {
   // A tile and its transpose fit L1 together.
   static constexpr int64_t kTileBytes = 16 << 10;
-  // The longest side that has a table. It is that of a square tile of bytes.
+  // Room beside a full tile in which to pack its rows, some columns at a time.
+  static constexpr int64_t kPackBytes = 4 << 10;
+  // How many offsets one side of a tile can list. It is the side of a square tile of bytes.
   static constexpr int64_t kTableSize = 128;
   // A longer cell is cut up, so that threads can share it.
   static constexpr int64_t kPieceBytes = 64 << 10;
@@ -40,13 +42,13 @@ struct CopyTuning {
   static constexpr int64_t kStreamConflictStride = 2 << 10;
 };
 
-// A stretch of the rows or of the columns. Its spacings may point into its tables.
+// A stretch of the rows or of the columns. Its spacings may point into its table.
 struct TileSide : CopyAxis {
   int64_t number = -1;  // Which stretch it is, so that the next tile can keep it.
   int64_t from_start;
   int64_t to_start;
-  int64_t from_table[CopyTuning::kTableSize];
-  int64_t to_table[CopyTuning::kTableSize];
+  int64_t table[CopyTuning::kTableSize];  // The offsets in `from`, in `to`, or in one and then the
+                                          // other.
 };
 
 struct Tile {
@@ -84,7 +86,7 @@ class Tiling {
   struct Group {
     void Append(Axis axis);
     Axis Remove(int i);
-    bool IsEven(int64_t Axis::* side) const;
+    bool IsEven(int64_t Axis::*side) const;
     void Cut(int64_t longest, int64_t multiple);
     void Locate(int64_t number, TileSide& side) const;
 
@@ -101,7 +103,7 @@ class Tiling {
   void GroupToMove();
   int ClosestInFrom() const;
   void ChooseShape();
-  void Align(Group& group, const Group& other, int64_t Axis::* side, const std::byte* origin);
+  void Align(Group& group, const Group& other, int64_t Axis::*side, const std::byte* origin);
 
   const std::byte* from_;
   std::byte* to_;
