@@ -3,9 +3,12 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <cinttypes>
 #include <cstdint>
 
+#include "runtime/cpu/cgroup.h"
 #include "runtime/cpu/isa.h"
+#include "runtime/cpu/thread_count.h"
 #include "runtime/sized_struct.h"
 #include "runtime/sizes.h"
 
@@ -87,6 +90,18 @@ Status Context::CheckCudaBuffers(cuda::Executor& dry) const {
 }
 
 Status Context::Allocate(size_t bytes) {
+  // The kernel refuses a block that is larger than the machine, but knows nothing of a container's
+  // limit until the block is written, and then kills the process. The limit is not reduced by the
+  // memory in use: a workspace allows for every method, and most calls touch only a part of it.
+  if (bytes >= cpu::kLargeBlockBytes) {
+    if (const int64_t limit = cpu::ReadCgroupMemory().limit; static_cast<int64_t>(bytes) > limit) {
+      return Error(
+          SKATTER_OUT_OF_MEMORY,
+          "cannot allocate a workspace of %zu bytes, since the container's memory limit is "
+          "%" PRId64,
+          bytes, limit);
+    }
+  }
   // malloc maps a block this large afresh each time, and faulting it in by small pages would take
   // longer than the sort that asked for it.
   constexpr size_t kHugePage = 2 << 20;

@@ -1,7 +1,7 @@
 // The C ABI's calls about the library itself.
 #include "runtime/context.h"
 #include "runtime/cpu/isa.h"
-#include "runtime/cpu/threads.h"
+#include "runtime/cpu/thread_count.h"
 #include "runtime/table.h"
 #include "skatter.h"
 

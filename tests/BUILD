@@ -46,6 +46,7 @@ TESTS = glob(
 
 EXTRA_DEPS = {
     "allocation_test.cc": ["//tests/support:samples"],
+    "cgroup_test.cc": ["//runtime"],
     "stack_test.cc": ["//tests/support:samples"],
     "threads_test.cc": ["//tests/support:samples"],
     "radix_sort_test.cc": ["//runtime"],
@@ -131,6 +132,7 @@ pytest_test(
 ONLY_FOR_CPU = [
     "abi_test.cc",
     "allocation_test.cc",
+    "cgroup_test.cc",
     "cpu_paths_test.cc",
     "dealt_test.cc",
     "radix_sort_test.cc",

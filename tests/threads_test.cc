@@ -1,12 +1,17 @@
 // The thread hook, the built-in pool, and the state of the threads that call in.
 #include <dlfcn.h>
 #include <pmmintrin.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -202,6 +207,49 @@ TEST(Pool, SurvivesFork) {
     ASSERT_EQ(waitpid(child, &status, 0), child);
     ASSERT_EQ(status, 0) << sample.name;
   }
+}
+
+// The handler keeps the calling thread waiting, so that a thread of the pool takes the next task.
+TEST(PoolDeathTest, LetsTheHostsCrashHandlerRunOnItsThreads) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  const auto read_a_truncated_file = [] {
+    std::signal(SIGBUS, [](int /*signal*/) {
+      if (gettid() != getpid()) _exit(42);
+      sleep(60);
+      _exit(1);
+    });
+    const Array out = Array::Zeros(kFloat32, {1000, 1000});
+    DLTensor data = *out.tensor();
+    data.data = mmap(nullptr, 8 << 20, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+    data.byte_offset = 0;
+    const skatter_context context = {.num_threads = 2};
+    skatter_transpose(&context, &data, nullptr, out.tensor());
+  };
+  EXPECT_EXIT(read_a_truncated_file(), testing::ExitedWithCode(42), "");
+}
+
+TEST(Pool, BlocksSignalsFromOutsideButNotFaults) {
+  for (const Sample& sample : Samples()) EXPECT_TRUE(sample.Passes({.num_threads = kThreads}));
+  int workers = 0;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::ifstream status(thread.path() / "status");
+    std::string word;
+    if (!(status >> word >> word) || word != "skatter") continue;
+    while (status >> word && word != "SigBlk:") {
+    }
+    uint64_t blocked = 0;
+    status >> std::hex >> blocked;
+    // glibc blocks every signal, even 32, in a thread that has yet to run.
+    if ((blocked >> 31 & 1) != 0) continue;
+    ++workers;
+    for (const int signal : {SIGINT, SIGTERM, SIGALRM, SIGCHLD, SIGUSR1}) {
+      EXPECT_EQ(blocked >> (signal - 1) & 1, 1) << signal;
+    }
+    for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS}) {
+      EXPECT_EQ(blocked >> (signal - 1) & 1, 0) << signal;
+    }
+  }
+  EXPECT_GT(workers, 0);
 }
 
 TEST(Pool, HasADefaultThreadCount) {

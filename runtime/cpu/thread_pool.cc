@@ -8,7 +8,11 @@
 
 #include <atomic>
 #include <csignal>
+#include <initializer_list>
 #include <new>
+
+#include "runtime/cpu/process_cpus.h"
+#include "runtime/cpu/thread_count.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -56,7 +60,20 @@ class Pool {
     return true;
   }
 
+  // Ends the threads, and leaves the pool busy for good, so that later calls run on their own
+  // threads. A pool that is serving a call is left alone: the process is then exiting.
+  void Close() {
+    if (busy_.exchange(true, std::memory_order_acquire)) return;
+    // A child in which no fork handler has run, as after _Fork or clone, has none of the threads.
+    if (owner_ != getpid()) return;
+    unclaimed_.value = kClosed;
+    unclaimed_.Wake(threads_);
+    for (int32_t i = 0; i < threads_; ++i) pthread_join(handles_[i], nullptr);
+  }
+
  private:
+  static constexpr int32_t kClosed = -1;
+
   // A thread reads the job only while it holds a claim, and the job cannot end before that claim.
   void RunTasks() {
     for (int32_t left = 0; (left = unclaimed_.value) > 0;) {
@@ -67,8 +84,9 @@ class Pool {
   }
 
   static void* Serve(void* self) {
-    pthread_setname_np(pthread_self(), "skatter");
-    for (auto& pool = *static_cast<Pool*>(self);; pool.unclaimed_.Wait(0)) pool.RunTasks();
+    auto& pool = *static_cast<Pool*>(self);
+    for (; pool.unclaimed_.value != kClosed; pool.unclaimed_.Wait(0)) pool.RunTasks();
+    return nullptr;
   }
 
   void StartThreads(int32_t wanted);
@@ -80,22 +98,35 @@ class Pool {
   alignas(64) Counter unfinished_;
   alignas(64) std::atomic<bool> busy_ = false;
   int32_t threads_ = 0;
+  pid_t owner_ = 0;
+  pthread_t handles_[kMaxThreads] = {};
 };
 
 constinit Pool the_pool;
 
-void Pool::StartThreads(int32_t wanted) {
+// When a shared library that holds skatter is unloaded, no thread may be left in its code. glibc
+// removes the fork handler by itself. With this priority the library's own destructors come first.
+[[gnu::destructor(101)]] void ClosePool() { the_pool.Close(); }
+
+[[gnu::cold]] void Pool::StartThreads(int32_t wanted) {
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] { pthread_atfork(nullptr, nullptr, [] { new (&the_pool) Pool; }); });
+  owner_ = getpid();
 
-  // The threads inherit this mask, which keeps the host program's signal handlers off them.
-  sigset_t all;
+  // The threads inherit this mask, which keeps the host program's signal handlers off them. But a
+  // fault whose signal is blocked ends the process without the host's crash handler.
+  sigset_t blocked;
   sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  for (pthread_t thread; threads_ < wanted; ++threads_) {
-    if (pthread_create(&thread, nullptr, Serve, this) != 0) break;
-    pthread_detach(thread);
+  sigfillset(&blocked);
+  for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
+    sigdelset(&blocked, fault);
+  const cpu_set_t cpus = ProcessCpus();
+  pthread_sigmask(SIG_SETMASK, &blocked, &before);
+  for (; threads_ < wanted; ++threads_) {
+    if (pthread_create(&handles_[threads_], nullptr, Serve, this) != 0) break;
+    pthread_setname_np(handles_[threads_], "skatter");
+    // A thread inherits its creator's CPUs too, and its creator may be pinned to one.
+    pthread_setaffinity_np(handles_[threads_], sizeof(cpus), &cpus);
   }
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }

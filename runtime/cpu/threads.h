@@ -13,10 +13,6 @@
 
 namespace skatter::internal::cpu {
 
-Status CheckThreadCount(int64_t count);
-Status DefaultThreadCount(int64_t* count);
-Status SetDefaultThreadCount(int64_t count);
-
 // Replaces `best` by `value` if that is better, whatever other threads do meanwhile.
 template <typename Better = std::less<>>
 void Improve(std::atomic<int64_t>& best, int64_t value, Better better = {}) {

@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 load("//:defs.bzl", "skatter_library")
 load("//python/tests:pytest.bzl", "pytest_test")
 
@@ -10,6 +10,24 @@ pytest_test(
         "//:dist",
     ],
     tags = ["no_sanitizer"],
+)
+
+pytest_test(
+    name = "host_test",
+    data = [
+        "plugin.c",
+        "//:dist",
+    ],
+    tags = ["no_sanitizer"],
+)
+
+# That test compiles this. Here it is for the linter.
+cc_library(
+    name = "plugin",
+    testonly = True,
+    srcs = ["plugin.c"],
+    linkstatic = True,
+    deps = ["//runtime:c_header"],
 )
 
 skatter_library(
