@@ -5,24 +5,12 @@
 #include "python/native/dlpack_export.h"
 #include "python/native/numpy_api.h"
 #include "python/native/operations.h"
-#include "python/native/options.h"
 #include "python/native/plan.h"
+#include "python/native/threads.h"
 #include "runtime/cuda/device.h"
 
 namespace skatter::python {
 namespace {
-
-using namespace nb::literals;
-
-constexpr char kSetNumThreadsDoc[] =
-    R"(Sets the most threads that a call may use, from 1 to 1024, for the whole process.
-
-Results never depend on it. Small calls stay on the calling thread.)";
-
-constexpr char kGetNumThreadsDoc[] = R"(Returns the most threads that a call may use.
-
-It starts as the environment's SKATTER_NUM_THREADS, or else the number of CPUs that the process
-may run on.)";
 
 constexpr char kIsaDoc[] = R"(Returns the instruction set in use: "baseline", "avx2" or "avx512".
 
@@ -32,14 +20,6 @@ constexpr char kKernelsDoc[] = R"(Returns the rows of the dispatch table, for di
 
 Each is a dict of strings with the keys family, op, dtype, device, isa and name. The rows change
 between releases.)";
-
-void SetNumThreads(nb::handle n) { Check(skatter_set_num_threads(ParseInt64(n, "n"))); }
-
-int64_t GetNumThreads() {
-  int64_t num_threads = 0;
-  Check(skatter_get_num_threads(&num_threads));
-  return num_threads;
-}
 
 const char* Isa() {
   const char* name = nullptr;
@@ -92,8 +72,7 @@ void DefineModule(nb::module_& module) {
   DefineTranspose(module);
   DefineSegmentSoftmax(module);
   DefineSparseSoftmax(module);
-  module.def("set_num_threads", SetNumThreads, "n"_a, kSetNumThreadsDoc);
-  module.def("get_num_threads", GetNumThreads, kGetNumThreadsDoc);
+  DefineThreads(module);
   module.def("isa", Isa, kIsaDoc);
   module.def("kernels", Kernels, kKernelsDoc);
   module.def("_version", skatter_version);

@@ -10,6 +10,7 @@
 #include "python/native/numpy_api.h"
 #include "python/native/options.h"
 #include "python/native/plan.h"
+#include "python/native/threads.h"
 #include "python/native/torch_tensor.h"
 
 namespace skatter::python {
@@ -64,7 +65,10 @@ Placement::Placement(std::initializer_list<Argument> inputs, nb::handle out, nb:
             argument.name, NameOf(*own).ptr(), leader.name, NameOf(device).ptr());
     }
   });
-  if (device == kHost) return;
+  if (device == kHost) {
+    cpu_ = CpuContext(leader.object);
+    return;
+  }
   const nb::object plan = FindPlan(leader.object, leader.name);
   const PlanOrigin* origin = plan.is_valid() ? nb::inst_ptr<Plan>(plan)->origin() : nullptr;
   cuda_ = std::make_unique<CudaCall>(leader.name, leader.object, origin, device, checks);

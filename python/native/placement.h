@@ -36,7 +36,8 @@ class Placement {
     if (cuda_ != nullptr) {
       [&]<size_t... kAt>(std::index_sequence<kAt...>) {
         Check(query(/*context=*/nullptr, std::get<kAt>(std::tuple(args...))..., &bytes));
-      }(std::make_index_sequence<sizeof...(Queried) - 1>());
+      }
+      (std::make_index_sequence<sizeof...(Queried) - 1>());
     }
     RunWithWorkspace(bytes, function, args...);
   }
@@ -44,7 +45,7 @@ class Placement {
   template <typename Function, typename... Args>
   void RunWithWorkspace(size_t bytes, Function function, Args... args) const {
     if (cuda_ == nullptr) {
-      const skatter_status status = WithoutGil(function, /*context=*/nullptr, args...);
+      const skatter_status status = WithoutGil(function, &cpu_, args...);
       if (status.code != SKATTER_OK) Explain([&] { RaiseStatus(status); });
     } else {
       const skatter_context context = cuda_->Prepare(bytes);
@@ -81,6 +82,7 @@ class Placement {
   void RaiseWithTrueValues(const nb::python_error& error) const;
   void IncrementVersions() const;
 
+  skatter_context cpu_ = {};
   std::unique_ptr<CudaCall> cuda_;
   // These are filled in as the arguments are imported.
   mutable nb::handle written_[2];

@@ -2,14 +2,19 @@
 
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
+#include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
+#include <vector>
 
 #include "python/native/dlpack_export.h"
 #include "python/native/dtypes.h"
 #include "python/native/numpy_api.h"
 #include "python/native/torch_tensor.h"
+#include "runtime/cpu/cgroup.h"
 
 namespace skatter::python {
 namespace {
@@ -21,6 +26,28 @@ double MachineBytes() {
   struct sysinfo info = {};
   sysinfo(&info);
   return static_cast<double>(info.totalram + info.totalswap) * info.mem_unit;
+}
+
+void CheckFitsInMachine(double bytes, const char* what) {
+  static const double machine_bytes = MachineBytes();
+  if (bytes <= machine_bytes) return;
+  const nb::str message = nb::str("{} needs {:.3g} bytes, and this machine has {:.3g}")
+                              .format(what, bytes, machine_bytes);
+  Raise(PyExc_MemoryError, "%S", message.ptr());
+}
+
+// How much of a new block of this size would be memory that the process already has. Allocators
+// such as tcmalloc keep large blocks that were freed, and the container counts those as in use.
+int64_t ReusedBytes(int64_t bytes) {
+  const std::unique_ptr<void, decltype(&std::free)> block(std::malloc(bytes), std::free);
+  const auto page = static_cast<size_t>(getpagesize());
+  void* start = block.get();
+  auto space = static_cast<size_t>(bytes);
+  if (start == nullptr || std::align(page, page, start, space) == nullptr) return 0;
+  std::vector<unsigned char> pages(space / page);
+  if (mincore(start, pages.size() * page, pages.data()) != 0) return 0;
+  return std::ranges::count_if(pages, [](unsigned char flags) { return (flags & 1) != 0; }) *
+         static_cast<int64_t>(page);
 }
 
 // In floating point, so that it cannot overflow. It is exact for every size that fits in memory.
@@ -67,11 +94,14 @@ Array WithHugePages(DLPackView view, const skatter_shape& shape, DLDataType dtyp
 }  // namespace
 
 void CheckFitsInMemory(double bytes, const char* what) {
-  static const double machine_bytes = MachineBytes();
-  if (bytes <= machine_bytes) return;
-  const nb::str message = nb::str("{} needs {:.3g} bytes, and this machine has {:.3g}")
-                              .format(what, bytes, machine_bytes);
-  Raise(PyExc_MemoryError, "%S", message.ptr());
+  if (bytes < internal::cpu::kLargeBlockBytes) return;
+  CheckFitsInMachine(bytes, what);
+  const auto size = static_cast<int64_t>(bytes);
+  const auto [limit, room] = internal::cpu::ReadCgroupMemory();
+  if (size <= room || (size <= limit && size - ReusedBytes(size) <= room)) return;
+  Raise(PyExc_MemoryError,
+        "%s needs %ld bytes, but only %ld are left of the container's memory limit of %ld", what,
+        size, room, limit);
 }
 
 Results::Results(const Placement& place, nb::handle out, size_t count, nb::handle input,
@@ -82,7 +112,8 @@ Results::Results(const Placement& place, nb::handle out, size_t count, nb::handl
   }
 }
 
-const DLTensor* Results::Add(const skatter_shape& shape, DLDataType dtype) {
+const DLTensor* Results::Add(const skatter_shape& shape, DLDataType dtype, bool is_upper_bound) {
+  is_upper_bound_ = is_upper_bound;
   const DLTensor* tensor =
       (added_ == 0 ? first_ : second_).emplace(*this, shape, dtype).array.tensor();
   ++added_;
@@ -104,7 +135,8 @@ Array Results::Provide(const skatter_shape& shape, DLDataType dtype) const {
                        : ImportOutput(place_, out_[added_], kNames[added_], input_);
   }
   if (place_.cuda() != nullptr) return NewCudaArray(shape, dtype);
-  CheckFitsInMemory(SizeInBytes(shape, dtype), "the result");
+  new_bytes_ += SizeInBytes(shape, dtype);
+  (is_upper_bound_ ? CheckFitsInMachine : CheckFitsInMemory)(new_bytes_, "the result");
   if (!IsForeignArray(given_)) return NewNumPyArray(shape, dtype, input_);
   if (std::optional<DLPackView> tensor = NewTorchTensor(given_, input_.dtype(), shape, dtype)) {
     return WithHugePages(std::move(*tensor), shape, dtype);

@@ -11,8 +11,8 @@
 
 namespace skatter::python {
 
-// Raises MemoryError if the machine could never hold `bytes`. Where the kernel overcommits, such an
-// allocation succeeds, and writing to it gets the process killed.
+// Raises MemoryError if the machine could never hold `bytes`, or the process's container has no
+// room for them. Such an allocation may succeed, and writing to it then gets the process killed.
 void CheckFitsInMemory(double bytes, const char* what);
 
 class Results {
@@ -23,8 +23,9 @@ class Results {
           const Array& imported);
 
   // The tensor for the next result. The runtime checks that a given one fits the shape and dtype.
-  // `shape` must outlive this, and is not read if `out` was given.
-  const DLTensor* Add(const skatter_shape& shape, DLDataType dtype);
+  // `shape` must outlive this, and is not read if `out` was given. If it is only an upper bound,
+  // most of the result may never be written, and so it need not fit in a container.
+  const DLTensor* Add(const skatter_shape& shape, DLDataType dtype, bool is_upper_bound = false);
 
   // Makes the next result None.
   void Skip() { ++added_; }
@@ -54,6 +55,9 @@ class Results {
   // Set once a result on the CPU is a buffer that another library than NumPy has to adopt.
   mutable nb::object from_dlpack_;
   size_t added_ = 0;
+  // Of the results so far, which take no memory until they are written.
+  mutable double new_bytes_ = 0;
+  bool is_upper_bound_ = false;
   // Not an array, all of whose bytes GCC would clear.
   std::optional<Slot> first_;
   std::optional<Slot> second_;

@@ -9,6 +9,7 @@ the same bits on every run and thread count, and but for softmax, logsumexp and 
 instruction set and device.
 """
 
+from skatter import _threadpoolctl
 from skatter._native import (
     Plan,
     _version,
@@ -66,3 +67,5 @@ __all__ = [
     "unique",
 ]
 __version__: str = _version()
+
+_threadpoolctl.register()

@@ -7,9 +7,11 @@ exports_files([
 
 TAGS = {
     "costs_test.py": ["no_sanitizer"],
+    "container_test.py": ["no_sanitizer"],  # It sets the options of glibc's allocator.
     "huge_test.py": ["manual"],
     "limits_test.py": ["no_sanitizer"],  # A sanitizer's own memory would break its caps.
     "load_test.py": ["no_sanitizer"],
+    "stack_test.py": ["no_sanitizer"],  # A sanitizer makes every frame larger.
 }
 
 [

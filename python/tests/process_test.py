@@ -1,5 +1,6 @@
 """Life in a process: the GIL, threads, fork, exit, references and the environment."""
 
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -115,6 +116,42 @@ def test_the_environment_sets_the_thread_count():
     assert run_python(code, SKATTER_NUM_THREADS="7") == "7"
     pin = "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])"
     assert run_python(pin, code) == "1"
+
+
+@pytest.mark.parametrize("value", ["1", " 1 ", "1,4", "+1"])
+def test_omp_num_threads_limits_the_default_thread_count(value):
+    code = "import skatter; print(skatter.get_num_threads())"
+    assert run_python(code, OMP_NUM_THREADS=value) == "1"
+    assert run_python(code, OMP_NUM_THREADS=value, SKATTER_NUM_THREADS="7") == "7"
+
+
+@pytest.mark.parametrize("value", ["", "0", "-1", "1x", "1.5", "auto", "5000", "9" * 30])
+def test_a_value_of_omp_num_threads_that_limits_nothing_is_no_error(value):
+    code = "work(); print(skatter.get_num_threads())"
+    default = run_python(WORKLOAD, code, OMP_NUM_THREADS="1024")
+    assert run_python(WORKLOAD, code, OMP_NUM_THREADS=value) == default
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) == 1, reason="this machine has one CPU")
+def test_a_pinned_thread_changes_neither_the_count_nor_the_cpus_of_the_pool():
+    code = """
+        import os, threading
+        from pathlib import Path
+        cpus = os.sched_getaffinity(0)
+        def pinned():
+            os.sched_setaffinity(0, [min(cpus)])
+            print(skatter.get_num_threads())
+            skatter.set_num_threads(2)
+            work()
+        thread = threading.Thread(target=pinned)
+        thread.start()
+        thread.join()
+        names = Path("/proc/self/task").glob("*/comm")
+        (worker,) = [int(x.parent.name) for x in names if x.read_text().strip() == "skatter"]
+        print(os.sched_getaffinity(worker) == cpus)
+    """
+    default = run_python("import skatter; print(skatter.get_num_threads())")
+    assert run_python(WORKLOAD, code).split() == [default, "True"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ tensor([0.0000, 0.5000, 0.5000])
 Each function takes the arguments of the one with its name in `skatter`, which describes them.
 """
 
-from skatter import get_num_threads, isa, kernels, set_num_threads
+from skatter import isa, kernels, set_num_threads
+from skatter._native import _get_torch_num_threads as get_num_threads
 from skatter.torch._backward import (
     gather_backward,
     gather_elements_backward,
