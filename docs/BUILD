@@ -29,6 +29,11 @@ pytest_test(
     ],
 )
 
+pytest_test(
+    name = "operator_names_test",
+    data = ["operator_names_test.txt"],
+)
+
 # The programs in the manual, cut out of their fences.
 [
     (
