@@ -127,7 +127,8 @@ def python(selection: Sequence[str], context: Context) -> Findings:
 def pytorch(context: Context) -> Findings:
     context.require_gpu()
     require_pytorch()
-    return python([TORCH_TEST, "-k", "cuda"], context)
+    # The bracket keeps a folder with "cuda" in its name from selecting the CPU's cases too.
+    return python([TORCH_TEST, "-k", "[cuda"], context)
 
 
 def sanitize(tool: str, context: Context) -> Findings:
