@@ -36,7 +36,7 @@ def test_a_wheel_that_was_built_from_the_sdist(user):
     with zipfile.ZipFile(wheel) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
     names = {name.rpartition("/")[2] for name in files}
-    assert names >= {"_native.abi3.so", "_native.pyi", "py.typed", "scatter_compat.py", "NOTICE"}
+    assert names >= {"_native.abi3.so", "_native.pyi", "py.typed", "segment_csr.py", "NOTICE"}
     for folder in [user.checkout, user.cache, user.folder, "/execroot/", "skatter-build-"]:
         assert [name for name, content in files.items() if str(folder).encode() in content] == []
 

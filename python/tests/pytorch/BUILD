@@ -12,6 +12,7 @@ pytest_in_environment(
     name = "pytorch",
     data = [
         "calls.py",
+        "compat_calls.py",
         "//docs:pytorch_pages",
         "//examples:graph_attention.py",
     ],
@@ -26,6 +27,10 @@ pytest_in_environment(
 # ./bazelw run //python/tests/pytorch:side_by_side
 pytest_in_environment(
     name = "side_by_side",
+    data = [
+        "compat_calls.py",
+        "//docs:pytorch_pages",
+    ],
     environment = "torch_scatter.yml",
     tests = SIDE_BY_SIDE,
     deps = ["//python:skatter"],
