@@ -10,6 +10,8 @@ tensor([0.0000, 0.5000, 0.5000])
 Each function takes the arguments of the one with its name in `skatter`, which describes them.
 """
 
+import torch.fx
+
 from skatter import isa, kernels, set_num_threads
 from skatter._native import _get_torch_num_threads as get_num_threads
 from skatter.torch._backward import (
@@ -67,3 +69,8 @@ __all__ = [
     "transpose",
     "unique",
 ]
+
+# torch.fx.symbolic_trace has no tensors to call these with, so it records each as one node.
+for _name in __all__:
+    if _name.startswith(("gather", "scatter", "segment", "sparse", "transpose", "unique")):
+        torch.fx.wrap(_name)

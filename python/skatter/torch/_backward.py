@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from skatter.torch._convert import as_integers
 from skatter.torch._dispatch import backward
 from skatter.torch._forward import Index
 from skatter.torch._indexing import Gather, Scatter
@@ -115,5 +116,5 @@ def sparse_softmax_backward(
     **keywords: Any,
 ) -> Tensor:
     """Returns grad_values, in input order. See `skatter.sparse_softmax_backward`."""
-    extents = None if shape is None else tuple(shape)
+    extents = as_integers(shape, "shape")
     return backward(SparseSoftmax(output, indices, extents, **keywords), grad, [True], out)

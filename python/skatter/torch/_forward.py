@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 from torch import Tensor
 
 import skatter
+from skatter.torch._convert import as_integers
 from skatter.torch._dense import Transpose, Unique
-from skatter.torch._dispatch import forward, with_short_cut
+from skatter.torch._dispatch import forward
 from skatter.torch._indexing import Gather, Scatter
 from skatter.torch._plan import Plan
 from skatter.torch._segments import SegmentReduce
@@ -16,7 +17,6 @@ from skatter.torch._softmax import SegmentSoftmax, SparseSoftmax
 Index: TypeAlias = Tensor | Plan | skatter.Plan
 
 
-@with_short_cut
 def scatter(
     target: Tensor,
     index: Index,
@@ -33,11 +33,10 @@ def scatter(
     rule: str = "exact",
 ) -> Tensor:
     """Combines slices of `updates` into `target` along an axis. See `skatter.scatter`."""
-    indexing = ("", target, index, axis, batch_dims, wrap_negative, out_of_range, check, None)
+    indexing = ("", target, index, axis, batch_dims, wrap_negative, out_of_range, check)
     return forward(Scatter(*indexing, updates, reduce, include_self, rule), out)
 
 
-@with_short_cut
 def scatter_elements(
     target: Tensor,
     index: Tensor,
@@ -53,11 +52,10 @@ def scatter_elements(
     rule: str = "exact",
 ) -> Tensor:
     """Combines one element into `target` for each of `index`. See `skatter.scatter_elements`."""
-    indexing = ("_elements", target, index, axis, 0, wrap_negative, out_of_range, check, None)
+    indexing = ("_elements", target, index, axis, 0, wrap_negative, out_of_range, check)
     return forward(Scatter(*indexing, updates, reduce, include_self, rule), out)
 
 
-@with_short_cut
 def scatter_nd(
     target: Tensor,
     index: Tensor,
@@ -73,11 +71,10 @@ def scatter_nd(
     rule: str = "exact",
 ) -> Tensor:
     """Combines slices into `target` at tuples of coordinates. See `skatter.scatter_nd`."""
-    indexing = ("_nd", target, index, 0, batch_dims, wrap_negative, out_of_range, check, None)
+    indexing = ("_nd", target, index, 0, batch_dims, wrap_negative, out_of_range, check)
     return forward(Scatter(*indexing, updates, reduce, include_self, rule), out)
 
 
-@with_short_cut
 def gather(
     data: Tensor,
     index: Index,
@@ -95,7 +92,6 @@ def gather(
     )
 
 
-@with_short_cut
 def gather_elements(
     data: Tensor,
     index: Tensor,
@@ -112,7 +108,6 @@ def gather_elements(
     )
 
 
-@with_short_cut
 def gather_nd(
     data: Tensor,
     index: Tensor,
@@ -129,7 +124,6 @@ def gather_nd(
     )
 
 
-@with_short_cut
 def segment_reduce(
     data: Tensor,
     ids: Index | None = None,
@@ -150,23 +144,12 @@ def segment_reduce(
     rule: str = "exact",
 ) -> Any:
     """Reduces the entries of each segment. See `skatter.segment_reduce`."""
-    grouping = (
-        ids,
-        offsets,
-        num_segments,
-        axis,
-        wrap_negative,
-        out_of_range,
-        check,
-        ids_sorted,
-        None,
-    )
+    grouping = (ids, offsets, num_segments, axis, wrap_negative, out_of_range, check, ids_sorted)
     return forward(
         SegmentReduce(data, *grouping, reduce, rows, weights, empty_value, return_arg, rule), out
     )
 
 
-@with_short_cut
 def segment_softmax(
     data: Tensor,
     ids: Index | None = None,
@@ -182,21 +165,10 @@ def segment_softmax(
     out: Tensor | None = None,
 ) -> Tensor:
     """Takes the softmax within each segment. See `skatter.segment_softmax`."""
-    grouping = (
-        ids,
-        offsets,
-        num_segments,
-        axis,
-        wrap_negative,
-        out_of_range,
-        check,
-        ids_sorted,
-        None,
-    )
+    grouping = (ids, offsets, num_segments, axis, wrap_negative, out_of_range, check, ids_sorted)
     return forward(SegmentSoftmax(data, *grouping, log), out)
 
 
-@with_short_cut
 def sparse_softmax(
     indices: Tensor,
     values: Tensor,
@@ -209,13 +181,12 @@ def sparse_softmax(
     out: Tensor | tuple[Tensor, Tensor] | None = None,
 ) -> Any:
     """Takes the softmax of a COO tensor over its last coordinate. See `skatter.sparse_softmax`."""
-    extents = None if shape is None else tuple(shape)
+    extents = as_integers(shape, "shape")
     return forward(
         SparseSoftmax(values, indices, extents, order, log, return_permutation, check), out
     )
 
 
-@with_short_cut
 def transpose(
     data: Tensor,
     perm: Sequence[int] | None = None,
@@ -224,10 +195,9 @@ def transpose(
     out: Tensor | None = None,
 ) -> Tensor:
     """Permutes the axes, into a contiguous result. See `skatter.transpose`."""
-    return forward(Transpose(data, None if perm is None else tuple(perm), conjugate), out)
+    return forward(Transpose(data, as_integers(perm, "perm"), conjugate), out)
 
 
-@with_short_cut
 def unique(
     data: Tensor,
     *,

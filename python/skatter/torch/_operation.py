@@ -6,13 +6,14 @@ from two rules of the operation: push() for g, and for x the Hessian, which is s
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, make_dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor
 
-from skatter.torch._primitive import Flags, Optionals, Primitive, Tensors, register
+from skatter.torch._primitive import Flags, Optionals, Primitive, register, replace
 
 
 def add(a: Tensor | None, b: Tensor | None) -> Tensor | None:
@@ -26,8 +27,30 @@ def share_of(shares: Tensor, values: Tensor) -> Tensor:
 
 
 def zeros_like(x: Tensor) -> Tensor:
-    """It takes no memory, and so also stands in for a tensor of which only the shape is needed."""
+    """Returns zeros that take no memory."""
     return torch.zeros((), dtype=x.dtype, device=x.device).expand(x.shape)
+
+
+def stand_in(x: Tensor) -> Tensor:
+    """Returns a tensor that takes no memory, for a rule that needs only the shape and dtype."""
+    return torch.empty_strided(x.shape, (0,) * x.ndim, dtype=x.dtype, device=x.device)
+
+
+def holds(condition: Any) -> bool:
+    """Evaluates a condition on sizes. A symbolic one is false, and is left to the kernel to check.
+
+    Asking for its value would make the compiler specialise the graph on it.
+    """
+    return not isinstance(condition, torch.SymBool) and bool(condition)
+
+
+def differ(shape: Sequence[Any], other: Sequence[Any]) -> bool:
+    return len(shape) != len(other) or any(holds(a != b) for a, b in zip(shape, other, strict=True))
+
+
+def check_dtype(name: str, x: Tensor, *dtypes: torch.dtype) -> None:
+    if x.dtype not in dtypes:
+        raise TypeError(f"{name} is {x.dtype}, but must be {' or '.join(map(str, dtypes))}")
 
 
 def positive(axis: int, rank: int) -> int:
@@ -61,8 +84,15 @@ class Joined(NamedTuple):
 class Operation(Primitive):
     gradient: ClassVar[type[Gradient]]
 
-    def run_backward(self, grad: Tensor, needs: Flags, out: Any) -> Any:
+    def run_backward(self, grad: Tensor, needs: Flags) -> Any:
         raise NotImplementedError
+
+    def result_shape(self, grad: Tensor | None = None) -> Sequence[int]:
+        """Returns the first result's shape. `grad` gives an extent that depends on the data."""
+        return getattr(self, self.variables[0]).shape
+
+    def fake(self) -> Optionals:
+        return [getattr(self, self.variables[0]).new_empty(self.result_shape())]
 
     def push(self, tangents: Optionals) -> Tensor:
         """Returns the first result's tangent. At least one of the variables' is given."""
@@ -80,7 +110,15 @@ class Operation(Primitive):
         raise NotImplementedError
 
     def gradients(self, grad: Tensor, needs: Flags) -> Optionals:
-        return self.gradient(grad, needs, self).each()
+        """Returns the gradient of each variable that is needed, and None for the others."""
+        if not grad.is_complex():
+            # PyTorch 2.7 cannot compile vars(self).
+            return self.gradient(grad, needs, *[getattr(self, x) for x, _ in self.signature])()
+        # The kernels' gradients are real. A call that is linear treats the two parts alike.
+        variables = {name: getattr(self, name) for name in self.variables}
+        real = replace(self, **{k: stand_in(x.real) for k, x in variables.items() if x is not None})
+        parts = zip(real.gradients(grad.real, needs), real.gradients(grad.imag, needs), strict=True)
+        return [None if x is None else torch.complex(x, y) for x, y in parts]
 
     def first_gradient(self, grad: Tensor) -> Tensor:
         return self.gradients(grad, [name == self.variables[0] for name in self.variables])[0]
@@ -91,86 +129,93 @@ class Operation(Primitive):
     def jvp(self, tangents: Optionals) -> Optionals:
         return [self.push(tangents)]
 
-    def vmap(self, size: int, batched: set[str]) -> Tensors:
+    def vmap(self, size: int, batched: set[str]) -> Optionals:
         call, joined = self.lower(size, batched)
         if joined is None:
             return call()
-        result, *numbers = (split(x, joined.axes[0], size, joined.extent) for x in call())
+        result, *numbers = (
+            split(x, joined.axes[0], size, joined.extent) for x in call() if x is not None
+        )
         return [result, *(torch.where(x < 0, x, x % max(joined.entries, 1)) for x in numbers)]
 
 
 @dataclass
 class Gradient(Primitive):
-    """Its results are the gradients that are needed."""
+    """Its fields are these two and then its operation's. It has a result for each variable."""
 
     operation: ClassVar[type[Operation]]
 
     grad: Tensor
     needs: Flags
-    call: Operation
 
-    def arguments(self) -> list[Any]:
-        return [self.grad, self.needs, *self.call.arguments()]
-
-    @classmethod
-    def of(cls, arguments: Any) -> Gradient:
-        return cls(arguments[0], arguments[1], cls.operation(*arguments[2:]))
-
-    @classmethod
-    def annotations(cls) -> dict[str, str]:
-        return {"grad": "Tensor", "needs": "Flags"} | cls.operation.annotations()
-
-    def each(self) -> Optionals:
-        """Returns a gradient or None for each variable."""
-        return self._spread(self() if any(self.needs) else [])
-
-    def _spread(self, needed: Optionals) -> Optionals:
-        return [needed[sum(self.needs[:i])] if need else None for i, need in enumerate(self.needs)]
+    @property
+    def call(self) -> Operation:
+        return self.operation(*list(vars(self).values())[2:])
 
     def _needed(self) -> list[str]:
-        return [name for name, need in zip(self.call.variables, self.needs, strict=True) if need]
+        return [x for x, need in zip(self.operation.variables, self.needs, strict=True) if need]
 
     def run(self, out: Any = None) -> Any:
-        return self.call.run_backward(self.grad, self.needs, out)
+        return self.call.run_backward(self.grad, self.needs)
 
-    def fake(self) -> Tensors:
-        return [x.new_empty(x.shape) for x in (getattr(self.call, name) for name in self._needed())]
+    def check_shapes(self) -> None:
+        call = self.call
+        call.check_shapes()
+        check_grad(self.grad, call)
+
+    def miniature(self) -> Gradient:
+        return replace(super().miniature(), **vars(self.call.miniature()))
+
+    def fake(self) -> Optionals:
+        variables = (getattr(self, name) for name in self.operation.variables)
+        return [
+            x.new_empty(x.shape) if need else None
+            for x, need in zip(variables, self.needs, strict=True)
+        ]
 
     def vjp(self, grads: Optionals, needs: Flags) -> Optionals:
-        cotangents = self._spread(grads)
-        of_variables: Optionals = [None] * len(cotangents)
+        call = self.call
+        of_variables: Optionals = [None] * len(grads)
         if any(needs[1:]):
-            of_variables = self.call.hessian_transposed(self.grad, cotangents)
-        return [self.call.push(cotangents) if needs[0] else None, *of_variables]
+            of_variables = call.hessian_transposed(self.grad, grads)
+        return [call.push(grads) if needs[0] else None, *of_variables]
 
     def jvp(self, tangents: Optionals) -> Optionals:
+        call = self.call
         by_grad: Optionals = [None] * len(self.needs)
         by_variables = by_grad
         if tangents[0] is not None:
-            by_grad = self.call.gradients(tangents[0], self.needs)
+            by_grad = call.gradients(tangents[0], self.needs)
         if any(tangent is not None for tangent in tangents[1:]):
-            by_variables = self.call.hessian(self.grad, tangents[1:])
-        totals = dict(zip(self.call.variables, map(add, by_grad, by_variables), strict=True))
+            by_variables = call.hessian(self.grad, tangents[1:])
+        totals = map(add, by_grad, by_variables)
         return [
-            torch.zeros_like(getattr(self.call, name)) if totals[name] is None else totals[name]
-            for name in self._needed()
+            None if not need else torch.zeros_like(getattr(self, name)) if total is None else total
+            for name, need, total in zip(call.variables, self.needs, totals, strict=True)
         ]
 
-    def vmap(self, size: int, batched: set[str]) -> Tensors:
+    def vmap(self, size: int, batched: set[str]) -> Optionals:
         # Each example has gradients of its own, even of what all of them share.
-        needed = {x: with_batch(getattr(self.call, x), size, x in batched) for x in self._needed()}
+        needed = {x: with_batch(getattr(self, x), size, x in batched) for x in self._needed()}
         call, joined = replace(self.call, **needed).lower(size, batched | set(needed))
         grad = with_batch(self.grad, size, "grad" in batched)
-        results = type(self)(
-            grad if joined is None else join(grad, joined.axes[0]), self.needs, call
-        )()
-        gradients = []
-        for (name, like), result in zip(needed.items(), results, strict=True):
+        results = list(
+            call.gradients(grad if joined is None else join(grad, joined.axes[0]), self.needs)
+        )
+        for name, like in needed.items():
+            place = call.variables.index(name)
+            result: Tensor = results[place]
             if joined is not None:
-                axis = joined.axes[self.call.variables.index(name)]
+                axis = joined.axes[place]
                 result = split(result, axis, size, like.shape[axis + 1])
-            gradients.append(result.reshape(like.shape))
-        return gradients
+            results[place] = result.reshape(like.shape)
+        return results
+
+
+def check_grad(grad: Tensor, call: Operation) -> None:
+    check_dtype("grad", grad, getattr(call, call.variables[0]).dtype)
+    if differ(grad.shape, shape := call.result_shape(grad)):
+        raise ValueError(f"grad has shape {tuple(grad.shape)}, but must have shape {tuple(shape)}")
 
 
 def register_with_gradient(cls: type[Operation]) -> None:
@@ -178,7 +223,11 @@ def register_with_gradient(cls: type[Operation]) -> None:
     members = {
         "name": f"{cls.name}_backward",
         "variables": ("grad", *cls.variables),
+        "indices": cls.indices,
+        "num_results": len(cls.variables),
         "operation": cls,
     }
-    cls.gradient = register(type(f"{cls.__name__}Gradient", (Gradient,), members))
+    own = [(field.name, field.type) for field in fields(cls)]
+    gradient = make_dataclass(f"{cls.__name__}Gradient", own, bases=(Gradient,), namespace=members)
+    cls.gradient = register(gradient)
     register(cls)

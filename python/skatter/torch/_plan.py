@@ -1,55 +1,23 @@
-"""Plans, which reach the operators as a tensor of ids.
+"""Plans, which reach the operators as a tensor of ids and a number of segments.
 
-Those say all that a plan does, with -1 for a dropped entry. skatter's own plan rides on their
-storage, and is built again wherever a compiler has handed the operator a copy.
+Those say all that a plan does, since an id that is out of range stands for a dropped entry.
+skatter's own plan rides on the ids' storage, and is built again wherever a compiler has handed the
+operator a copy.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 import skatter
-from skatter.torch._primitive import Primitive, Size, Tensors, register
+from skatter.torch._context import has_memory, is_eager, is_portable
+from skatter.torch._convert import as_choice, as_flag, as_index, as_integer, numpy_dtype, resolved
 
-
-def native_index(index: Any, extent: int | None, check: bool) -> Any:
-    """Returns `index`, or if it has an `extent`, the plan that it stands for."""
-    if extent is None:
-        return index
-    plan = getattr(index.untyped_storage(), "skatter_plan", None)
-    return plan or skatter.Plan(index, extent, out_of_range="drop", check=check)
-
-
-def ids_of(plan: skatter.Plan, extent: int, device: torch.device, check: bool = True) -> Tensor:
-    with torch._C._DisableFuncTorch():
-        numbers = torch.arange(1, extent + 1, device=device)
-        ids = skatter.gather(numbers, plan, check=check).sub_(1)
-    ids.untyped_storage().skatter_plan = plan
-    return ids
-
-
-@register
-@dataclass
-class BuildPlan(Primitive):
-    name = "plan"
-
-    ids: Tensor
-    num_segments: Size
-    wrap_negative: bool
-    out_of_range: str
-    check: bool
-    ids_sorted: bool
-
-    def run(self, out: Any = None) -> Tensor:
-        plan = skatter.Plan(**vars(self))
-        return ids_of(plan, self.num_segments, self.ids.device, self.check)
-
-    def fake(self) -> Tensors:
-        return [self.ids.new_empty(self.ids.shape, dtype=torch.int64)]
+_LIBRARY = torch.library.Library("skatter", "FRAGMENT")
 
 
 class Plan:
@@ -65,23 +33,46 @@ class Plan:
         check: bool = True,
         ids_sorted: bool = False,
     ) -> None:
-        options = (wrap_negative, out_of_range, check, ids_sorted)
-        ids = ids if isinstance(ids, Tensor) else as_index(ids, None)
-        (self._ids,) = BuildPlan(ids, num_segments, *options)()
-        self._num_segments = num_segments
+        ids = as_index(ids, "ids", None)
+        self._num_segments = as_integer(num_segments, "num_segments")
+        build = _build if is_eager() and has_memory(ids) else _record
+        self._ids = build(
+            ids,
+            self._num_segments,
+            as_flag(wrap_negative, "wrap_negative"),
+            as_choice(out_of_range, "out_of_range"),
+            as_flag(check, "check"),
+            as_flag(ids_sorted, "ids_sorted"),
+        )
 
     @property
     def offsets(self) -> Tensor:
         """The CSR offsets, as int32: segment s is `order[offsets[s]:offsets[s + 1]]`."""
-        return torch.asarray(self._native().offsets, copy=True)
+        return torch.asarray(self.__skatter_plan__().offsets, device=self.device, copy=True)
 
     @property
     def order(self) -> Tensor:
         """The entries, stably sorted by id, with the dropped ones last."""
-        return torch.asarray(self._native().order, copy=True)
+        return torch.asarray(self.__skatter_plan__().order, device=self.device, copy=True)
 
-    def _native(self) -> Any:
-        return native_index(self._ids, self._num_segments, check=True)
+    @property
+    def device(self) -> torch.device:
+        """Where the plan is, and the tensors that it serves have to be."""
+        return self._ids.device
+
+    def to(self, device: torch.device | str | int, non_blocking: bool = False) -> Plan:
+        """Returns the plan on `device`: itself if it is there, or else one that is built there."""
+        # A copy to the host has to finish before the host builds a plan from it.
+        ids = self._ids.to(device, non_blocking=non_blocking and self._ids.is_cpu)
+        return self if ids is self._ids else _rebuild(ids, self._num_segments)
+
+    def __skatter_plan__(self) -> skatter.Plan:
+        """Returns skatter's own plan. The extension calls this too."""
+        plan = getattr(self._ids.untyped_storage(), "skatter_plan", None)
+        return plan or skatter.Plan(self._ids, self._num_segments, out_of_range="drop", check=False)
+
+    def _has_memory(self) -> bool:
+        return has_memory(self._ids)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuild, (self._ids, self._num_segments)
@@ -90,10 +81,115 @@ class Plan:
         return f"<skatter.torch.Plan of {len(self._ids)} entries in {self._num_segments} segments>"
 
 
+class BorrowedPlan(Plan):
+    """Wraps a `skatter.Plan`, whose ids are worked out only if an operator needs them."""
+
+    def __init__(self, plan: skatter.Plan, device: torch.device) -> None:
+        self._plan = plan
+        self._device = device  # That of the call. skatter refuses a plan that is elsewhere.
+
+    @property
+    def _num_segments(self) -> int:
+        return len(self._plan.offsets) - 1
+
+    @property
+    def _ids(self) -> Tensor:
+        offsets, order = (
+            torch.asarray(x, copy=True) for x in (self._plan.offsets, self._plan.order)
+        )
+        places = torch.arange(len(order), dtype=torch.int32, device=order.device)
+        segments = torch.searchsorted(offsets, places, right=True) - 1
+        return segments.scatter(0, order.long(), segments)
+
+    @property
+    def device(self) -> torch.device:
+        return self._device
+
+    def __skatter_plan__(self) -> skatter.Plan:
+        return self._plan
+
+    def _has_memory(self) -> bool:
+        return True
+
+
+class OperandPlan(Plan):
+    """The plan that an operator's two arguments stand for."""
+
+    def __init__(self, ids: Tensor, num_segments: int) -> None:
+        self._ids = ids
+        self._num_segments = num_segments
+
+
+def native(index: Any) -> Any:
+    """Returns an index as skatter takes it."""
+    return index.__skatter_plan__() if isinstance(index, Plan) else index
+
+
+def tensor_of(index: Tensor | Plan) -> Tensor:
+    return index._ids if isinstance(index, Plan) else index
+
+
+# Pickles name this function, so it keeps its name and its module.
 def _rebuild(ids: Tensor, num_segments: int) -> Plan:
-    return Plan(ids, num_segments, out_of_range="drop")
+    return Plan(ids, num_segments, out_of_range="drop", check=False)
 
 
-def as_index(values: Any, device: torch.device | None) -> Tensor:
-    index = torch.as_tensor(values, device=device)
-    return index if index.numel() > 0 else index.long()  # An empty list would be of floats.
+torch.serialization.add_safe_globals([_rebuild])
+
+
+def _native_plan(
+    ids: Any, count: int, wrap_negative: bool, out_of_range: Any, check: bool, ids_sorted: bool
+) -> skatter.Plan:
+    return skatter.Plan(
+        ids,
+        count,
+        wrap_negative=wrap_negative,
+        out_of_range=out_of_range,
+        check=check,
+        ids_sorted=ids_sorted,
+    )
+
+
+def _build(ids: Tensor, count: int, wrap_negative: bool, out_of_range: str, *flags: bool) -> Tensor:
+    plan = _native_plan(ids, count, wrap_negative, out_of_range, *flags)
+    own = resolved(ids, count, wrap_negative, out_of_range)
+    if own is ids:
+        own = ids.clone()
+    own.untyped_storage().skatter_plan = plan
+    return own
+
+
+def _fake(ids: Tensor, count: int, *options: Any) -> Tensor:
+    if ids.ndim != 1:
+        raise ValueError(f"ids has shape {tuple(ids.shape)}, but must have one axis")
+    if (count < 0) is True:
+        raise ValueError(f"num_segments is {count}, but must not be negative")
+    _native_plan(np.zeros(1, numpy_dtype(ids.dtype)), 1, *options)
+    return ids.new_empty(ids.shape, dtype=torch.int64)
+
+
+def _record(
+    ids: Tensor, count: int, wrap_negative: bool, out_of_range: str, *flags: bool
+) -> Tensor:
+    if not is_portable():
+        return torch.ops.skatter.plan.default(ids, count, wrap_negative, out_of_range, *flags)
+    _fake(ids, count, wrap_negative, out_of_range, *flags)
+    ids = resolved(ids, count, wrap_negative, out_of_range)
+    if out_of_range == "drop":
+        return ids
+    # Looking each id up makes the graph fail on a bad one, which would otherwise be dropped.
+    return torch.arange(count, device=ids.device).index_select(0, torch.where(ids < 0, count, ids))
+
+
+def _refuse_batch(*arguments: Any) -> Any:
+    raise NotImplementedError("skatter.torch.Plan cannot be batched by vmap")
+
+
+_LIBRARY.define(
+    "plan(Tensor ids, SymInt num_segments, bool wrap_negative, str out_of_range, bool check, "
+    "bool ids_sorted) -> Tensor",
+    tags=[torch.Tag.pt2_compliant_tag],
+)
+_LIBRARY.impl("plan", _build, "CompositeExplicitAutograd")
+torch.library.register_fake("skatter::plan", _fake, lib=_LIBRARY)
+torch.library.register_vmap("skatter::plan", _refuse_batch, lib=_LIBRARY)

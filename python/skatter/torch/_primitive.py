@@ -1,29 +1,42 @@
-"""Makes a call of skatter's into an autograd function and an operator of PyTorch's.
+"""Makes a call of skatter's into an operator of PyTorch's, with derivatives.
 
 A primitive is a dataclass of a call's arguments, with rules for its shapes, its derivatives and its
 batching. The rules are written in terms of primitives, so that the transforms nest.
+
+An eager call on ordinary tensors runs at once, inside `_Differentiable` if it wants a gradient. Any
+other call goes to the operator, so that compilers, tracers and torch.func treat it as they do a
+built-in one. The operator's autograd kernel is that same `_Differentiable`.
 """
 
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, TypeAlias, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-Tensors = Sequence[Tensor]
-Optionals = Sequence[Tensor | None]
+import skatter
+from skatter.torch import _context
+from skatter.torch._convert import as_choice, as_flag, as_integer, numpy_dtype
+from skatter.torch._plan import OperandPlan, Plan, tensor_of
 
-# A field's annotation gives its type in the operator's schema.
+# Tensors, with None for one that is absent. The rules know from the call which those are.
+Optionals = Sequence[Any]
+
+# A field's annotation gives its type in the operator's schema. A Plan becomes two arguments.
+Index: TypeAlias = Tensor | Plan
 Size = int
 Shape = Sequence[int]
 Axes = Sequence[int]
 Flags = Sequence[bool]
 Number = complex
 _SCHEMA_TYPES = {
+    "Index": "Tensor",
     "Size": "SymInt",
     "Shape": "SymInt[]",
     "Axes": "int[]",
@@ -31,20 +44,15 @@ _SCHEMA_TYPES = {
     "Number": "Scalar",
 }
 
-PLAIN_TYPES = (Tensor, torch.nn.Parameter)
+LIBRARY = torch.library.Library("skatter", "DEF")
+COMPILES = [torch.Tag.pt2_compliant_tag]
 
-_LIBRARY = torch.library.Library("skatter", "DEF")
-_FUNCTIONS: dict[str, Any] = {}
-
-
-def is_transformed() -> bool:
-    """Whether torch.func or forward-mode autograd may be watching."""
-    return torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+_P = TypeVar("_P", bound="Primitive")
 
 
-def is_traced() -> bool:
-    """Whether something is recording operators, and would miss a direct call."""
-    return torch._C._len_torch_dispatch_stack() > 0 or torch._C._is_tracing()
+def replace(call: _P, **changes: Any) -> _P:
+    """`dataclasses.replace`, which would take longer than a small call."""
+    return type(call)(*(vars(call) | changes).values())
 
 
 class Primitive:
@@ -52,13 +60,24 @@ class Primitive:
     # The fields that have derivatives, in the order of the rules' tangents and gradients.
     variables: ClassVar[tuple[str, ...]] = ()
     indices: ClassVar[tuple[str, ...]] = ()
-    __match_args__: ClassVar[tuple[str, ...]]
+    # The optional fields that hold a size or an element, which may be given as a tensor.
+    numbers: ClassVar[tuple[str, ...]] = ()
+    # The operator always has this many results, with None for those that were not asked for.
+    num_results: ClassVar[int] = 1
+    # Each field's name and annotation, which register() works out.
+    signature: ClassVar[tuple[tuple[str, str], ...]]
 
     def run(self, out: Any = None) -> Any:
         """Calls skatter, and returns what that does."""
         raise NotImplementedError
 
-    def fake(self) -> Tensors:
+    def takes_plan(self, name: str) -> bool:
+        return name in ("ids", "rows")
+
+    def check_shapes(self) -> None:
+        """Raises where extents, or two dtypes, do not fit together."""
+
+    def fake(self) -> Optionals:
         """Returns empty results."""
         raise NotImplementedError
 
@@ -70,130 +89,239 @@ class Primitive:
         """Returns the tangents of the first results, given the variables'."""
         raise NotImplementedError(f"skatter.torch.{self.name} has no derivative")
 
-    def vmap(self, size: int, batched: set[str]) -> Tensors:
+    def vmap(self, size: int, batched: set[str]) -> Optionals:
         """The fields in `batched` have the batch as their first axis, and so do the results."""
         raise NotImplementedError(f"skatter.torch.{self.name} cannot be batched by vmap")
 
-    def kept(self, results: Tensors, needs: Flags | None) -> Primitive:
-        """Returns the call that vjp() is asked of, or with no `needs` jvp()."""
-        return self
+    def kept(self, results: Optionals, needs: Flags | None) -> dict[str, Any]:
+        """Returns the fields to change in the call that vjp(), or with no `needs` jvp(), gets."""
+        return {}
 
-    def __call__(self) -> Tensors:
-        return _call(self.name, *self.arguments())
+    def miniature(self: _P) -> _P:
+        """Returns the same call on NumPy arrays of one element, with the same ranks and dtypes."""
+        fields = vars(self)
+        values = {name: _miniature(fields[name], 1) for name in self.variables}
+        return replace(self, **values, **{x: _miniature(fields[x], 0) for x in self.indices})
+
+    def validate(self) -> None:
+        """Raises what skatter would for these shapes, dtypes and options. It reads no data."""
+        self.check_devices()
+        self.check_shapes()
+        # The rest does not depend on the extents, so skatter itself can check it on a miniature.
+        self.miniature().run()
+
+    def check_devices(self) -> None:
+        device = getattr(self, self.variables[0]).device
+        for name in self.variables[1:] + self.indices:
+            x = getattr(self, name)
+            if x is not None and x.device != device:
+                raise ValueError(f"{name} is on {x.device}, beside a tensor on {device}")
+
+    def __call__(self) -> Optionals:
+        if not self.can_run_at_once():
+            results = getattr(torch.ops.skatter, self.name).default(*self.arguments())
+            return (results,) if self.num_results == 1 else results
+        if self.wants_gradient():
+            return differentiate(self, Primitive.compute, with_jvp=False)
+        return self.compute()
+
+    def can_run_at_once(self) -> bool:
+        if not _context.is_eager():
+            return False
+        for name in self.variables + self.indices:
+            x = getattr(self, name)
+            if x is not None and not (
+                x._has_memory() if isinstance(x, Plan) else _context.has_memory(x)
+            ):
+                return False
+        return True
+
+    def wants_gradient(self) -> bool:
+        if torch.is_grad_enabled():
+            for name in self.variables:
+                if (x := getattr(self, name)) is not None and x.requires_grad:
+                    return True
+        return False
+
+    def compute(self, out: Any = None) -> Optionals:
+        """Runs the call out of autograd's sight."""
+        fields = vars(self)
+        detached = {
+            name: x.data
+            for name in self.variables
+            if (x := fields[name]) is not None and x.requires_grad
+        }
+        return self.all_results((replace(self, **detached) if detached else self).run(out))
+
+    def all_results(self, results: Any) -> Optionals:
+        results = tuple(results) if isinstance(results, (tuple, list)) else (results,)
+        return results + (None,) * (self.num_results - len(results))
 
     def arguments(self) -> list[Any]:
-        return [getattr(self, name) for name in self.__match_args__]
+        """Returns the operator's arguments."""
+        arguments = []
+        for name, annotation in self.signature:
+            x = getattr(self, name)
+            if annotation.startswith("Index"):
+                arguments += [tensor_of(x), x._num_segments if isinstance(x, Plan) else None]
+            elif x is None and annotation.endswith("None"):
+                arguments.append(None)
+            else:
+                arguments.append(_as_argument(x, name, annotation.partition(" ")[0]))
+        return arguments
 
     @classmethod
-    def of(cls, arguments: Sequence[Any]) -> Primitive:
-        return cls(*arguments)
-
-    @classmethod
-    def annotations(cls) -> dict[str, str]:
-        return {field.name: str(field.type) for field in dataclasses.fields(cls)}  # type: ignore[arg-type]
-
-
-# Dynamo cannot trace a function that has a jvp, and an operator alone would lose its tangents
-# without a word. The compiler's later stages see through this, down to the operator.
-@torch.compiler.allow_in_graph
-def _call(name: str, *arguments: Any) -> Tensors:
-    return _FUNCTIONS[name].apply(*arguments)
+    def of(cls: type[_P], arguments: Sequence[Any]) -> _P:
+        """The inverse of arguments()."""
+        rest, fields = iter(arguments), []
+        for _, annotation in cls.signature:
+            x = next(rest)
+            extent = next(rest) if annotation.startswith("Index") else None
+            fields.append(x if extent is None else OperandPlan(x, extent))
+        return cls(*fields)
 
 
-def _tensors(arguments: Sequence[Any]) -> list[Tensor | None]:
-    return [x if isinstance(x, Tensor) else None for x in arguments]
+def _as_argument(x: Any, name: str, annotation: str) -> Any:
+    """The extension takes NumPy's integers and bools as options, and the dispatcher does not."""
+    if annotation == "int":
+        return int(as_integer(x, name))
+    if annotation == "bool":
+        return as_flag(x, name)
+    return as_choice(x, name) if annotation == "str" else x
 
 
-def _others(arguments: Sequence[Any]) -> list[Any]:
-    return [None if isinstance(x, Tensor) else x for x in arguments]
+@functools.cache
+def _miniature_plan() -> skatter.Plan:
+    return skatter.Plan([0], 1)
 
 
-def _merge(tensors: Optionals, others: Sequence[Any]) -> list[Any]:
-    return [other if x is None else x for x, other in zip(tensors, others, strict=True)]
+def _miniature(x: Any, value: int) -> Any:
+    if x is None:
+        return None
+    if isinstance(x, Plan):
+        return _miniature_plan()
+    array = np.zeros((1,) * x.ndim, numpy_dtype(x.dtype))
+    return array if array.dtype.kind == "V" else np.full_like(array, value)
 
 
-def _readable(x: Any) -> Any:
-    if not isinstance(x, Tensor):
-        return x
-    # Forward mode has a tensor of zeros that has no memory.
-    return (
-        torch.zeros(x.shape, dtype=x.dtype, device=x.device) if x._is_zerotensor() else x.detach()
-    )
+class _Differentiable(torch.autograd.Function):
+    """The autograd node of any primitive. `compute` gives its results."""
 
-
-def _function(cls: type[Primitive], run: Callable[..., Tensors]) -> Any:
-    operator = getattr(torch.ops.skatter, cls.name).default
-    names = list(cls.annotations())
-    places = [names.index(name) for name in cls.variables]
-
-    def forward(*arguments: Any) -> Tensors:
-        tensors = [x for x in arguments if isinstance(x, Tensor)]
-        if not is_traced() and all(type(x) in PLAIN_TYPES and not x.is_meta for x in tensors):
-            return tuple(run(*arguments))
-        with torch._C._AutoDispatchBelowAutograd():
-            return tuple(operator(*arguments))
-
-    def setup_context(ctx: Any, inputs: Sequence[Any], output: Tensors) -> None:
-        call = cls.of(inputs)
+    @staticmethod
+    def forward(
+        ctx: Any, call: Primitive, compute: Any, with_jvp: bool, *variables: Any
+    ) -> Optionals:
+        results = compute(call)
+        if results[0] is variables[0]:
+            ctx.mark_dirty(results[0])
         ctx.set_materialize_grads(False)
-        ctx.count = len(output)
-        ctx.others = _others(inputs)
-        if any(needs := [ctx.needs_input_grad[place] for place in places]):
-            ctx.save_for_backward(*_tensors(call.kept(output, needs).arguments()))
-        if is_transformed():
-            ctx.save_for_forward(*_tensors(call.kept(output, None).arguments()))
+        if with_jvp:
+            ctx.save_for_forward(*_keep(ctx, call, call.kept(results, None)))
+        if any(needs := ctx.needs_input_grad[3:]):
+            ctx.save_for_backward(*_keep(ctx, call, call.kept(results, needs)))
+        return results
 
+    @staticmethod
     def backward(ctx: Any, *grads: Tensor | None) -> Optionals:
-        gradients = {}
-        if any(grad is not None for grad in grads):
-            call = cls.of(_merge(ctx.saved_tensors, ctx.others))
-            needs = [ctx.needs_input_grad[place] for place in places]
-            gradients = dict(zip(places, call.vjp(grads, needs), strict=True))
-        return tuple(gradients.get(place) for place in range(len(names)))
+        if all(grad is None for grad in grads):
+            return (None,) * len(ctx.needs_input_grad)
+        call = _restore(ctx, ctx.saved_tensors)
+        return None, None, None, *call.vjp(grads, ctx.needs_input_grad[3:])
 
+    @staticmethod
     def jvp(ctx: Any, *tangents: Tensor | None) -> Optionals:
         # PyTorch turns forward mode off here, which would make the jvp of a jvp zero.
-        with forward_ad._set_fwd_grad_enabled(True):
-            primals = [
-                x if x is None else forward_ad.unpack_dual(x).primal for x in ctx.saved_tensors
-            ]
-            results = cls.of(_merge(primals, ctx.others)).jvp([tangents[place] for place in places])
-        return (*results, *[None] * (ctx.count - len(results)))
+        with _context.set_forward_mode(True):
+            primals = [forward_ad.unpack_dual(x, level=0).primal for x in ctx.saved_tensors]
+            call = _restore(ctx, primals)
+            return call.all_results(call.jvp(tangents[3:]))
 
-    def vmap(info: Any, in_dims: Sequence[Any], *arguments: Any) -> tuple[Tensors, Axes]:
+
+def _keep(ctx: Any, call: Primitive, changes: dict[str, Any]) -> list[Tensor]:
+    """Stores the call but for its tensors, which it returns for autograd to save."""
+    ctx.kind = type(call)
+    ctx.fields = fields = vars(call) | changes
+    ctx.names = names = [
+        name for name in call.variables + call.indices if isinstance(fields[name], Tensor)
+    ]
+    tensors = [fields[name] for name in names]
+    fields.update(dict.fromkeys(names))
+    return tensors
+
+
+def _restore(ctx: Any, tensors: Sequence[Tensor]) -> Primitive:
+    return ctx.kind(*(ctx.fields | dict(zip(ctx.names, tensors, strict=True))).values())
+
+
+# Function.apply itself would hand the call to torch.func, which by now has done its part.
+_apply = super(torch.autograd.Function, _Differentiable).apply
+
+
+def differentiate(
+    call: Primitive, compute: Callable[[Primitive], Optionals], with_jvp: bool
+) -> Optionals:
+    """Returns `compute(call)`, with derivatives. Its first result may be the first variable."""
+    return _apply(call, compute, with_jvp, *[getattr(call, name) for name in call.variables])
+
+
+def parameters(cls: type[Primitive]) -> str:
+    """Returns the parameters in the schema of a primitive's operator."""
+    declarations = []
+    for name, annotation in cls.signature:
+        base, optional, _ = annotation.partition(" | None")
+        declarations.append(f"{_SCHEMA_TYPES.get(base, base)}{'?' if optional else ''} {name}")
+        if base == "Index":
+            declarations.append(f"SymInt? {name}_extent")
+    return ", ".join(declarations)
+
+
+def register(cls: type[_P]) -> type[_P]:
+    """Defines torch.ops.skatter.<name>."""
+    cls.signature = tuple((x.name, str(x.type)) for x in dataclasses.fields(cls))  # type: ignore[arg-type]
+    # The older vmap, behind `is_grads_batched`, loops over an operator unless it returns a list.
+    returns = ", ".join(["Tensor"] * cls.num_results)
+    LIBRARY.define(f"{cls.name}({parameters(cls)}) -> ({returns})", tags=COMPILES)
+    operator = getattr(torch.ops.skatter, cls.name).default
+    names = [declaration.split()[1] for declaration in parameters(cls).split(", ")]
+
+    def returned(results: Optionals) -> Any:
+        return results[0] if cls.num_results == 1 else tuple(results)
+
+    def kernel(*arguments: Any) -> Any:
+        return returned(cls.of(arguments).compute())
+
+    def fake(*arguments: Any) -> Any:
+        call = cls.of(arguments)
+        call.validate()
+        return returned(call.all_results(call.fake()))
+
+    def autograd(*arguments: Any) -> Any:
+        had_grad = torch.is_grad_enabled()
+
+        def compute(call: Primitive) -> Optionals:
+            # A Function turns both modes off, but the outer levels of torch.func still need them.
+            with (
+                torch.set_grad_enabled(had_grad),
+                _context.set_forward_mode(True),
+                _context.below_autograd(),
+            ):
+                return call.all_results(operator(*arguments))
+
+        with _context.one_level_of_autograd():
+            return returned(differentiate(cls.of(arguments), compute, with_jvp=True))
+
+    def vmap(info: Any, in_dims: Sequence[Any], *arguments: Any) -> Any:
         dims = {name: dim for name, dim in zip(names, in_dims, strict=True) if type(dim) is int}
         moved = [
             x.movedim(dims[name], 0) if name in dims else x
             for name, x in zip(names, arguments, strict=True)
         ]
-        results = tuple(cls.of(moved).vmap(info.batch_size, set(dims)))
-        return results, (0,) * len(results)
+        call = cls.of(moved)
+        results = call.all_results(call.vmap(info.batch_size, set(dims)))
+        return returned(results), returned([None if x is None else 0 for x in results])
 
-    rules: list[Callable[..., Any]] = [forward, setup_context, backward, jvp, vmap]
-    members = {rule.__name__: staticmethod(rule) for rule in rules}
-    return type(f"Skatter{cls.__name__}", (torch.autograd.Function,), members)
-
-
-_P = TypeVar("_P", bound=Primitive)
-
-
-def register(cls: type[_P]) -> type[_P]:
-    """Defines torch.ops.skatter.<name>, which returns a list."""
-
-    def declare(name: str, annotation: str) -> str:
-        base, optional, _ = annotation.partition(" | None")
-        return f"{_SCHEMA_TYPES.get(base, base)}{'?' if optional else ''} {name}"
-
-    def run(*arguments: Any) -> Tensors:
-        results = cls.of([_readable(x) for x in arguments]).run()
-        return [x for x in results if x is not None] if isinstance(results, tuple) else [results]
-
-    parameters = ", ".join(declare(*field) for field in cls.annotations().items())
-    _LIBRARY.define(f"{cls.name}({parameters}) -> Tensor[]", tags=[torch.Tag.pt2_compliant_tag])
-    function = _FUNCTIONS[cls.name] = _function(cls, run)
-    _LIBRARY.impl(cls.name, run, "CompositeExplicitAutograd")
-    _LIBRARY.impl(cls.name, lambda *arguments: list(function.apply(*arguments)), "Autograd")
-    torch.library.register_fake(
-        f"skatter::{cls.name}", lambda *arguments: list(cls.of(arguments).fake()), lib=_LIBRARY
-    )
+    LIBRARY.impl(cls.name, kernel, "CompositeExplicitAutograd")
+    LIBRARY.impl(cls.name, autograd, "Autograd")
+    torch.library.register_fake(operator, fake, lib=LIBRARY)
+    torch.library.register_vmap(operator, vmap, lib=LIBRARY)
     return cls

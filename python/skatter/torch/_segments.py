@@ -2,35 +2,43 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 import skatter
-from skatter.torch._indexing import EXTREMA, LINEAR, Gather
+from skatter.torch._convert import as_int64, resolved
+from skatter.torch._indexing import EXTREMA, LINEAR, PRODUCTS, Gather
 from skatter.torch._operation import (
     Joined,
     Operation,
     add,
+    check_dtype,
+    differ,
+    holds,
     join,
     positive,
     register_with_gradient,
     share_of,
+    stand_in,
     with_batch,
     zeros_like,
 )
-from skatter.torch._plan import native_index
-from skatter.torch._primitive import Flags, Number, Optionals, Size, Tensors
+from skatter.torch._plan import Plan, native, tensor_of
+from skatter.torch._primitive import Flags, Index, Number, Optionals, Size, replace
+from skatter.torch._products import Dual, products_of_others
 
 
 @dataclass
 class Segmented(Operation):
     indices: ClassVar[tuple[str, ...]] = ("ids", "offsets")
+    numbers: ClassVar[tuple[str, ...]] = ("num_segments",)
 
     data: Tensor
-    ids: Tensor | None = None
+    ids: Index | None = None
     offsets: Tensor | None = None
     num_segments: Size | None = None
     axis: int = 0
@@ -39,60 +47,84 @@ class Segmented(Operation):
     check: bool = True
     ids_sorted: bool = False
 
-    # Set if `ids` is those of a plan.
-    ids_extent: Size | None = None
+    def entries(self) -> int:
+        return self.data.shape[positive(self.axis, self.data.ndim)]
 
-    def _keywords(self, out: Any) -> dict[str, Any]:
-        return {
-            "ids": native_index(self.ids, self.ids_extent, self.check),
-            "offsets": self.offsets,
-            "num_segments": self.num_segments,
-            "axis": self.axis,
-            "wrap_negative": self.wrap_negative,
-            "out_of_range": self.out_of_range,
-            "check": self.check,
-            "ids_sorted": self.ids_sorted,
-            "out": out,
-        }
-
-    def _known_count(self) -> int | None:
+    def known_count(self) -> int | None:
+        """Returns the number of segments, unless it depends on the ids' values."""
         if self.offsets is not None:
             return self.offsets.shape[-1] - 1
-        return self.num_segments if self.ids_extent is None else self.ids_extent
+        return self.ids._num_segments if isinstance(self.ids, Plan) else self.num_segments
 
-    def _count(self) -> int:
-        if (known := self._known_count()) is not None:
+    def count(self) -> int:
+        if (known := self.known_count()) is not None:
             return known
         if self.ids is None or self.wrap_negative or self.out_of_range == "clamp":
             raise ValueError("num_segments is needed with wrap_negative or out_of_range='clamp'")
-        return torch.sym_max(self.ids.max().item() + 1, 0) if self.ids.numel() > 0 else 0
+        ids = as_int64(tensor_of(self.ids))
+        return torch.sym_max(ids.max().item() + 1, 0) if ids.numel() > 0 else 0
 
-    def _look_up(self, table: Tensor, index: Tensor, extent: int | None) -> Tensor:
-        """Applies the index options. `table` is 2-D, and so is `index` if it has a row for each."""
+    def check_shapes(self) -> None:
+        entries = self.entries()
+        if (self.ids is None) == (self.offsets is None):
+            raise ValueError("exactly one of ids and offsets must be given")
+        if self.offsets is None:
+            if differ(shape := tuple(tensor_of(self.ids).shape), [entries]):
+                raise ValueError(f"ids has shape {shape}, but there are {entries} entries")
+        elif self.offsets.ndim != 1 or holds(self.offsets.shape[0] == 0):
+            raise ValueError(
+                f"offsets has shape {tuple(self.offsets.shape)}, but needs one axis, with one "
+                "value more than there are segments"
+            )
+        if (given := self.num_segments) is not None:
+            if holds(given < 0):
+                raise ValueError(f"num_segments is {given}, but must not be negative")
+            if holds(given != (count := self.known_count())):
+                raise ValueError(f"num_segments is {given}, but there are {count} segments")
+
+    def miniature(self) -> Any:
+        call: Any = super().miniature()
+        if self.offsets is not None:
+            call.offsets = np.repeat(call.offsets, 2)
+        if self.num_segments is not None:
+            call.num_segments = 1
+        return call
+
+    def numbered(self, size: int, extent: int, index: Index) -> Tensor:
+        """Checks each example's index against `extent`, and numbers all their slices in one run.
+
+        `index` has a row for each example, or is shared by them. A dropped entry gets -1.
+        """
+        values = as_int64(tensor_of(index))
+        # A gather applies the index options, and a broadcast table costs nothing however long.
+        table = torch.ones((), dtype=torch.bool, device=values.device).expand(size, extent)
         options = (self.wrap_negative, self.out_of_range, self.check)
-        return Gather("", table, index, 1, index.ndim - 1, *options, extent)()[0]
+        if isinstance(index, Plan):
+            (kept,) = Gather("", table, index, 1, 0, *options)()
+        else:
+            (kept,) = Gather("", table, values, 1, values.ndim - 1, *options)()
+            values = resolved(values, extent, self.wrap_negative, self.out_of_range)
+        starts = torch.arange(size, device=values.device)[:, None] * extent
+        return torch.where(kept, starts + values, -1).flatten()
 
-    def _numbered(self, size: int, extent: int, index: Tensor, planned: int | None) -> Tensor:
-        """Checks each example's index against `extent`, and numbers all their slices in one run."""
-        numbers = torch.arange(1, size * extent + 1, device=index.device).view(size, extent)
-        return self._look_up(numbers, index, planned).flatten() - 1
-
-    def _joined_ids(self, size: int, count: int, entries: int) -> Tensor:
+    def joined_ids(self, size: int, count: int, entries: int) -> Tensor:
         """Returns each entry's segment among those of all examples, or -1."""
         if self.offsets is None:
-            return self._numbered(size, count, self.ids, self.ids_extent)
+            return self.numbered(size, count, self.ids)
         # What lies between two examples becomes one more segment, which gets no number.
         device = self.offsets.device
         places = torch.arange(size * (entries + 1), device=device).view(size, entries + 1)
         places = places - torch.arange(size, device=device)[:, None]
-        strict = replace(self, wrap_negative=False, out_of_range="error")
-        offsets = strict._look_up(places, self.offsets, None).flatten()
+        offsets = Gather("", places, self.offsets, 1, self.offsets.ndim - 1, check=self.check)()[0]
+        if holds(size == 0):
+            return places.new_empty(0)
         numbers = torch.arange(1, size * count + 1, dtype=torch.float64, device=device)
         numbers = torch.nn.functional.pad(numbers.view(size, count), (0, 1)).flatten()[:-1]
-        total = SegmentReduce(numbers.new_empty(size * entries), None, offsets, check=self.check)
+        data = numbers.new_empty(size * entries)
+        total = SegmentReduce(data, None, offsets.flatten(), check=self.check)
         return total.first_gradient(numbers).long() - 1
 
-    def _regrouped(self, ids: Tensor, count: int) -> dict[str, Any]:
+    def regrouped(self, ids: Tensor, count: int) -> dict[str, Any]:
         return {
             "ids": ids,
             "offsets": None,
@@ -100,7 +132,6 @@ class Segmented(Operation):
             "wrap_negative": False,
             "out_of_range": "drop",
             "ids_sorted": False,
-            "ids_extent": None,
         }
 
 
@@ -109,58 +140,108 @@ class SegmentReduce(Segmented):
     name = "segment_reduce"
     variables = ("data", "weights")
     indices = ("ids", "offsets", "rows")
+    numbers = ("num_segments", "empty_value")
+    num_results = 2
 
     reduce: str = "sum"
-    rows: Tensor | None = None
+    rows: Index | None = None
     weights: Tensor | None = None
     empty_value: Number | None = None
     return_arg: bool = False
     rule: str = "exact"
-    rows_extent: Size | None = None
-
-    def _keywords(self, out: Any) -> dict[str, Any]:
-        keywords = super()._keywords(out)
-        keywords["reduce"] = self.reduce
-        keywords["rows"] = native_index(self.rows, self.rows_extent, self.check)
-        keywords["weights"] = self.weights
-        keywords["empty_value"] = self.empty_value
-        keywords["return_arg"] = self.return_arg
-        return keywords
 
     def run(self, out: Any = None) -> Any:
         if self.rule not in ("exact", "first"):
             raise ValueError(f"rule must be 'exact' or 'first', not {self.rule!r}")
-        return skatter.segment_reduce(self.data, **self._keywords(out))
+        return self._invoke(skatter.segment_reduce, self.data, out=out)
 
-    def run_backward(self, grad: Tensor, needs: Flags, out: Any) -> Any:
-        keywords = self._keywords(out)
-        keywords.update(rule=self.rule, needs=needs)
-        return skatter.segment_reduce_backward(grad, self.data, **keywords)
+    def run_backward(self, grad: Tensor, needs: Flags) -> Any:
+        function = skatter.segment_reduce_backward
+        return self._invoke(function, grad, self.data, rule=self.rule, needs=needs)
 
-    def fake(self) -> Tensors:
-        shape = list(self.data.shape)
-        known = self._known_count()
-        shape[self.axis] = torch.library.get_ctx().new_dynamic_size() if known is None else known
-        dtypes = [self.data.dtype, torch.int64] if self.return_arg else [self.data.dtype]
-        return [self.data.new_empty(shape, dtype=dtype) for dtype in dtypes]
+    def _invoke(self, function: Any, *values: Tensor, **keywords: Any) -> Any:
+        return function(
+            *values,
+            native(self.ids),
+            offsets=self.offsets,
+            reduce=self.reduce,
+            num_segments=self.num_segments,
+            axis=self.axis,
+            rows=native(self.rows),
+            weights=self.weights,
+            empty_value=self.empty_value,
+            return_arg=self.return_arg,
+            wrap_negative=self.wrap_negative,
+            out_of_range=self.out_of_range,
+            check=self.check,
+            ids_sorted=self.ids_sorted,
+            **keywords,
+        )
 
-    def kept(self, results: Tensors, needs: Flags | None) -> SegmentReduce:
-        reads_data = self.reduce not in LINEAR or needs is None or needs[1]
-        return self if reads_data else replace(self, data=zeros_like(self.data))
+    def entries(self) -> int:
+        return super().entries() if self.rows is None else tensor_of(self.rows).shape[-1]
+
+    def check_shapes(self) -> None:
+        data, rows, weights, extent = self.data, self.rows, self.weights, super().entries()
+        if rows is not None and tensor_of(rows).ndim != 1:
+            raise ValueError(f"rows has shape {tuple(tensor_of(rows).shape)}, but needs one axis")
+        if isinstance(rows, Plan) and holds(rows._num_segments != extent):
+            raise ValueError(
+                f"rows is a plan for {rows._num_segments} segments, but there are {extent} slices "
+                "along the axis"
+            )
+        super().check_shapes()
+        if weights is None:
+            return
+        narrow = data.dtype in (torch.float16, torch.bfloat16)
+        check_dtype("weights", weights, data.dtype, *([torch.float32] if narrow else []))
+        shape = [self.entries()]
+        if weights.ndim > 1 and positive(self.axis, data.ndim) == 0:
+            shape += data.shape[1:2]
+        if differ(weights.shape, shape):
+            raise ValueError(
+                f"weights has shape {tuple(weights.shape)}, but must have shape {tuple(shape)}"
+            )
+
+    def miniature(self) -> Any:
+        call: Any = super().miniature()
+        call.empty_value = None  # It may be symbolic, and was checked when it was converted.
+        return call
+
+    def result_shape(self, grad: Tensor | None = None) -> list[int]:
+        shape, count = list(self.data.shape), self.known_count()
+        if count is None and grad is not None:
+            count = grad.shape[self.axis] if grad.ndim == len(shape) else 0
+        elif count is None:
+            count = torch.library.get_ctx().new_dynamic_size()
+        shape[self.axis] = count
+        return shape
+
+    def fake(self) -> Optionals:
+        (result,) = super().fake()
+        return [result, torch.empty_like(result, dtype=torch.int64) if self.return_arg else None]
+
+    def kept(self, results: Optionals, needs: Flags | None) -> dict[str, Any]:
+        # Looking for the largest id again would make the host wait for a GPU.
+        changes = {"num_segments": results[0].shape[self.axis]}
+        if self.reduce in LINEAR and needs is not None and not needs[1]:
+            changes["data"] = stand_in(self.data)
+        return changes
 
     def gradients(self, grad: Tensor, needs: Flags) -> Optionals:
-        call = self
-        if self._known_count() is None:
-            call = replace(self, num_segments=grad.shape[self.axis])
-        return self.gradient(grad, needs, call).each()
+        if not grad.is_complex() or self.reduce not in PRODUCTS:
+            return super().gradients(grad, needs)
+        terms = _Terms(self, grad.shape[self.axis])
+        others = terms.products_of_others(None).values.conj().to(grad.dtype)
+        return [terms.by_row(terms.spread(grad) * others), None]
 
     # The rules for the linear reductions stay fused. The others spell out their terms.
 
     def push(self, tangents: Optionals) -> Tensor:
         of_data, of_weights = tangents
         if self.reduce not in LINEAR:
-            terms = _Terms(self, self._count())
-            shares = terms.gradient(terms.ones())
+            terms = _Terms(self, self.count())
+            shares = terms.gradient(terms.ones()).conj()
             total = replace(
                 terms.call, data=share_of(shares, terms.tangent(*tangents)), reduce="sum"
             )
@@ -173,11 +254,7 @@ class SegmentReduce(Segmented):
 
     def hessian(self, grad: Tensor, tangents: Optionals) -> Optionals:
         of_data, of_weights = tangents
-        if self.reduce not in (*LINEAR, *EXTREMA, "logsumexp"):
-            raise NotImplementedError(
-                f"segment_reduce with reduce={self.reduce!r} has no second derivative"
-            )
-        if self.reduce != "logsumexp" and self.weights is None:
+        if self.reduce in (*LINEAR, *EXTREMA) and self.weights is None:
             return [None, None]
         if self.reduce not in LINEAR:
             return _Terms(self, grad.shape[self.axis]).hessian(grad, *tangents)
@@ -195,13 +272,12 @@ class SegmentReduce(Segmented):
         if not has_heads and not batched & {"ids", "offsets", "rows"}:
             return replace(self, data=data, axis=axis + 1), None
 
-        extent, count = data.shape[axis + 1], self._count()
-        entries = extent if self.rows is None else self.rows.shape[-1]
-        ids = self._joined_ids(size, count, entries)
-        call = replace(self, data=join(data, axis), axis=axis, **self._regrouped(ids, size * count))
+        extent, count = data.shape[axis + 1], self.count()
+        entries = extent if self.rows is None else tensor_of(self.rows).shape[-1]
+        ids = self.joined_ids(size, count, entries)
+        call = replace(self, data=join(data, axis), axis=axis, **self.regrouped(ids, size * count))
         if self.rows is not None:
-            call.rows = self._numbered(size, extent, self.rows, self.rows_extent)
-            call.rows_extent = None
+            call.rows = self.numbered(size, extent, self.rows)
         if self.weights is not None:
             call.weights = join(with_batch(self.weights, size, "weights" in batched), 0)
         return call, Joined((axis, 0), count, entries)
@@ -219,9 +295,9 @@ class _Terms:
         self._slices = self._slices_of(of.data)
         self._weights: Tensor = self._align(of.weights)
 
-        ids = of._joined_ids(1, count, self._slices.shape[self._axis])
+        ids = of.joined_ids(1, count, self._slices.shape[self._axis])
         if of.rows is not None:
-            rows = of._numbered(1, of.data.shape[self._axis], of.rows, of.rows_extent)
+            rows = of.numbered(1, of.data.shape[self._axis], of.rows)
             ids = torch.where(rows < 0, -1, ids)
         self.call = SegmentReduce(
             self._slices if self._weights is None else self._slices * self._weights,
@@ -229,12 +305,12 @@ class _Terms:
             check=of.check,
             reduce=of.reduce,
             rule=of.rule,
-            **of._regrouped(ids, count),
+            **of.regrouped(ids, count),
         )
 
     def _selection(self, data: Tensor) -> Gather:
         of = self._of
-        options = (of.wrap_negative, of.out_of_range, of.check, of.rows_extent)
+        options = (of.wrap_negative, of.out_of_range, of.check)
         return Gather("", data.to(self._dtype), of.rows, self._axis, 0, *options)
 
     def _select(self, data: Tensor | None) -> Tensor | None:
@@ -263,6 +339,22 @@ class _Terms:
         by_data = _times(self._select(of_data), self._weights)
         return add(by_data, _times(self._align(of_weights), self._slices))
 
+    def spread(self, per_segment: Tensor) -> Tensor:
+        """Gives each entry its segment's slice."""
+        call = self.call
+        return Gather("", per_segment, call.ids, self._axis, 0, False, "drop", call.check)()[0]
+
+    def by_row(self, per_entry: Tensor) -> Tensor:
+        """Adds up what belongs to the entries that read each slice of the data."""
+        if self._of.rows is None:
+            return per_entry
+        return self._selection(zeros_like(self._of.data)).first_gradient(per_entry)
+
+    def products_of_others(self, tangent: Tensor | None) -> Dual:
+        terms = Dual(self.call.data, zeros_like(self.call.data) if tangent is None else tangent)
+        others = products_of_others(terms.map(lambda x: x.movedim(self._axis, 0)), self.call.ids)
+        return others.map(lambda x: x.movedim(0, self._axis))
+
     def hessian(self, grad: Tensor, of_data: Tensor | None, of_weights: Tensor | None) -> Optionals:
         of, gradient, change = self._of, self.gradient(grad), None
         if of.reduce == "logsumexp":
@@ -270,19 +362,19 @@ class _Terms:
             mean = replace(
                 self.call, data=share_of(self.gradient(self.ones()), tangent), reduce="sum"
             )
-            spread = Gather("", mean()[0], self.call.ids, self._axis, 0, False, "drop", of.check)
-            change = share_of(gradient, tangent - spread()[0])
+            change = share_of(gradient, tangent - self.spread(mean()[0]))
+        elif of.reduce in PRODUCTS:
+            others = self.products_of_others(self.tangent(of_data, of_weights))
+            change = (self.spread(grad) * others.tangents).to(self._dtype)
 
         data, weights = change, None
         if of.weights is not None:
             data = add(_times(change, self._weights), _times(self._align(of_weights), gradient))
             weights = add(_times(change, self._slices), _times(self._select(of_data), gradient))
-        if data is not None and of.rows is not None:
-            data = self._selection(zeros_like(of.data)).first_gradient(data)
         if of.weights is not None and weights is not None:
             weights = weights.sum_to_size(self._weights.shape).reshape(of.weights.shape)
             weights = weights.to(of.weights.dtype)
-        return [None if data is None else data.to(of.data.dtype), weights]
+        return [None if data is None else self.by_row(data).to(of.data.dtype), weights]
 
 
 def _times(a: Tensor | None, b: Tensor) -> Tensor | None:

@@ -8,9 +8,11 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-import skatter
+from skatter.torch._convert import as_integer
+from skatter.torch._dispatch import convert
 from skatter.torch._forward import gather, segment_reduce
 from skatter.torch._plan import Plan
+from skatter.torch._segments import SegmentReduce
 
 
 class _Exchange(torch.autograd.Function):
@@ -40,7 +42,7 @@ def _signature(*values: Any) -> int:
     def describe(x: Any) -> Any:
         if not isinstance(x, Tensor):
             return x
-        return x.dtype, x.shape[1:], x.requires_grad and torch.is_grad_enabled()
+        return x.dtype, x.device.type, x.shape[1:], x.requires_grad and torch.is_grad_enabled()
 
     return zlib.crc32(repr([describe(x) for x in values]).encode())
 
@@ -72,18 +74,32 @@ def sharded_segment_reduce(
         group: A process group, by default the whole world.
     """
     ranks, rank = dist.get_world_size(group), dist.get_rank(group)
-    options: dict[str, Any] = {"reduce": reduce, "empty_value": empty_value, "rule": rule}
-    error, sent = None, [-1] * ranks
+    device = _header_device(data, group)
+    error, sent, signature = None, [-1] * ranks, 0
     try:
+        num_segments = as_integer(num_segments, "num_segments")
+        call = SegmentReduce(
+            data,
+            ids,
+            num_segments=num_segments,
+            wrap_negative=wrap_negative,
+            out_of_range=out_of_range,
+            reduce=reduce,
+            weights=weights,
+            empty_value=empty_value,
+            rule=rule,
+        )
         size, longer = divmod(num_segments, ranks)
         starts = [r * size + min(r, longer) for r in range(ranks + 1)]
-        owners, ids = _route(data, ids, weights, starts, wrap_negative, out_of_range)
+        owners, ids = _route(call, starts)
+        data, weights = call.data, call.weights
+        options: dict[str, Any] = {"reduce": reduce, "empty_value": call.empty_value, "rule": rule}
+        signature = _signature(data, weights, num_segments, options)
         sent = owners.offsets.diff().tolist()
-    except (IndexError, TypeError, ValueError) as caught:
+    except Exception as caught:  # Whatever it is, the other ranks have to hear of it.
         error = caught
 
-    signature = _signature(data, weights, num_segments, options)
-    header = torch.tensor([[count, signature] for count in sent], device=data.device)
+    header = torch.tensor([[count, signature] for count in sent], device=device)
     received, signatures = _Exchange.apply(header, [1] * ranks, [1] * ranks, group).T.tolist()
     if error is not None:
         raise error
@@ -91,8 +107,8 @@ def sharded_segment_reduce(
         raise RuntimeError(f"rank {received.index(-1)} was given a bad argument, and says which")
     if len(set(signatures)) > 1:
         raise ValueError(
-            "the ranks differ in num_segments, in an option, or in the dtype, slice shape or "
-            "requires_grad of data or weights"
+            "the ranks differ in num_segments, in an option, or in the dtype, device type, slice "
+            "shape or requires_grad of data or weights"
         )
 
     order = owners.order[: sum(sent)]
@@ -109,31 +125,26 @@ def sharded_segment_reduce(
     )
 
 
-def _route(
-    data: Tensor,
-    ids: Tensor,
-    weights: Tensor | None,
-    starts: list[int],
-    wrap_negative: bool,
-    out_of_range: Any,
-) -> tuple[Plan, Tensor]:
-    """Returns the entries' grouping by the rank that owns them, and their ids in range."""
-    count = starts[-1]
-    # With no columns, this checks the ids and their number at no cost per segment.
-    empty = torch.empty((*data.shape[:1], 0), device=data.device)
-    skatter.segment_reduce(
-        empty, ids, num_segments=count, wrap_negative=wrap_negative, out_of_range=out_of_range
+def _header_device(data: Any, group: Any) -> torch.device:
+    """Returns a device of one type on all ranks, even where `data` is no tensor at all."""
+    if "cpu:" in dist.get_backend_config(group):
+        return torch.device("cpu")
+    return data.device if isinstance(data, Tensor) and data.is_cuda else torch.device("cuda")
+
+
+def _route(call: SegmentReduce, starts: list[int]) -> tuple[Plan, Tensor]:
+    """Checks the call. Returns its entries grouped by the rank that owns them, and their ids."""
+    convert(call)
+    call.validate()
+    count, data = starts[-1], call.data
+    options: dict[str, Any] = {
+        "wrap_negative": call.wrap_negative,
+        "out_of_range": call.out_of_range,
+    }
+    # With no columns, this checks the ids' values at no cost per segment.
+    segment_reduce(
+        torch.empty(len(data), 0, device=data.device), call.ids, num_segments=count, **options
     )
-    if weights is not None and weights.shape[:1] != data.shape[:1]:
-        raise ValueError(
-            f"weights has shape {tuple(weights.shape)}, but there are {len(data)} entries"
-        )
-    ids = ids.long()
-    if wrap_negative:
-        ids = torch.where(ids < 0, ids + count, ids)
-    if out_of_range == "clamp":
-        ids = ids.clamp(0, count - 1)
-    owners = (
-        torch.bucketize(ids.contiguous(), torch.tensor(starts, device=ids.device), right=True) - 1
-    )
+    ids = call.numbered(1, count, call.ids)
+    owners = torch.bucketize(ids, torch.tensor(starts, device=ids.device), right=True) - 1
     return Plan(owners, len(starts) - 1, out_of_range="drop"), ids

@@ -6,24 +6,29 @@ is that output, and what stands for their Hessian is a derivative by it.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 import skatter
+from skatter.torch._convert import as_int64
 from skatter.torch._indexing import Gather
 from skatter.torch._operation import (
     Joined,
     Operation,
+    differ,
+    holds,
     join,
     positive,
     register_with_gradient,
     with_batch,
     zeros_like,
 )
-from skatter.torch._primitive import Flags, Optionals, Shape, Tensors
+from skatter.torch._plan import native
+from skatter.torch._primitive import Flags, Optionals, Shape, replace
 from skatter.torch._segments import Segmented
 
 
@@ -35,12 +40,12 @@ class _Softmax(Operation):
     data: Tensor
     log: bool
 
-    def kept(self, results: Tensors, needs: Flags | None) -> _Softmax:
-        return replace(self, **{"data": results[0]})
+    def kept(self, results: Optionals, needs: Flags | None) -> dict[str, Any]:
+        return {"data": results[0]}
 
     def _total(self, values: Tensor) -> Tensor:
         """Gives each entry the sum of its group, which the log form's gradient takes off it."""
-        at_zero = replace(self, **{"data": zeros_like(self.data), "log": True})
+        at_zero = replace(self, data=zeros_like(self.data), log=True)
         return values - at_zero.first_gradient(values)
 
     def push(self, tangents: Optionals) -> Tensor:
@@ -76,23 +81,33 @@ class SegmentSoftmax(Segmented, _Softmax):
     log: bool = False
 
     def run(self, out: Any = None) -> Any:
-        return skatter.segment_softmax(self.data, log=self.log, **self._keywords(out))
+        return self._invoke(skatter.segment_softmax, self.data, out=out)
 
-    def run_backward(self, grad: Tensor, needs: Flags, out: Any) -> Any:
-        return skatter.segment_softmax_backward(
-            grad, self.data, log=self.log, **self._keywords(out)
+    def run_backward(self, grad: Tensor, needs: Flags) -> Any:
+        return self._invoke(skatter.segment_softmax_backward, grad, self.data, out=None)
+
+    def _invoke(self, function: Any, *values: Tensor, out: Any) -> Any:
+        return function(
+            *values,
+            native(self.ids),
+            offsets=self.offsets,
+            num_segments=self.num_segments,
+            axis=self.axis,
+            log=self.log,
+            wrap_negative=self.wrap_negative,
+            out_of_range=self.out_of_range,
+            check=self.check,
+            ids_sorted=self.ids_sorted,
+            out=out,
         )
-
-    def fake(self) -> Tensors:
-        return [self.data.new_empty(self.data.shape)]
 
     def lower(self, size: int, batched: set[str]) -> tuple[SegmentSoftmax, Joined | None]:
         data = with_batch(self.data, size, "data" in batched)
         axis = positive(self.axis, data.ndim - 1)
         if not batched & {"ids", "offsets"}:
             return replace(self, data=data, axis=axis + 1), None
-        entries, count = data.shape[axis + 1], self._count()
-        grouping = self._regrouped(self._joined_ids(size, count, entries), size * count)
+        entries, count = data.shape[axis + 1], self.count()
+        grouping = self.regrouped(self.joined_ids(size, count, entries), size * count)
         return replace(self, data=join(data, axis), axis=axis, **grouping), Joined(
             (axis,), entries, entries
         )
@@ -101,6 +116,7 @@ class SegmentSoftmax(Segmented, _Softmax):
 @dataclass
 class SparseSoftmax(_Softmax):
     name = "sparse_softmax"
+    num_results = 2
     indices = ("coordinates",)
 
     data: Tensor
@@ -125,11 +141,27 @@ class SparseSoftmax(_Softmax):
             self.coordinates, self.data, self.shape, **self._keywords(out)
         )
 
-    def run_backward(self, grad: Tensor, needs: Flags, out: Any) -> Any:
+    def run_backward(self, grad: Tensor, needs: Flags) -> Any:
         arguments = (grad, self.data, self.coordinates, self.shape)
-        return skatter.sparse_softmax_backward(*arguments, **self._keywords(out))
+        return skatter.sparse_softmax_backward(*arguments, **self._keywords(None))
 
-    def fake(self) -> Tensors:
+    def check_shapes(self) -> None:
+        indices, values = tuple(self.coordinates.shape), tuple(self.data.shape)
+        if len(indices) != 2 or differ(values, indices[:1]):
+            raise ValueError(
+                f"indices and values have shapes {indices} and {values}, but must have shapes "
+                "(nnz, rank) and (nnz,)"
+            )
+
+    def miniature(self) -> SparseSoftmax:
+        call = super().miniature()
+        return replace(
+            call,
+            coordinates=np.repeat(call.coordinates, int(self.coordinates.shape[1]), 1),
+            shape=None if self.shape is None else [-1 if holds(n < 0) else 1 for n in self.shape],
+        )
+
+    def fake(self) -> Optionals:
         dtypes = [self.data.dtype, torch.int64] if self.return_permutation else [self.data.dtype]
         return [self.data.new_empty(self.data.shape, dtype=dtype) for dtype in dtypes]
 
@@ -159,9 +191,9 @@ class SparseSoftmax(_Softmax):
 
     def lower(self, size: int, batched: set[str]) -> tuple[SparseSoftmax, Joined]:
         # The example's number becomes the first coordinate.
-        indices = with_batch(self.coordinates, size, "coordinates" in batched)
+        indices = with_batch(as_int64(self.coordinates), size, "coordinates" in batched)
         entries = indices.shape[1]
-        numbers = torch.arange(size, dtype=indices.dtype, device=indices.device)
+        numbers = torch.arange(size, device=indices.device)
         indices = torch.cat([numbers.view(size, 1, 1).expand(size, entries, 1), indices], 2)
         call = replace(
             self,

@@ -15,7 +15,7 @@ pytest_in_environment(
         "compat_calls.py",
         "//docs:pytorch_pages",
         "//examples:graph_attention.py",
-    ],
+    ] + glob(["saved/*"]),
     environment = "environment.yml",
     tests = glob(
         ["*_test.py"],

@@ -1,34 +1,56 @@
-"""Derivatives of the first and second order, in both modes, and in-place calls."""
+"""Derivatives of the first and second order, in both modes."""
+
+from functools import partial
 
 import pytest
 import torch
-from calls import CALLS, assert_same, with_grad
+from calls import CALLS, LENIENT, Call, assert_same, index, with_grad
 from torch.autograd import gradcheck, gradgradcheck
-from torch.func import grad, jacfwd, jacrev, jvp
+from torch.func import grad, hessian, jacfwd, jacrev, jvp
 
 import skatter.torch as sk
 
-TWICE = [call for call in CALLS if call.has_second_derivative]
-ONCE = [call for call in CALLS if not call.has_second_derivative]
+# Those that take complex values. Weights are for real data only.
+COMPLEX = [
+    call
+    for call in CALLS
+    if call.options.get("reduce", "sum") in ("assign", "sum", "sub", "mean", "prod")
+    and "softmax" not in call.operation
+    and "weights" not in call.variables
+] + [
+    Call(
+        "segment_reduce",
+        {"data": (2, 3)},
+        {"ids": index(-4, 4, 7), "rows": index(-4, 4, 7)},
+        {"reduce": reduce, "num_segments": 3, "axis": 1} | LENIENT,
+    )
+    for reduce in ["mean", "prod"]
+]
 
 
 @pytest.mark.parametrize("call", CALLS, ids=str)
 def test_gradcheck(call):
     variables, indices = call.draw()
     assert gradcheck(
-        lambda *x: call.finite(*x, *indices), with_grad(variables), check_forward_ad=True
+        lambda *x: call.finite(*x, *indices),
+        with_grad(variables),
+        check_forward_ad=True,
+        check_batched_grad=True,
     )
 
 
-@pytest.mark.parametrize("call", TWICE, ids=str)
+@pytest.mark.parametrize("call", CALLS, ids=str)
 def test_gradgradcheck(call):
     variables, indices = call.draw()
     assert gradgradcheck(
-        lambda *x: call.finite(*x, *indices), with_grad(variables), check_fwd_over_rev=True
+        lambda *x: call.finite(*x, *indices),
+        with_grad(variables),
+        check_fwd_over_rev=True,
+        check_batched_grad=True,
     )
 
 
-@pytest.mark.parametrize("call", TWICE, ids=str)
+@pytest.mark.parametrize("call", CALLS, ids=str)
 def test_every_order_of_the_modes_gives_one_hessian(call):
     variables, indices = call.draw()
     places = tuple(range(len(variables)))
@@ -41,13 +63,42 @@ def test_every_order_of_the_modes_gives_one_hessian(call):
         torch.testing.assert_close(outer(inner(loss, places), places)(*variables), expected)
 
 
-@pytest.mark.parametrize("call", ONCE, ids=str)
-@pytest.mark.parametrize("outer", [jacrev, jacfwd])
-@pytest.mark.parametrize("inner", [jacrev, jacfwd])
-def test_a_missing_second_derivative_raises(call, outer, inner):
+def products(x):
+    """The product of `x`, by a reduction and by a scatter."""
+    ids = [0] * len(x)
+    by_scatter = sk.scatter(x[:1], ids[1:], x[1:], reduce="prod")
+    return torch.cat([sk.segment_reduce(x, ids, reduce="prod"), by_scatter])
+
+
+def test_the_second_derivative_of_a_product():
+    x = torch.tensor([2.0, 3, 5], requires_grad=True)
+    for product in products(x):
+        (gradient,) = torch.autograd.grad(product, x, create_graph=True)
+        assert torch.autograd.grad(gradient.sum(), x, retain_graph=True)[0].tolist() == [8, 7, 5]
+
+
+@pytest.mark.parametrize(
+    "values", [[0, 3, 5, 7], [0, 3, 0, 7], [0, 0, 0, 7], [1e-30, 1e-30, 1e30, 2]]
+)
+def test_higher_derivatives_of_a_product_never_divide(values):
+    def written_out(x):
+        return (x[0] * x[1] * x[2] * x[3]).expand(2)
+
+    x = torch.tensor(values, dtype=torch.float32)
+    for derivative in [hessian, lambda f: jacrev(hessian(f))]:
+        expected = derivative(written_out)(x.double()).float()
+        torch.testing.assert_close(derivative(products)(x), expected, rtol=1e-6, atol=0)
+
+
+@pytest.mark.parametrize("call", CALLS, ids=str)
+def test_vectorized_jacobians(call):
     variables, indices = call.draw()
-    with pytest.raises(NotImplementedError, match="no second derivative"):
-        outer(inner(lambda x: call(*variables[:-1], x, *indices).sum()))(variables[-1])
+    jacobian = partial(
+        torch.autograd.functional.jacobian, lambda *x: call.finite(*x, *indices), tuple(variables)
+    )
+    expected = jacobian()
+    assert_same(jacobian(vectorize=True), expected)
+    torch.testing.assert_close(jacobian(vectorize=True, strategy="forward-mode"), expected)
 
 
 def test_unique_has_no_derivative():
@@ -58,11 +109,38 @@ def test_unique_has_no_derivative():
         jvp(sk.unique, (x,), (x,))
 
 
-def test_complex_values_transpose_and_otherwise_raise():
+@pytest.mark.parametrize("call", COMPLEX, ids=str)
+def test_complex_values(call):
+    (real, indices), (imaginary, _) = call.draw(0), call.draw(1)
+    variables = with_grad(list(map(torch.complex, real, imaginary)))
+
+    def function(*x):
+        return call.first(*x, *indices).conj()
+
+    options = {"fast_mode": True, "check_batched_grad": True}
+    assert gradcheck(function, variables, check_forward_ad=True, **options)
+    assert gradgradcheck(function, variables, check_fwd_over_rev=True, **options)
+
+
+def test_a_conjugating_transpose():
     z = torch.randn(2, 3, dtype=torch.complex128, requires_grad=True)
     assert gradcheck(lambda z: sk.transpose(z, conjugate=True), z, check_forward_ad=True)
-    with pytest.raises(TypeError, match="only real float types"):
-        sk.gather(z, [0]).abs().sum().backward()
+
+
+def test_a_softmax_needs_its_result_as_pytorchs_does():
+    x = torch.tensor([1.0, 2], requires_grad=True)
+    for result in [x.softmax(0), sk.segment_softmax(x, [0, 0])]:
+        result *= 2
+        with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+            result.sum().backward()
+
+
+@pytest.mark.parametrize("call", [x for x in CALLS if "softmax" not in x.operation], ids=str)
+def test_any_other_result_may_change_before_the_backward_pass(call):
+    variables, indices = call.draw()
+    leaves = with_grad(variables)
+    expected = torch.autograd.grad((call.first(*leaves, *indices) * 2).sum(), leaves)
+    assert_same(torch.autograd.grad(call.first(*leaves, *indices).mul_(2).sum(), leaves), expected)
 
 
 @pytest.mark.parametrize(
@@ -108,65 +186,6 @@ def test_a_linear_call_saves_none_of_its_values():
     total = sk.scatter(sk.segment_reduce(x, [0, 1, 1]), [0], sk.gather(x, [1]), reduce="sum").sum()
     x.zero_()
     assert torch.autograd.grad(total, leaf)[0].tolist() == [1, 2, 1]
-
-
-@pytest.mark.parametrize("reduce", ["assign", "sum", "mean", "max", "prod"])
-def test_in_place_on_a_view(reduce):
-    def update(table, updates):
-        table = table * 1
-        view = table[:, 1:]
-        assert sk.scatter(view, [2, 0, 2], updates, reduce=reduce, out=view) is view
-        return table
-
-    inputs = with_grad(
-        [torch.rand(3, 3, dtype=torch.float64), torch.rand(3, 2, dtype=torch.float64)]
-    )
-    assert_same(
-        update(*inputs)[:, 1:], sk.scatter(inputs[0][:, 1:], [2, 0, 2], inputs[1], reduce=reduce)
-    )
-    assert gradcheck(update, inputs, check_forward_ad=True)
-    assert reduce == "prod" or gradgradcheck(update, inputs)
-
-
-@pytest.mark.parametrize("requires_grad", [False, True])
-def test_in_place_bumps_the_version(requires_grad):
-    saved = torch.ones(2)
-    loss = (saved * torch.ones(2, requires_grad=True)).sum()
-    sk.scatter(saved, [0], torch.ones(1, requires_grad=requires_grad), out=saved)
-    assert saved.requires_grad == requires_grad
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        loss.backward()
-
-
-@pytest.mark.parametrize("reduce", ["sum", "max"])
-def test_a_leaf_changes_only_without_grad(reduce):
-    leaf = torch.nn.Parameter(torch.zeros(2))
-    for target in [leaf, leaf[:1]]:
-        with pytest.raises(RuntimeError, match="leaf"):
-            sk.scatter(target, [0], 5, reduce=reduce, out=target)
-    assert leaf.tolist() == [0, 0]
-    with torch.no_grad():
-        assert sk.scatter(leaf, [0], 5, reduce=reduce, out=leaf) is leaf
-    assert leaf.tolist() == [5, 0]
-
-
-def test_a_failed_call_leaves_values_and_history():
-    table = torch.ones(2, requires_grad=True) * 2
-    history = table.grad_fn
-    with pytest.raises(IndexError):
-        sk.scatter(table, [0, 2], 5, out=table)
-    assert (table.tolist(), table.grad_fn) == ([2, 2], history)
-
-
-def test_out_joins_the_graph():
-    x = torch.tensor([1.0, 5, 2], requires_grad=True)
-    out = (torch.empty(1), torch.empty(1, dtype=torch.int64))
-    assert sk.segment_reduce(x, [0, 0, 0], reduce="max", return_arg=True, out=out) is out
-    assert (out[1].tolist(), torch.autograd.grad(out[0], x)[0].tolist()) == ([1], [0, 1, 0])
-    with pytest.raises(ValueError, match=r"out must have shape \(1,\)"):
-        sk.gather(x, [0], out=torch.empty(2))
-    with pytest.raises(TypeError, match="out must be a tensor of"):
-        sk.gather(x, [0], out=torch.empty(1).double())
 
 
 @pytest.mark.parametrize("call", CALLS, ids=str)

@@ -57,10 +57,6 @@ class Call:
         ]
         return variables, [draw(generator) for draw in self.indices.values()]
 
-    @property
-    def has_second_derivative(self) -> bool:
-        return self.options.get("reduce") not in ("prod", "div")
-
 
 LENIENT = {"wrap_negative": True, "out_of_range": "drop"}
 

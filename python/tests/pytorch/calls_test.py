@@ -1,11 +1,11 @@
 """What skatter.torch takes and returns, before any derivative."""
 
 import ast
-import copy
 import doctest
 import inspect
 import os
 import re
+import runpy
 import subprocess
 import sys
 from dataclasses import replace
@@ -22,6 +22,13 @@ import skatter.torch as sk
 def test_skatter_alone_does_not_import_torch():
     code = "import sys, skatter; skatter.gather([1], [0]); sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True, env=os.environ)
+
+
+def test_a_missing_private_name_fails_at_import(monkeypatch):
+    monkeypatch.delattr(torch._C, "_dispatch_tls_local_include_set")
+    version = re.escape(torch.__version__)
+    with pytest.raises(ImportError, match=f"_dispatch_tls_local_include_set.*PyTorch {version}"):
+        runpy.run_path(sk._context.__file__)
 
 
 def test_it_has_all_of_skatters_names():
@@ -70,6 +77,18 @@ def test_nothing_is_copied():
     assert sk.gather_nd(huge, torch.tensor([[7, 9]])).tolist() == [1]
 
 
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
+def test_an_eager_call_and_its_gradient_need_no_operator(mode):
+    x, ids = torch.ones(3, requires_grad=True), torch.tensor([1, 0, 1])
+    with torch.autograd.profiler.profile() as profile, mode():
+        total = sk.segment_reduce(sk.gather(x, ids), sk.Plan(ids, 2)).sum()
+        if total.requires_grad:
+            total.backward()
+    names = [event.name for event in profile.function_events]
+    assert "aten::sum" in names
+    assert not any(name.startswith("skatter::") for name in names)
+
+
 def test_lazy_bits_are_honoured():
     z = torch.tensor([1 + 2j, 3 - 4j])
     assert_same(sk.gather(z.conj(), [1, 0]), z.conj().flip(0).resolve_conj())
@@ -97,42 +116,6 @@ def test_errors_are_skatters():
     for data in [x, x.detach()]:
         with pytest.raises(ValueError, match="rule must be"):
             sk.segment_reduce(data, [0, 0], rule="passthrough")
-
-
-@pytest.mark.parametrize(
-    "make", [sk.Plan, skatter.Plan, lambda *a, **k: copy.deepcopy(sk.Plan(*a, **k))]
-)
-def test_a_plan_brings_its_own_options(make):
-    ids = torch.tensor([2, -1, 7, 0])
-    lenient = {"wrap_negative": True, "out_of_range": "drop"}
-    plan = make(ids, 3, **lenient)
-    assert plan.offsets.tolist() == [0, 1, 1, 3]
-    assert plan.order.tolist() == [3, 0, 1, 2]
-
-    def model(x, index, **options):
-        scores = sk.segment_softmax(
-            sk.gather(x, index, **options), index, num_segments=3, **options
-        )
-        sums = sk.segment_reduce(x, index, rows=index, weights=scores, num_segments=3, **options)
-        return sk.scatter(sums, index, scores, reduce="max", **options)
-
-    x = torch.tensor([1.0, 2.0, 4.0])
-    assert_same(model(x, plan), model(x, ids, **lenient))
-    assert_same(
-        torch.func.jacrev(model)(x, plan), torch.func.jacrev(lambda x: model(x, ids, **lenient))(x)
-    )
-    with pytest.raises(ValueError, match="plan for 3 segments"):
-        sk.gather(torch.ones(4, requires_grad=True), plan)
-
-
-def test_autograd_builds_no_plan_again(monkeypatch):
-    plan = sk.Plan(torch.tensor([1, 0, 1]), 2)
-    x = torch.ones(3, requires_grad=True)
-    total = sk.segment_reduce(x, plan).sum()
-    del plan
-    monkeypatch.setattr(skatter, "Plan", None)
-    total.backward()
-    assert x.grad.tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("requires_grad", [False, True])

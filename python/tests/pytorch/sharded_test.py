@@ -62,6 +62,21 @@ def check_errors(rank):
     for own, count in [(data, 8 + rank), (data.clone().requires_grad_(rank == 0), 8)]:
         with pytest.raises(ValueError, match="the ranks differ"):
             sk.sharded_segment_reduce(own, ids, count)
+    good = {"data": data, "ids": ids * 0, "num_segments": 3}
+    for bad in [
+        {"data": None},
+        {"data": torch.ones(())},
+        {"ids": "01"},
+        {"ids": ids.to("meta")},
+        {"num_segments": 2.5},
+        {"weights": [1.0]},
+        {"reduce": "median"},
+    ]:
+        error, message = ((TypeError, ValueError), None) if rank == 1 else (RuntimeError, "rank 1")
+        with pytest.raises(error, match=message):
+            sk.sharded_segment_reduce(**(good | bad if rank == 1 else good))
+    as_lists = good | {"data": [1.0, 1.0], "ids": [0, 0]} if rank == 1 else good
+    assert sk.sharded_segment_reduce(**as_lists).tolist() == [6 if rank == 0 else 0]
     assert sk.sharded_segment_reduce(data.int(), ids * 0, 3).tolist() == [6 if rank == 0 else 0]
 
 

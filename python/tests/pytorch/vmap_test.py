@@ -82,6 +82,23 @@ def test_an_index_is_checked_within_its_own_example():
         vmap(lambda x: sk.segment_softmax(data, offsets=x))(torch.tensor([[0, 2], [2, 1]]))
 
 
+def test_the_cost_of_a_batch_does_not_follow_the_largest_id():
+    ids = torch.tensor([[10**12, 0], [5, 5]])
+    assert vmap(sk.segment_softmax, (None, 0))(torch.ones(2), ids).tolist() == [[1, 1], [0.5, 0.5]]
+
+
+def test_narrow_coordinates_in_a_batch_that_they_cannot_count():
+    indices = torch.zeros(300, 1, 2, dtype=torch.int8)
+    assert vmap(sk.sparse_softmax)(indices, torch.ones(300, 1)).tolist() == [[1]] * 300
+
+
+@pytest.mark.parametrize("call", CALLS, ids=str)
+def test_an_empty_batch(call):
+    variables, indices = call.draw()
+    result = vmap(call.first)(*(x.expand(0, *x.shape) for x in variables + indices))
+    assert result.shape == (0, *call.first(*variables, *indices).shape)
+
+
 def test_a_plan_serves_the_batch():
     plan, weights = sk.Plan(torch.tensor([1, 0, 1]), 2), torch.tensor([[1.0, 2, 3], [4, 5, 6]])
     result = vmap(lambda w: sk.segment_reduce(torch.tensor([1.0, 10]), plan, rows=plan, weights=w))(

@@ -1,0 +1,89 @@
+"""What PyTorch is doing around a call: compiling, tracing, transforming or nothing.
+
+PyTorch has no public way to ask some of this, or to give an operator a forward-mode derivative. All
+the private names that skatter.torch uses are looked up here, so that a PyTorch which lacks one
+fails at import, and not in the middle of a training run.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+
+def _private(name: str) -> Any:
+    try:
+        return operator.attrgetter(name)(torch)
+    except AttributeError:
+        raise ImportError(
+            f"skatter.torch needs torch.{name}, which PyTorch {torch.__version__} does not have. "
+            "It is tested with PyTorch 2.7 and 2.13."
+        ) from None
+
+
+below_autograd = _private("_C._AutoDispatchBelowAutograd")
+set_forward_mode = _private("autograd.forward_ad._set_fwd_grad_enabled")
+# Lets an autograd.Function serve one level of torch.func, as a built-in operator's formulas do.
+one_level_of_autograd = _private("_functorch.utils.enable_single_level_autograd_function")
+
+_KeySet = _private("_C.DispatchKeySet")
+_active_keys = _private("_C._dispatch_tls_local_include_set")
+_creation_of_view = _private("_C._autograd._get_creation_meta")
+_private("autograd.forward_ad._current_level")
+_private("Tensor._base")
+_private("_subclasses.functional_tensor.FunctionalTensor._inference_mode_base")
+
+# Every tracer, dispatch mode and transform adds a dispatch key to these, so a new one is noticed.
+_IN_INFERENCE_MODE = _KeySet(torch.DispatchKey.BackendSelect).raw_repr()
+_ORDINARY_KEYS = (
+    _IN_INFERENCE_MODE,
+    _IN_INFERENCE_MODE | _KeySet(torch.DispatchKey.ADInplaceOrView).raw_repr(),
+)
+
+
+def is_eager() -> bool:
+    """Whether at most reverse-mode autograd is watching, so that a call needs no operator."""
+    if torch.compiler.is_compiling() or forward_ad._current_level >= 0:
+        return False
+    return _active_keys().raw_repr() in _ORDINARY_KEYS
+
+
+def is_portable() -> bool:
+    """Whether a graph is being recorded that has to run without skatter."""
+    return torch.jit.is_tracing() or (
+        torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export()
+    )
+
+
+def has_memory(x: Tensor) -> bool:
+    """Whether a tensor is no more than its storage, so that skatter can be handed it as it is.
+
+    That is not so for subclasses, meta and sparse tensors, the wrappers of torch.func, or the
+    tensors of zeros that autograd makes. PyTorch's dispatcher knows what to do with each.
+    """
+    if type(x) is not Tensor and type(x) is not torch.nn.Parameter:
+        return False
+    try:
+        return x.untyped_storage().data_ptr() != 0 or not x.is_meta
+    except RuntimeError:
+        return False
+
+
+def has_tangent(x: Tensor) -> bool:
+    # A compiled graph opens its level of forward mode behind forward_ad's back. There is only one.
+    return forward_ad.unpack_dual(x, level=0).tangent is not None
+
+
+def base_of(x: Tensor) -> Tensor:
+    """Returns the tensor that autograd or the compiler knows `x` to be a view of, or else `x`."""
+    base = getattr(x, "_inference_mode_base", None) if x._base is None else x._base
+    return x if base is None else base
+
+
+def is_frozen_view(x: Tensor) -> bool:
+    """Whether autograd cannot record a change to this view, as for one from `unbind`."""
+    return x._base is not None and _creation_of_view(x).name != "DEFAULT"
