@@ -269,8 +269,8 @@ void RefuseFxProxy(nb::handle object, const char* name) {
   const nb::handle fx = ImportedModule(Text("torch.fx"));
   if (!fx.is_valid() || !nb::isinstance(object, fx.attr(Text("Proxy")))) return;
   Raise(PyExc_TypeError,
-        "%s is a Proxy from torch.fx.symbolic_trace, which has no values. Put the call in a "
-        "function marked with torch.fx.wrap, so that the tracer records it as one node",
+        "%s is a Proxy from torch.fx.symbolic_trace, which has no values. Use skatter.torch, whose "
+        "calls the tracer records, or put this call in a function marked with torch.fx.wrap",
         name);
 }
 

@@ -10,6 +10,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.distributed.fake_pg import FakeStore
 
 import skatter
+import skatter.torch as sk
 from skatter._libraries import library_of
 
 INDEX = torch.tensor([0, 1, 1])
@@ -171,7 +172,7 @@ def test_symbolic_trace_is_told_to_wrap_the_call():
         (lambda x: skatter.gather(x, [0]), "data"),
         (lambda x: skatter.gather([1], x), "index"),
     ]:
-        with pytest.raises(TypeError, match=rf"^{name} is a Proxy .*torch\.fx\.wrap"):
+        with pytest.raises(TypeError, match=rf"^{name} is a Proxy .*skatter\.torch.*fx\.wrap"):
             torch.fx.symbolic_trace(function)
     traced = torch.fx.symbolic_trace(lambda x: gather_in_one_node(x) + 1)
     assert_same(traced(DATA), torch.tensor([5.0, 2.0]))
@@ -225,6 +226,12 @@ def test_only_a_call_that_succeeds_bumps_the_version_of_out():
     assert (out._version, arg._version) == (0, 0)
     skatter.segment_reduce(DATA, INDEX, **options)
     assert (out._version, arg._version) == (1, 1)
+
+
+def test_a_plan_of_skatter_torch():
+    plan = sk.Plan(torch.tensor([1, -1, 1]), 2, out_of_range="drop")
+    assert_same(skatter.segment_reduce(DATA, plan), torch.tensor([0.0, 5.0]))
+    assert skatter.gather([3, 7], plan).tolist() == [7, 0, 7]
 
 
 def test_indices_of_other_dtypes():
