@@ -41,6 +41,12 @@ struct Job {
 Threads::Threads(int count, skatter_parallel_for hook, void* pool)
     : count_(count), hook_(hook != nullptr ? hook : PoolParallelFor), pool_(pool) {}
 
+void Threads::ShareRanges(int workers, int64_t count, void (*f)(void* closure, Range),
+                          void* closure) const {
+  RangeQueue queue(workers, count);
+  Run(workers, [&](int worker) { queue.Drain(worker, [&](Range range) { f(closure, range); }); });
+}
+
 void Threads::Run(int workers, skatter_task task, void* closure) const {
   Job job = {task, closure};
   if (workers == 1) return Job::Run(&job, 0);

@@ -115,8 +115,7 @@ class Threads {
   // mode holds, which may trap, so the runtime reckons in integers.
   template <typename F>
   void Run(int workers, F f) const {
-    Run(
-        workers, [](void* closure, int32_t worker) { (*static_cast<F*>(closure))(worker); }, &f);
+    Run(workers, [](void* closure, int32_t worker) { (*static_cast<F*>(closure))(worker); }, &f);
   }
 
   // Calls f(chunk) for each chunk.
@@ -132,18 +131,17 @@ class Threads {
     if (count == 0) return;
     const int workers = WorkersFor(SaturatingMul(count, item_bytes));
     if (workers == 1) return f(int64_t{0}, count);
-    ShareRanges(workers, count, f);
+    const auto call = [](void* closure, Range range) {
+      (*static_cast<F*>(closure))(range.begin, range.end);
+    };
+    ShareRanges(workers, count, call, &f);
   }
 
  private:
-  // It is not inlined, so that a job for one worker has no queue on its stack.
-  template <typename F>
-  [[gnu::noinline]] void ShareRanges(int workers, int64_t count, F f) const {
-    RangeQueue queue(workers, count);
-    Run(workers,
-        [&](int worker) { queue.Drain(worker, [&](Range range) { f(range.begin, range.end); }); });
-  }
-
+  // It is out of line, so that all jobs share its code, and one for a single worker has no queue on
+  // its stack.
+  void ShareRanges(int workers, int64_t count, void (*f)(void* closure, Range),
+                   void* closure) const;
   void Run(int workers, skatter_task task, void* closure) const;
 
   int count_ = 1;
