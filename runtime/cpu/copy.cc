@@ -49,10 +49,19 @@ CopyArgs Lengthened(CopyArgs args) {
 
 class TileCopier {
  public:
-  TileCopier(const Tiling& tiling, const CopyKernels& kernels)
-      : tiling_(tiling), kernels_(kernels) {}
+  static constexpr int64_t kRoom = CopyTuning::kTileBytes + CopyTuning::kPackBytes;
 
-  void Run(int64_t begin, int64_t end) {
+  // Short cells cannot stream one by one, so they are gathered into runs.
+  static bool MayGather(const Tiling& tiling) {
+    return tiling.streams() && !tiling.fills() && 4 * tiling.cell() <= CopyTuning::kTileBytes;
+  }
+
+  // Only a tiling that transposes or may gather needs a buffer.
+  TileCopier(const Tiling& tiling, const CopyKernels& kernels, std::byte* buffer)
+      : tiling_(tiling), kernels_(kernels), buffer_(buffer) {}
+
+  [[gnu::noinline]] void Run(Range range) {
+    const auto [begin, end] = range;
     Tile tiles[2];
     tiling_.Locate(begin, tiles[begin % 2]);
     for (int64_t i = begin; i < end; ++i) {
@@ -77,9 +86,7 @@ class TileCopier {
                        (run >= CopyTuning::kShortRun || HasStride(columns.to, run));
     if (tiling_.transposes()) {
       Transpose(tile);
-    } else if (tiling_.streams() && !tiling_.fills() && joins &&
-               4 * tile.bytes <= CopyTuning::kTileBytes) {
-      // Short cells cannot stream one by one, so they are gathered into runs.
+    } else if (MayGather(tiling_) && joins) {
       kernels_.copy->run(Lengthened({tile.from,
                                      buffer_,
                                      tile.bytes,
@@ -122,17 +129,18 @@ class TileCopier {
       kernels_.transpose->run(args);
   }
 
-  static constexpr int64_t kRoom = CopyTuning::kTileBytes + CopyTuning::kPackBytes;
-
   const Tiling& tiling_;
   const CopyKernels& kernels_;
-  // The two more lines hold what kernels read and write past their ends, and align the packed rows.
-  alignas(kLineBytes) std::byte buffer_[kRoom + 2 * kLineBytes];
+  std::byte* buffer_;
 };
 
-// The copier is the largest thing on any call's stack, and must be in only one frame.
-[[gnu::noinline]] void CopyTiles(const Tiling& tiling, const CopyKernels& kernels, Range tiles) {
-  TileCopier(tiling, kernels).Run(tiles.begin, tiles.end);
+// The buffer is the largest thing on any call's stack. This is not inlined, so that only the copies
+// that use the buffer have it there.
+[[gnu::noinline]] void CopyThroughBuffer(const Tiling& tiling, const CopyKernels& kernels,
+                                         Range tiles) {
+  // The two more lines hold what kernels read and write past their ends, and align the packed rows.
+  alignas(kLineBytes) std::byte buffer[TileCopier::kRoom + 2 * kLineBytes];
+  TileCopier(tiling, kernels, buffer).Run(tiles);
 }
 
 }  // namespace
@@ -153,7 +161,11 @@ void Executor::Copy(const Tensor& from, const Tensor& to, bool conjugate) const 
   const int64_t bytes_per_tile = to.size * SizeOf(to.dtype) / tiling.size();
   const int64_t cost = Threads::CostOfCopy(bytes_per_tile, tiling.cell());
   threads_.ForRanges(tiling.size(), cost, [&](int64_t begin, int64_t end) {
-    CopyTiles(tiling, kernels, {begin, end});
+    if (tiling.transposes() || TileCopier::MayGather(tiling)) {
+      CopyThroughBuffer(tiling, kernels, {begin, end});
+    } else {
+      TileCopier(tiling, kernels, /*buffer=*/nullptr).Run({begin, end});
+    }
   });
 }
 

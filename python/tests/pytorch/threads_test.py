@@ -121,6 +121,26 @@ def test_openmp_pins_the_main_thread_but_not_skatter():
     run(code, first + PRELUDE, OMP_PROC_BIND="CLOSE", OMP_PLACES="threads")
 
 
+def test_autograd_runs_on_a_thread_with_a_stack_of_64_kib():
+    run("""
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+
+        def gradients(width, reduce):
+            table = torch.ones(1000, width, requires_grad=True)
+            entries = torch.ones(len(ids), width, requires_grad=True)
+            result = sk.scatter(table, ids, entries, reduce=reduce)
+            result = sk.segment_reduce(sk.gather(result, ids), ids, reduce=reduce)
+            return torch.autograd.grad(sk.transpose(result).sum(), [table, entries])
+
+        threading.stack_size(64 << 10)
+        small = ThreadPoolExecutor(1)
+        for case in [(width, reduce) for width in [1, 3, 40] for reduce in ["sum", "mean", "max"]]:
+            expected = gradients(*case)
+            assert all(map(torch.equal, small.submit(gradients, *case).result(), expected))
+    """)
+
+
 def test_threadpoolctl_lists_and_limits_skatter():
     pytest.importorskip("threadpoolctl")
     run("""
