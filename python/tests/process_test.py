@@ -154,6 +154,17 @@ def test_a_pinned_thread_changes_neither_the_count_nor_the_cpus_of_the_pool():
     assert run_python(WORKLOAD, code).split() == [default, "True"]
 
 
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) == 1, reason="this machine has one CPU")
+def test_a_library_that_brings_openmp_and_pins_the_main_thread_leaves_the_count():
+    code = """
+        import ctypes, os, skatter
+        ctypes.CDLL("libgomp.so.1")
+        print(len(os.sched_getaffinity(0)), skatter.get_num_threads())
+    """
+    default = run_python("import skatter; print(skatter.get_num_threads())")
+    assert run_python(code, OMP_PROC_BIND="close", OMP_PLACES="threads") == f"1 {default}"
+
+
 @pytest.mark.parametrize(
     ("variable", "value", "query"),
     [
