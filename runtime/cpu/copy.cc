@@ -108,18 +108,29 @@ class TileCopier {
     if (rows.from.offsets == nullptr && row_bytes >= kTransposeBlock) {
       return Transpose({tile.from, rows.from.stride, rows.extent, columns, buffer_});
     }
-    // The kernels need evenly spaced rows, and read past short ones. So these are first packed into
-    // the part of the buffer that is still free, as many columns at a time as fit beside their
-    // transpose.
-    for (int64_t done = 0, bytes = 0; done < row_bytes; done += bytes) {
-      const auto room = static_cast<uint64_t>((kRoom / rows.extent - done) / 2);
-      bytes = std::cmp_less(room, row_bytes - done) ? static_cast<int64_t>(std::bit_floor(room))
-                                                    : row_bytes - done;
-      const int64_t written = (done + bytes) * rows.extent + kTransposeBlock;
-      std::byte* packed = buffer_ + CeilDiv(written, kLineBytes) * kLineBytes;
-      kernels_.copy->run(
-          Joined({tile.from + done, packed, bytes, {rows.extent, rows.from, {bytes}}}));
-      Transpose({packed, bytes, rows.extent, bytes / tile.bytes, buffer_ + done * rows.extent});
+    // The kernels need evenly spaced rows, and read past short ones, so these are first packed. A
+    // tile that does not fit in the buffer twice is packed as panels of a few columns, and the
+    // transpose of each panel takes the place of the panel before it.
+    const auto widest =
+        static_cast<int64_t>(std::bit_floor<uint64_t>(CopyTuning::kPackBytes / rows.extent));
+    const int64_t width = 2 * rows.extent * row_bytes <= kRoom ? row_bytes : widest;
+    const int64_t panel = rows.extent * width;
+    const int64_t panels = row_bytes / width;
+    std::byte* packed = buffer_ + CeilDiv(panel + kTransposeBlock, kLineBytes) * kLineBytes;
+    const CopyAxis across = {panels, {width}, {panel}};
+    const CopyAxis down = {rows.extent, rows.from, {width}};
+    kernels_.copy->run(panels == 1 ? Joined({tile.from, packed, width, down})
+                                   : CopyArgs{tile.from, packed, width, across, down});
+    if (const int64_t rest = row_bytes % width; rest > 0) {
+      kernels_.copy->run({tile.from + panels * width,
+                          packed + panels * panel,
+                          rest,
+                          {rows.extent, rows.from, {rest}}});
+    }
+    for (int64_t done = 0; done < row_bytes; done += width) {
+      const int64_t bytes = std::min(width, row_bytes - done);
+      Transpose({packed + done * rows.extent, bytes, rows.extent, bytes / tile.bytes,
+                 buffer_ + done * rows.extent});
     }
   }
 

@@ -19,7 +19,7 @@ namespace skatter::internal::cpu {
 struct CopyTuning {
   // A tile and its transpose fit L1 together.
   static constexpr int64_t kTileBytes = 16 << 10;
-  // Room beside a full tile in which to pack its rows, some columns at a time.
+  // Room beside a full tile for one panel of its packed rows.
   static constexpr int64_t kPackBytes = 4 << 10;
   // How many offsets one side of a tile can list. It is the side of a square tile of bytes.
   static constexpr int64_t kTableSize = 128;
@@ -86,7 +86,7 @@ class Tiling {
   struct Group {
     void Append(Axis axis);
     Axis Remove(int i);
-    bool IsEven(int64_t Axis::*side) const;
+    bool IsEven(int64_t Axis::* side) const;
     void Cut(int64_t longest, int64_t multiple);
     void Locate(int64_t number, TileSide& side) const;
 
@@ -103,7 +103,7 @@ class Tiling {
   void GroupToMove();
   int ClosestInFrom() const;
   void ChooseShape();
-  void Align(Group& group, const Group& other, int64_t Axis::*side, const std::byte* origin);
+  void Align(Group& group, const Group& other, int64_t Axis::* side, const std::byte* origin);
 
   const std::byte* from_;
   std::byte* to_;
