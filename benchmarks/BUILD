@@ -19,7 +19,7 @@ CUDA_RACE = glob(
 )
 
 # ./bazelw run //benchmarks:race -- [WORKLOAD...] [--graph FILE.mtx] [--rounds N] [--scale X]
-#                                   [--spellings] [--isa NAME] [--chart FILE.svg]
+#                                   [--spellings] [--isa NAME] [--against FOLDER] [--chart FILE.svg]
 py_binary(
     name = "race",
     srcs = [

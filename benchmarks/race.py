@@ -41,13 +41,33 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("--spellings", action="store_true", help="also list every spelling's time")
     parser.add_argument("--isa", metavar="NAME", help="also time skatter with this SKATTER_ISA")
+    parser.add_argument(
+        "--against", type=Path, metavar="FOLDER", help="also time the package FOLDER/skatter"
+    )
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="draw the ratios")
     arguments = parser.parse_intermixed_args()
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")
     if not 0 < arguments.scale < math.inf:
         parser.error("--scale must be a positive number")
+    if arguments.against and not (arguments.against / "skatter/__init__.py").is_file():
+        parser.error(f"--against {arguments.against} has no package skatter")
     return arguments
+
+
+def other_skatters(isa: str | None, against: Path | None) -> list[Guest]:
+    """Starts the instruction set and the build that ours is to be compared with, if any."""
+    environments = {}
+    if isa:
+        environments[isa] = {"SKATTER_ISA": isa}
+    if against:
+        path = os.pathsep.join([str(against.resolve()), os.environ["PYTHONPATH"]])
+        environments[f"The build in {against}"] = {"PYTHONPATH": path}
+    others = []
+    for name, environment in environments.items():
+        others.append(Guest(sys.executable, "with_skatter", CORES, environment))
+        others[-1].name = name
+    return others
 
 
 def describe_setup(guests: list[Guest], rounds: int, scale: float) -> str:
@@ -65,7 +85,7 @@ def memcpy_seconds(size: int) -> float:
 
 
 def run(
-    name: str, inputs: Callable[[], Inputs], guests: list[Guest], capped: Guest | None, rounds: int
+    name: str, inputs: Callable[[], Inputs], guests: list[Guest], others: list[Guest], rounds: int
 ) -> harness.Outcome:
     problem = WORKLOADS[name].problem(inputs())
     (ours,) = OURS.contenders(problem)
@@ -73,7 +93,7 @@ def run(
     siblings = with_skatter.PLANNED.contenders(problem)
     harness.check(problem, ours, peers + siblings)
     peers += [contender for library in guests for contender in library.contenders(name, inputs())]
-    siblings += capped.contenders(name, inputs()) if capped else []
+    siblings += [contender for other in others for contender in other.contenders(name, inputs())]
     time_copy = partial(memcpy_seconds, problem.bytes_moved)
     return harness.race(ours, peers, time_copy, rounds, guest.take_turn, siblings=siblings)
 
@@ -91,10 +111,7 @@ def main() -> None:
 
     targets = {name: workload.target for name, workload in WORKLOADS.items()}
     guests = [Guest(os.environ["SKATTER_GUESTS_PYTHON"], module, CORES) for module in GUESTS]
-    capped = None
-    if arguments.isa:
-        capped = Guest(sys.executable, "with_skatter", CORES, {"SKATTER_ISA": arguments.isa})
-        capped.name = arguments.isa
+    others = other_skatters(arguments.isa, arguments.against)
     results = report.Results(targets, [x.name for x in PEERS] + [x.name for x in guests])
     print(describe_setup(guests, arguments.rounds, arguments.scale), end="\n\n")
     print(results.header(), flush=True)
@@ -103,7 +120,7 @@ def main() -> None:
     for name in arguments.workloads or WORKLOADS:
         inputs = partial(Inputs, graph, arguments.scale)
         try:
-            outcomes[name] = run(name, inputs, guests, capped, arguments.rounds)
+            outcomes[name] = run(name, inputs, guests, others, arguments.rounds)
         except MissingInputError as error:
             skipped.append(f"Skipped {name}: it {error}.")
         except MismatchError as error:
