@@ -55,12 +55,19 @@ inline void LookUp(Integers values, int64_t* positions, int64_t count) {
 
 // A checked index. Each value is in [0, bound), or is `bound` if its entry is dropped, so that a
 // sort puts those last. The flags err on the safe side: a dry run sets them from the options alone.
+//
+// A borrowed index is still in the caller's memory, where another thread may change it after its
+// check. A step must then bound each value that it reads, and take `sorted` as a hint.
 struct Indices {
+  // The greatest value that it may hold.
+  int64_t last() const { return may_drop ? bound : bound - 1; }
+
   Integers values;
   int64_t size = 0;
   int64_t bound = 0;
   bool may_drop = false;
   bool sorted = false;
+  bool borrowed = false;
 };
 
 // The bytes of each value, where an index has to be rewritten.

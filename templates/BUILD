@@ -9,7 +9,7 @@ exports_files(glob(["**/*.j2"]))
 # given, on the calling thread. It checks nothing and allocates nothing.
 cc_library(
     name = "cpu_interfaces",
-    hdrs = glob(["cpu/*/interface.h"]),
+    hdrs = glob(["cpu/*/interface.h"]) + ["cpu/read_once.h"],
 )
 
 # The length of a block defines results, so other families and the pipelines need it too.

@@ -31,6 +31,7 @@ CPP_API_TESTS = glob(["*cpp*_test.cc"])
 
 # These spend their time in the reference or in their own loops.
 OPTIMISED = [
+    "changing_index_test.cc",
     "large_test.cc",
     "plan_test.cc",
     "property_test.cc",
@@ -133,6 +134,7 @@ ONLY_FOR_CPU = [
     "abi_test.cc",
     "allocation_test.cc",
     "cgroup_test.cc",
+    "changing_index_test.cc",
     "cpu_paths_test.cc",
     "dealt_test.cc",
     "radix_sort_test.cc",

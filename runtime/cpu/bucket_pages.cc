@@ -5,6 +5,7 @@
 
 #include "runtime/cpu/read_ahead.h"
 #include "runtime/sizes.h"
+#include "templates/cpu/read_once.h"
 
 namespace skatter::internal::cpu {
 
@@ -62,9 +63,9 @@ template <typename Slot, int kPiece, bool kIsWhole>
     ReadAhead(slots);
     ReadAhead(rows);
 #pragma GCC unroll 4
-    for (int i = 0; i < kUnroll; ++i, rows += stride) deal(int64_t{slots[i]}, rows);
+    for (int i = 0; i < kUnroll; ++i, rows += stride) deal(ReadOnce(slots + i), rows);
   }
-  for (; slots < end; ++slots, rows += stride) deal(int64_t{*slots}, rows);
+  for (; slots < end; ++slots, rows += stride) deal(ReadOnce(slots), rows);
   return left_out;
 }
 

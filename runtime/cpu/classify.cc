@@ -17,6 +17,7 @@
 #include "runtime/cpu/radix_sort.h"
 #include "runtime/cpu/select.h"
 #include "runtime/sizes.h"
+#include "templates/cpu/read_once.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -32,18 +33,26 @@ constexpr int64_t kFewestToHash = 2048;
 // For fewer keys, threads would mostly pass the lines of their tables to and fro.
 constexpr int64_t kFewestShared = 64 << 10;
 
-// The two sources of slots: the slot of a block's value is that value minus `base`.
+// The two sources of slots. Each yields blocks of values, and Of() gives the slot of a value.
 struct KeySlots {
+  // A key that has changed since the keys' range was found may be outside the table.
+  int64_t Of(const int64_t& key) const {
+    return static_cast<int64_t>(std::min(Above(least, ReadOnce(&key)), span));
+  }
+
   template <typename F>
   void ForBlocks(Range range, F f) const {
     keys.ForBlocks(range, f);
   }
 
   const Keys& keys;
-  int64_t base;
+  int64_t least;
+  uint64_t span;
 };
 
 struct HashedSlots {
+  static int64_t Of(int32_t slot) { return slot; }
+
   template <typename F>
   void ForBlocks(Range range, F f) const {
     for (int64_t first = range.begin; first < range.end; first += Keys::kBlock) {
@@ -52,8 +61,12 @@ struct HashedSlots {
   }
 
   int32_t* slots;
-  int64_t base = 0;
 };
+
+// A key that has changed since the classes were found may name a slot that has none.
+int64_t ClassAt(const int32_t* table, int64_t slot, int64_t classes) {
+  return std::min<int64_t>(table[slot], classes - 1);
+}
 
 class Classifier {
  public:
@@ -73,7 +86,7 @@ class Classifier {
     const bool finds_runs = bounds.sorted && count_ < patterns_;
     if (span <
         static_cast<uint64_t>(finds_runs ? std::min(MaxTable(), kCachedSlots) : MaxTable())) {
-      return ByTable(KeySlots{keys_, bounds.min}, static_cast<int64_t>(span) + 1, nullptr);
+      return ByTable(KeySlots{keys_, bounds.min, span}, static_cast<int64_t>(span) + 1, nullptr);
     }
     if (!bounds.sorted && count_ >= kFewestToHash) {
       // Each collision is a mispredicted branch, so a table that is cheap to clear is kept sparse.
@@ -95,11 +108,11 @@ class Classifier {
     keys_.Scan(threads_, arena_);
     if (count_ >= patterns_) {
       // These keys go to a table, but the workspace must serve fewer too.
-      ByTable(KeySlots{keys_, 0}, patterns_, nullptr);
+      ByTable(KeySlots{keys_, 0, 0}, patterns_, nullptr);
       const Keys fewer = keys_.First(patterns_ - 1);
       return Classifier(threads_, arena_, fewer, patterns_, by_value_, out_).Measure();
     }
-    ByTable(KeySlots{keys_, 0}, MaxTable(), nullptr);
+    ByTable(KeySlots{keys_, 0, 0}, MaxTable(), nullptr);
     EstimateDistinct(threads_, arena_, keys_);
     ByHash(MaxHashTable());
     if (MaxHashTable() > kMostSlotsUndealt) ByBuckets(count_);
@@ -235,19 +248,18 @@ class Classifier {
     const int64_t chunks = int64_t{workers} * kChunksPerWorker;
     ChunkQueue in_order(workers, chunks, /*stretches=*/1);
     const auto lower = [&](int64_t chunk) {
-      slots.ForBlocks(
-          Part(count_, chunks, chunk), [table, base = slots.base](int64_t first, auto block) {
-            const int64_t length = std::ssize(block);
-            for (int64_t i = 0; i < length; ++i) {
-              if (i + kAhead < length) __builtin_prefetch(table + (block[i + kAhead] - base));
-              const std::atomic_ref<int32_t> slot(table[block[i] - base]);
-              const auto position = static_cast<int32_t>(first + i);
-              for (int32_t seen = slot.load(std::memory_order_relaxed);
-                   position < seen &&
-                   !slot.compare_exchange_weak(seen, position, std::memory_order_relaxed);) {
-              }
-            }
-          });
+      slots.ForBlocks(Part(count_, chunks, chunk), [table, slots](int64_t first, auto block) {
+        const int64_t length = std::ssize(block);
+        for (int64_t i = 0; i < length; ++i) {
+          if (i + kAhead < length) __builtin_prefetch(table + slots.Of(block[i + kAhead]));
+          const std::atomic_ref<int32_t> slot(table[slots.Of(block[i])]);
+          const auto position = static_cast<int32_t>(first + i);
+          for (int32_t seen = slot.load(std::memory_order_relaxed);
+               position < seen &&
+               !slot.compare_exchange_weak(seen, position, std::memory_order_relaxed);) {
+          }
+        }
+      });
     };
     threads_.Run(workers, [&](int worker) { in_order.Drain(worker, lower); });
   }
@@ -257,10 +269,9 @@ class Classifier {
     if (out_.sizes || arena_.dry()) CountFromTable(slots, table, classes);
     if (!out_.labels || arena_.dry()) return;
     ForRanges(count_, 16, [&](int64_t begin, int64_t end) {
-      slots.ForBlocks({begin, end},
-                      [table, base = slots.base, labels = out_.labels](int64_t i, auto block) {
-                        for (const int64_t value : block) labels[i++] = table[value - base];
-                      });
+      slots.ForBlocks({begin, end}, [=, labels = out_.labels](int64_t i, auto block) {
+        for (const auto& value : block) labels[i++] = ClassAt(table, slots.Of(value), classes);
+      });
     });
   }
 
@@ -276,10 +287,9 @@ class Classifier {
     threads_.ForChunks(parts, parts, [&](int64_t part) {
       int32_t* own = counters + part * pitch;
       std::fill_n(own, classes, 0);
-      slots.ForBlocks(Part(count_, parts, part),
-                      [own, table, base = slots.base](int64_t /*first*/, auto block) {
-                        for (const int64_t value : block) ++own[table[value - base]];
-                      });
+      slots.ForBlocks(Part(count_, parts, part), [=](int64_t /*first*/, auto block) {
+        for (const auto& value : block) ++own[ClassAt(table, slots.Of(value), classes)];
+      });
     });
     ForEach(classes, [=, sizes = out_.sizes](int64_t c) {
       int64_t size = 0;

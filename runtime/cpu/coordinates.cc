@@ -1,7 +1,6 @@
 // Groups the entries of a COO tensor. One survey checks the coordinates, and for sorted ones also
 // finds the groups. Others are sorted by keys, which hold only the bits that vary.
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
 #include "runtime/cpu/executor.h"
@@ -9,6 +8,7 @@
 #include "runtime/sizes.h"
 #include "runtime/softmax_steps.h"
 #include "templates/cpu/coordinates/interface.h"
+#include "templates/cpu/read_once.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -17,7 +17,7 @@ namespace {
 template <typename Index>
 struct Coordinates {
   uint64_t operator()(int64_t entry, int axis) const {
-    return int64_t{*reinterpret_cast<const Index*>(data + entry * stride + axis * axis_stride)};
+    return ReadOnce(reinterpret_cast<const Index*>(data + entry * stride + axis * axis_stride));
   }
 
   const std::byte* data;
@@ -42,8 +42,9 @@ struct Survey {
     starts += other.starts;
   }
 
-  // How many low bits it takes to tell the values of a coordinate apart.
-  int Bits(int axis) const { return 64 - std::countl_zero(varying[axis]); }
+  // How many low bits it takes to tell the values of a coordinate apart. Only the greatest value is
+  // checked, and coordinates that changed during the survey may seem to vary in more bits.
+  int Bits(int axis) const { return std::min(BitWidth(varying[axis]), BitWidth(greatest[axis])); }
 
   uint64_t greatest[SKATTER_MAX_RANK] = {};
   uint64_t varying[SKATTER_MAX_RANK] = {};
@@ -57,8 +58,9 @@ void SurveyEach(const Coordinates<Index> at, int rank, Range entries, Coordinate
   for (int64_t k = entries.begin; k < entries.end; ++k) {
     int first_difference = rank;
     for (int axis = rank - 1; axis >= 0; --axis) {
-      const uint64_t change = at(k, axis) ^ at(std::max<int64_t>(k - 1, 0), axis);
-      survey.greatest[axis] = std::max(survey.greatest[axis], at(k, axis));
+      const uint64_t value = at(k, axis);
+      const uint64_t change = k > 0 ? value ^ at(k - 1, axis) : 0;
+      survey.greatest[axis] = std::max(survey.greatest[axis], value);
       survey.varying[axis] |= change;
       first_difference = change != 0 ? axis : first_difference;
     }
@@ -106,11 +108,15 @@ Status CheckRanges(const CoordinateStep& step, const Survey& survey) {
   for (int axis = 0; axis < rank; ++axis) any_bad |= is_bad(axis, survey.greatest[axis]);
   if (!any_bad) return {};
   return VisitCoordinates(step.indices, [&](auto at) {
-    int64_t i = 0;
-    const auto axis = [&] { return static_cast<int>(i % rank); };
-    while (i + 1 < step.indices.size && !is_bad(axis(), at(i / rank, axis()))) ++i;
-    return CoordinateOutOfRange(step.indices.name, i / rank, axis(),
-                                static_cast<int64_t>(at(i / rank, axis())), step.shape[axis()]);
+    for (int64_t entry = 0; entry < step.indices.extents[0]; ++entry) {
+      for (int axis = 0; axis < rank; ++axis) {
+        const uint64_t value = at(entry, axis);
+        if (!is_bad(axis, value)) continue;
+        return CoordinateOutOfRange(step.indices.name, entry, axis, static_cast<int64_t>(value),
+                                    step.shape[axis]);
+      }
+    }
+    return ChangedDuringCall(step.indices.name);
   });
 }
 
@@ -141,14 +147,21 @@ class CoordinateSort {
         bits += survey.Bits(--begin);
       SortBy<uint64_t>(survey, begin, end, end == rank_ ? nullptr : order_);
     }
-    return VisitCoordinates(indices_, [&](auto at) {
-      const auto differs = [at, order = order_, rank = rank_](int64_t p) {
-        uint64_t changed = 0;
-        for (int i = 0; i < rank - 1; ++i) changed |= at(order[p], i) ^ at(order[p - 1], i);
-        return changed != 0;
-      };
-      return FindRunsIf(threads_, arena_, order_, count_, differs, offsets);
+
+    // Finding the runs takes two passes, which must agree, so the coordinates are compared first.
+    auto* starts_group = reinterpret_cast<bool*>(keys_);
+    threads_.ForRanges(count_ - 1, 8 * int64_t{rank_}, [&](int64_t first, int64_t last) {
+      VisitCoordinates(indices_, [=, order = order_, rank = rank_](auto at) {
+        for (int64_t p = first + 1; p <= last; ++p) {
+          uint64_t changed = 0;
+          for (int i = 0; i < rank - 1; ++i) changed |= at(order[p], i) ^ at(order[p - 1], i);
+          starts_group[p] = changed != 0;
+        }
+      });
     });
+    return FindRunsIf(
+        threads_, arena_, starts_group, count_, [=](int64_t p) { return starts_group[p]; },
+        offsets);
   }
 
   // For a dry arena: takes the most that Run() could.

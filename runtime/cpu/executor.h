@@ -47,18 +47,19 @@ class Executor {
   // It takes no memory.
   ScanResult Scan(const Tensor& index) const;
 
-  // Checks a 1-D index and applies the policy. An index that needs no change is used in place.
+  // Checks a 1-D index and applies the policy. An index that needs no change is borrowed.
   Status Resolve(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* resolved);
 
   // The same, but always into `storage`, which has ResolvedSize(bound) bytes for each entry.
   Status ResolveInto(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
                      Indices* resolved);
 
+  // Checks offsets, and copies them.
   Status ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups);
 
   // ---- linearizer.cc ----------------------------------------------------------------------------
 
-  // Checks the coordinates, and works out each entry's number. A plain index is used in place.
+  // Checks the coordinates, and works out each entry's number. A plain index is borrowed.
   Status Linearize(const LinearIndex& linear, Indices* numbers);
 
   // Only checks them.
@@ -176,7 +177,18 @@ class Executor {
   // Returns false, with nothing done, unless the fold is of a few plain rows.
   bool FoldFew(const FoldStep& step, const FoldKernel& kernel) const;
   bool UseInPlace(const LinearIndex& linear, Indices* numbers) const;
-  Indices Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage) const;
+  Status Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
+                 Indices* resolved) const;
+
+  // Copies the values, with ResolvedSize(last) bytes for each, and returns whether all were in
+  // [0, last]. Those of the copy are, either way.
+  bool CopyInRange(Integers values, int64_t count, int64_t last, void* copy) const;
+  // For a step that reads each value twice, and needs the same both times. It copies a borrowed
+  // index to `storage`, which has ResolvedSize(index.last()) bytes for each entry.
+  Indices Own(Indices index, void* storage) const;
+  template <typename Key>
+  int64_t SortIntoRuns(const Indices& ids, const int32_t* sorted_order, int32_t* offsets,
+                       int32_t* order, int64_t* destinations);
 
   void ScatterInGroups(const ScatterStep& step, const ScatterFoldKernel* kernel);
   void ApplyToGroups(const ScatterStep& step, const Groups& groups,

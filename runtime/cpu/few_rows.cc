@@ -5,10 +5,10 @@
 #include <array>
 #include <cstdint>
 
+#include "runtime/cpu/bounded.h"
 #include "runtime/cpu/caches.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/fold_scratch.h"
-#include "runtime/cpu/read_ahead.h"
 #include "runtime/cpu/runs.h"
 #include "runtime/items.h"
 #include "templates/cpu/fold/interface.h"
@@ -61,7 +61,8 @@ bool Executor::GatherFew(const FewRows& rows) const {
                .slots = rows.index.data,
                .slots_per_repeat = 0,
                .wide = rows.index.wide,
-               .dropped = GatherArgs::kNoneDropped,
+               .last = rows.slots - 1,
+               .last_is_dropped = false,
                .repeats = kOneStep,
                .entries = {rows.count, rows.table.stride, rows.entries.stride},
                .cell = {is_element ? 1 : rows.row_bytes(), 1, 1},
@@ -87,16 +88,15 @@ void Executor::ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) 
   const int64_t count = rows.count;
   threads_.Run(1, [&](int /*worker*/) {
     if (rows.width == 1) {
-      kernel.run_scalars({table.data, table.stride, updates.data, updates.stride, rows.index.data,
-                          rows.index.wide, 0, count, nullptr});
+      kernel.run_scalars({table.data, table.stride, 0, rows.slots, updates.data, updates.stride,
+                          rows.index.data, rows.index.wide, 0, count, nullptr});
       return;
     }
+    const ScanKernel& scan = ScanOf(rows.index);
     for (int64_t first = 0; first < count; first += kFoldBlock) {
       const int64_t length = std::min(count - first, kFoldBlock);
       int64_t to[kFoldBlock + kScatterLookahead];
-      rows.index.Visit([&](const auto* all) {
-        ForEachAhead(all + first, {0, length}, [&](int64_t k) { to[k] = all[first + k]; });
-      });
+      scan.copy64(rows.index.At(first), length, rows.slots - 1, to);
       std::fill_n(to + length, kScatterLookahead, 0);
       kernel.run({{table.data, table.stride, to, nullptr},
                   {updates.data + first * updates.stride, updates.stride, kIota.data(), nullptr},
@@ -136,7 +136,8 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
     } else {
       std::copy_n(kIota.data() + begin, terms, rows);
     }
-    if (step.rows.data != nullptr) LookUp(step.rows, rows, terms);
+    if (step.rows.data != nullptr)
+      Bounded(step.rows, data.extents[0] - 1).LookUp(rows, terms, rows);
     std::fill_n(rows + terms, kFoldLookahead, 0);
   }
   Arena arena = arena_;

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "runtime/cpu/bounded.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/grad_worker.h"
 #include "runtime/cpu/heads.h"
@@ -383,7 +384,7 @@ Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& 
     int64_t counts[GradWorker::kBatch];
     FoldGradArgs args = {};
     for (int64_t k = batch.begin; k < batch.end; ++k) {
-      const int64_t id = ids.values[k];
+      const int64_t id = Bounded(ids)[k];
       if (id == ids.bound) continue;
       entries[args.count] = k;
       counts[args.count++] = groups.offsets[id + 1] - groups.offsets[id];

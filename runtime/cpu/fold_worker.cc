@@ -6,6 +6,7 @@
 #include "runtime/cpu/read_ahead.h"
 #include "runtime/cpu/runs.h"
 #include "runtime/sizes.h"
+#include "templates/cpu/read_once.h"
 
 namespace skatter::internal::cpu {
 
@@ -155,26 +156,31 @@ void FoldWorker::FindTerms(Batch& batch) {
     std::iota(scratch_.iota + iota_size_, scratch_.iota + wanted, iota_size_);
     iota_size_ = wanted;
   }
-  const auto tabulate = [&](int64_t* table, Integers all) {
-    kernels_.index.widen(all.At(begin), known, table);
+  const auto tabulate = [&](int64_t* table, Integers all, int64_t last) {
+    kernels_.index.copy64(all.At(begin), known, last, table);
     std::fill(table + known, table + wanted, 0);
     return table;
   };
 
-  if (order != nullptr) batch.rows = batch.entries = tabulate(scratch_.entries, {order, false});
-  if (step_.rows.data == nullptr) return;
   if (order != nullptr) {
-    step_.rows.Visit([known, given = order + begin, table = scratch_.rows](const auto* rows) {
-      ForEachAhead(given, {0, known}, [=](int64_t t) { table[t] = rows[given[t]]; });
+    batch.rows = batch.entries = tabulate(scratch_.entries, {order, false}, kMaxEntries);
+  }
+  if (step_.rows.data == nullptr) return;
+  // The rows may be borrowed, so the kernels get a bounded copy of them.
+  const int64_t last_row = step_.data.extents[step_.axis] - 1;
+  if (order != nullptr) {
+    step_.rows.Visit([=, given = order + begin, table = scratch_.rows](const auto* rows) {
+      ForEachAhead(given, {0, known},
+                   [=](int64_t t) { table[t] = ReadBounded(rows + given[t], last_row); });
     });
     std::fill(scratch_.rows + known, scratch_.rows + wanted, 0);
     batch.rows = scratch_.rows;
-  } else if (step_.rows.wide && known == wanted) {
-    batch.rows = static_cast<const int64_t*>(step_.rows.At(begin));
-    // A shorter index is still in L2 from its check, and a prefetch would only crowd L1.
-    batch.fetches_rows = step_.groups.entries * int64_t{sizeof(int64_t)} > 2 * kL2Bytes;
-  } else {
-    batch.rows = tabulate(scratch_.rows, step_.rows);
+    return;
+  }
+  batch.rows = tabulate(scratch_.rows, step_.rows, last_row);
+  // A shorter index is still in L2 from its check, and a prefetch would only crowd L1.
+  if (step_.rows.wide && step_.groups.entries * int64_t{sizeof(int64_t)} > 2 * kL2Bytes) {
+    batch.next_rows = static_cast<const int64_t*>(step_.rows.At(begin + known));
   }
 }
 
@@ -196,7 +202,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
       .width = strip.width,
       .dense_rows = dense ? step_.groups.entries - begin : 0,
       .residence = residence_,
-      .fetches_rows = batch.fetches_rows,
+      .next_rows = batch.next_rows,
       .weights = WeightsOf(batch, strip),
       .weights_are_16_bit = step_.weights.given() && SizeOf(step_.weights.dtype) == 2,
       .entries = batch.entries != nullptr ? batch.entries : scratch_.iota,

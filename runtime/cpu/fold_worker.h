@@ -67,9 +67,9 @@ class FoldWorker {
     Range positions;
     int64_t runs;
     int64_t empties = 0;
-    const int64_t* entries = nullptr;  // Null: each is its position.
-    const int64_t* rows = nullptr;     // Null: each is its position.
-    bool fetches_rows = false;
+    const int64_t* entries = nullptr;    // Null: each is its position.
+    const int64_t* rows = nullptr;       // Null: each is its position.
+    const int64_t* next_rows = nullptr;  // See FoldArgs.
     Seed seed = Seed::kNone;
     Slices slices = {};  // One for each run, unless those are blocks with no Seed::kSelf.
   };

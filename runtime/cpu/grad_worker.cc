@@ -3,17 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
+#include "runtime/cpu/bounded.h"
+
 namespace skatter::internal::cpu {
 namespace {
 
 // Long enough to stream, and short enough that a segment's state stays in L1.
 constexpr int64_t kMaxPanel = 1024;
-
-void LookUp(Integers values, const int64_t* places, int64_t count, int64_t* found) {
-  values.Visit([=](const auto* value) {
-    for (int64_t t = 0; t < count; ++t) found[t] = value[places[t]];
-  });
-}
 
 }  // namespace
 
@@ -57,10 +53,10 @@ void GradWorker::TakeEntries(Range positions, const int32_t* order, bool backwar
     std::iota(entries, entries + count_, positions.begin);
   }
   if (backwards) std::reverse(entries, entries + count_);
-  LookUp(step_.ids.values, entries, count_, tables_.segments);
+  Bounded(step_.ids).LookUp(entries, count_, tables_.segments);
   rows_ = entries;
   if (step_.rows != nullptr) {
-    LookUp(step_.rows->values, entries, count_, tables_.rows);
+    Bounded(*step_.rows).LookUp(entries, count_, tables_.rows);
     rows_ = tables_.rows;
   }
   dropped_ = 0;
@@ -69,9 +65,9 @@ void GradWorker::TakeEntries(Range positions, const int32_t* order, bool backwar
   of_targets_ = false;
   entries_scattered_ = order != nullptr;
   segments_scattered_ = order == nullptr ? !step_.ids.sorted : order != step_.groups.order;
-  FindSlices(kData, step_.slices.data, rows_);
-  FindSlices(kGrad, step_.slices.grad, tables_.segments);
-  FindSlices(kGradData, step_.slices.grad_data, rows_);
+  FindSlices(kData, step_.data, step_.slices.data, rows_);
+  FindSlices(kGrad, step_.grad, step_.slices.grad, tables_.segments);
+  FindSlices(kGradData, step_.grad_data, step_.slices.grad_data, rows_);
   slices_[kGradWeights] = entries;
   Count();
 }
@@ -88,9 +84,9 @@ void GradWorker::TakeTargets(Range segments) {
   }
   of_targets_ = true;
   entries_scattered_ = segments_scattered_ = false;
-  FindSlices(kTarget, step_.slices.target, tables_.segments);
-  FindSlices(kGrad, step_.slices.grad, tables_.segments);
-  FindSlices(kGradTarget, step_.slices.grad_target, tables_.segments);
+  FindSlices(kTarget, step_.target, step_.slices.target, tables_.segments);
+  FindSlices(kGrad, step_.grad, step_.slices.grad, tables_.segments);
+  FindSlices(kGradTarget, step_.grad_target, step_.slices.grad_target, tables_.segments);
   Count();
 }
 
@@ -118,13 +114,16 @@ void GradWorker::LeaveOutDropped() {
   dropped_ = count - kept;
   count_ = kept;
   if (step_.slices.grad_data.data != nullptr) {
-    LookUp(step_.slices.grad_data, tables_.dropped, dropped_, tables_.dropped);
+    LookUp(step_.slices.grad_data, tables_.dropped, dropped_);
   }
 }
 
-void GradWorker::FindSlices(Slot slot, Integers by_entry, const int64_t* otherwise) {
+void GradWorker::FindSlices(Slot slot, const Tensor& tensor, Integers by_entry,
+                            const int64_t* otherwise) {
   slices_[slot] = by_entry.data != nullptr ? tables_.slices[slot] : otherwise;
-  if (by_entry.data != nullptr) LookUp(by_entry, tables_.entries, count_, tables_.slices[slot]);
+  if (by_entry.data == nullptr) return;
+  Bounded(by_entry, tensor.extents[step_.axis] - 1)
+      .LookUp(tables_.entries, count_, tables_.slices[slot]);
 }
 
 void GradWorker::Count() {

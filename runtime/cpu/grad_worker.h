@@ -94,7 +94,7 @@ class GradWorker {
 
  private:
   void LeaveOutDropped();
-  void FindSlices(Slot slot, Integers by_entry, const int64_t* otherwise);
+  void FindSlices(Slot slot, const Tensor& tensor, Integers by_entry, const int64_t* otherwise);
   void Count();
   TermRows Read(const Strip& strip, Slot slot, bool scattered, std::byte* panel);
 

@@ -9,13 +9,15 @@
 #include "runtime/cpu/radix_sort.h"
 #include "runtime/cpu/read_ahead.h"
 #include "runtime/sizes.h"
+#include "templates/cpu/read_once.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
 // ---- Sorted ids ---------------------------------------------------------------------------------
 
-// Sets the offsets of the bins in [first, last), whose entries are those in [begin, end).
+// Sets the offsets of the bins in [first, last), whose entries are those in [begin, end). They lie
+// in [begin, end] and never decrease, even if the ids are no longer sorted or in range.
 template <typename Id>
 void FindOffsets(const Id* ids, int64_t begin, int64_t end, int64_t first, int64_t last,
                  int32_t* offsets) {
@@ -34,7 +36,12 @@ void FindOffsets(const Id* ids, int64_t begin, int64_t end, int64_t first, int64
   // the next one's offset.
   auto next = static_cast<int32_t>(end);
   std::fill(offsets + first, offsets + last, next);
-  for (int64_t k = end - 1; k >= begin; --k) offsets[ids[k]] = static_cast<int32_t>(k);
+  const auto bins = static_cast<uint64_t>(last - first);
+  for (int64_t k = end - 1; k >= begin; --k) {
+    const uint64_t bin = static_cast<uint64_t>(ReadOnce(ids + k)) - first;
+    if (bin < bins) [[likely]]
+      offsets[first + bin] = static_cast<int32_t>(k);
+  }
   for (int64_t bin = last - 1; bin >= first; --bin)
     offsets[bin] = next = std::min(next, offsets[bin]);
 }
@@ -43,10 +50,19 @@ template <typename Id>
 void FindOffsets(const Threads& threads, const Id* ids, int64_t count, int64_t bins,
                  int32_t* offsets) {
   const int64_t bytes_per_bin = sizeof(int32_t) + std::min<int64_t>(count / bins, 64) * sizeof(Id);
-  threads.ForRanges(bins, bytes_per_bin, [&](int64_t first, int64_t last) {
-    const auto start = [&](int64_t bin) { return std::lower_bound(ids, ids + count, bin) - ids; };
-    FindOffsets(ids, start(first), start(last), first, last, offsets);
+  const int workers = threads.WorkersFor(SaturatingMul(bins, bytes_per_bin));
+  const int64_t chunks = std::min(bins, ChunksFor(workers));
+  threads.ForChunks(workers, chunks, [&](int64_t chunk) {
+    const auto [first, last] = Part(bins, chunks, chunk);
+    const int64_t begin = std::lower_bound(ids, ids + count, first) - ids;
+    const int64_t end = std::lower_bound(ids + begin, ids + count, last) - ids;
+    FindOffsets(ids, begin, end, first, last, offsets);
   });
+  // Two chunks disagree about where they meet only if the ids changed between their searches.
+  for (int64_t chunk = 1; chunk < chunks; ++chunk) {
+    const int64_t first = PartStart(bins, chunks, chunk);
+    if (offsets[first] < offsets[first - 1]) std::fill_n(offsets, bins, 0);
+  }
 }
 
 // ---- Unsorted ids -------------------------------------------------------------------------------
@@ -177,27 +193,25 @@ class BucketSort {
   int64_t buckets_;
 };
 
-// ---- Ids that are few beside their bound --------------------------------------------------------
+}  // namespace
 
-// Returns the number of groups. `sorted_order` is null, or already sorts the ids.
+// For ids that are few beside their bound. Returns the number of groups. `sorted_order` is null, or
+// is a plan's and already sorts the ids. Key is as wide as the ids are once they are owned.
 template <typename Key>
-int64_t SortIntoRuns(const Threads& threads, Arena& arena, const Indices& ids,
-                     const int32_t* sorted_order, int32_t* offsets, int32_t* order,
-                     int64_t* destinations) {
-  const Arena::Scope scope(arena);
-  auto* sorted = arena.Take<Key>(ids.size);
-  const auto* keys = static_cast<const Key*>(ids.values.data);
-  RadixSort(threads, arena, keys, sorted_order, ids.size, sorted, order);
-  const int64_t runs = FindRuns(threads, arena, sorted, ids.size, offsets);
-  threads.ForRanges(runs, 16, [&](int64_t begin, int64_t end) {
+int64_t Executor::SortIntoRuns(const Indices& ids, const int32_t* sorted_order, int32_t* offsets,
+                               int32_t* order, int64_t* destinations) {
+  const Arena::Scope scope(arena_);
+  auto* sorted = arena_.Take<Key>(ids.size);
+  const auto* keys = static_cast<const Key*>(Own(ids, sorted).values.data);
+  RadixSort(threads_, arena_, keys, sorted_order, ids.size, sorted, order);
+  const int64_t runs = FindRuns(threads_, arena_, sorted, ids.size, offsets);
+  threads_.ForRanges(runs, 16, [&](int64_t begin, int64_t end) {
     for (int64_t run = begin; run < end; ++run) {
       destinations[run] = static_cast<int64_t>(sorted[offsets[run]]);
     }
   });
   return runs > 0 && destinations[runs - 1] == ids.bound ? runs - 1 : runs;
 }
-
-}  // namespace
 
 SparseGroups Executor::GroupSparsely(const Indices& ids, const Groups* planned) {
   // Up to here, stepping over empty groups takes less time than a radix sort.
@@ -211,8 +225,8 @@ SparseGroups Executor::GroupSparsely(const Indices& ids, const Groups* planned) 
   if (dense && !arena_.dry()) return {GroupInto(ids, offsets, order), {}};
   auto* destinations = arena_.Take<int64_t>(ids.size);
   const auto sort = [&](auto key) {
-    return SortIntoRuns<decltype(key)>(threads_, arena_, ids, planned ? planned->order : nullptr,
-                                       offsets, order, destinations);
+    return SortIntoRuns<decltype(key)>(ids, planned ? planned->order : nullptr, offsets, order,
+                                       destinations);
   };
   if (arena_.dry()) {
     // A smaller call may go any of the ways.
@@ -220,7 +234,8 @@ SparseGroups Executor::GroupSparsely(const Indices& ids, const Groups* planned) 
     sort(uint64_t{});
     return {GroupInto({{}, ids.size, most_groups}, offsets, order), {destinations, true}};
   }
-  const int64_t groups = ids.values.wide ? sort(uint64_t{}) : sort(uint32_t{});
+  const bool wide = ids.borrowed ? ResolvedSize(ids.last()) == sizeof(int64_t) : ids.values.wide;
+  const int64_t groups = wide ? sort(uint64_t{}) : sort(uint32_t{});
   return {{{offsets, false}, ids.sorted ? nullptr : order, groups, ids.size}, {destinations, true}};
 }
 
@@ -233,21 +248,33 @@ Groups Executor::GroupInto(const Indices& ids, int32_t* offsets, int32_t* order)
   const int64_t bins = ids.bound + 1;
   const Groups groups = {{offsets, false}, ids.sorted ? nullptr : order, ids.bound, ids.size};
 
+  if (ids.sorted) {
+    if (arena_.dry()) return groups;
+    ids.values.Visit([&](const auto* id) { FindOffsets(threads_, id, ids.size, bins, offsets); });
+    return groups;
+  }
+
+  // Both sorts count the ids in one pass and place them in another, so they need a copy.
+  const Arena::Scope scope(arena_);
   // Up to here one pass stays in L2, and ends sooner than threads could share two.
   constexpr int64_t kOnePassLimit = 1 << 15;
-  if (!ids.sorted && ids.size + bins > kOnePassLimit) {
-    const Arena::Scope scope(arena_);
+  if (ids.size + bins > kOnePassLimit) {
     BucketSort sort(threads_, arena_, ids.size, bins);
-    if (!arena_.dry()) ids.values.Visit([&](const auto* id) { sort.Run(id, offsets, order); });
-  } else if (!arena_.dry()) {
-    ids.values.Visit([&](const auto* id) {
-      if (ids.sorted) return FindOffsets(threads_, id, ids.size, bins, offsets);
-      const auto item = [id](int64_t k) {
-        return Keyed{static_cast<uint32_t>(id[k]), static_cast<int32_t>(k)};
-      };
-      CountingSort(id, item, 0, ids.size, bins, offsets, order);
-    });
+    // The sort has read the ids for the last time before it writes the order.
+    void* copy = order;
+    if (ResolvedSize(ids.bound) > int64_t{sizeof(*order)}) copy = arena_.Take<int64_t>(ids.size);
+    if (arena_.dry()) return groups;
+    Own(ids, copy).values.Visit([&](const auto* id) { sort.Run(id, offsets, order); });
+    return groups;
   }
+  auto* copy = arena_.Take<int32_t>(ids.size);
+  if (arena_.dry()) return groups;
+  Own(ids, copy).values.Visit([&](const auto* id) {
+    const auto item = [id](int64_t k) {
+      return Keyed{static_cast<uint32_t>(id[k]), static_cast<int32_t>(k)};
+    };
+    CountingSort(id, item, 0, ids.size, bins, offsets, order);
+  });
   return groups;
 }
 

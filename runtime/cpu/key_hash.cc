@@ -30,7 +30,8 @@ class SharedTable {
       slot += self.At(slot + 1).load(std::memory_order_relaxed) == key ? 1 : 0;
       while (!self.Claim(slot, key)) {
         if (--patience < 0) return false;
-        if (++slot == self.open_) slot = 0;
+        // A key that changed since its home was found may start at the slots of the key 0.
+        if (++slot >= self.open_) slot = 0;
       }
       slots[i] = static_cast<int32_t>(slot);
     }

@@ -4,6 +4,7 @@
 
 #include "runtime/cpu/read_ahead.h"
 #include "runtime/cpu/scatter_worker.h"
+#include "templates/cpu/read_once.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -42,7 +43,9 @@ LastUpdates::LastUpdates(const ScatterStep& step, const Threads& threads, int st
     std::fill_n(last, pitch_, -1);
     step.slots.values.Visit([&](const auto* slots) {
       ForEachAhead(slots, Part(step.slots.size, stretches, stretch),
-                   [=](int64_t entry) { last[slots[entry]] = static_cast<int32_t>(entry); });
+                   [=, bound = step.slots.bound](int64_t entry) {
+                     last[ReadBounded(slots + entry, bound)] = static_cast<int32_t>(entry);
+                   });
     });
   });
 }

@@ -190,11 +190,11 @@ bool Executor::UseInPlace(const LinearIndex& linear, Indices* numbers) const {
   }
   const ScanResult scan = Scan(Flatten(linear));
   if (scan.min < 0 || scan.max >= linear.extents[0]) return false;
-  *numbers = {{linear.index->data, HasWideValues(linear)},
-              linear.size,
-              linear.extents[0],
-              false,
-              scan.sorted};
+  *numbers = {.values = {linear.index->data, HasWideValues(linear)},
+              .size = linear.size,
+              .bound = linear.extents[0],
+              .sorted = scan.sorted,
+              .borrowed = true};
   return true;
 }
 

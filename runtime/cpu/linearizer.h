@@ -22,8 +22,8 @@ class Linearizer {
 
   bool wide() const { return wide_; }
 
-  // Writes the numbers of up to kBlock entries, which are garbage if the policy refuses one of
-  // them. Returns whether any coordinate was out of range once wrapped.
+  // Writes the numbers of up to kBlock entries, in which a coordinate that the policy refuses
+  // counts as 0. Returns whether any coordinate was out of range once wrapped.
   bool Fill(int64_t first, int64_t count, void* numbers) const;
 
   // Its two halves, for entries that have a coordinate, and whose bases repeat from block to block.

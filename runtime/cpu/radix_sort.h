@@ -12,7 +12,9 @@
 namespace skatter::internal::cpu {
 
 // Sorts fewer than 2^31 keys stably, so that sorted[i] is keys[positions[i]]. Key is uint32_t or
-// uint64_t. Bits that do not tell keys apart cost nothing, and keys in order are only copied.
+// uint64_t. Bits that do not tell keys apart cost nothing, and keys in order are only copied. The
+// keys are read several times, so they must not be in memory that the library's caller could
+// change.
 //
 // Equal keys stay as they are in `order`, a permutation, or in input order if that is null. So keys
 // of several words are sorted by a call for each, from the least significant up. `positions` may be

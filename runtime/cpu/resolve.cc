@@ -1,11 +1,14 @@
-// Checks indices and offsets. One vector scan clears good input, which is then used where it lies.
-// Only input that has to be rewritten or refused is visited value by value.
+// Checks indices and offsets. One vector scan clears a good index, which is then borrowed where it
+// lies. Offsets are copied and the copy is checked, since every step relies on their order. Only
+// input that has to be rewritten or refused is visited value by value.
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <utility>
 
 #include "runtime/cpu/executor.h"
+#include "templates/cpu/read_once.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -14,32 +17,40 @@ bool IsWide(const Tensor& index) { return index.dtype == DType::kInt64; }
 
 bool IsAdjacent(const Tensor& index) { return index.strides[0] == SizeOf(index.dtype); }
 
-int64_t ValueAt(const Tensor& index, int64_t position) {
-  return Integers{index.data + position * index.strides[0], IsWide(index)}[0];
-}
-
-// The first position for which is_bad(position, value) holds. There must be one, unless another
-// thread is writing to the index; the search then ends at the last.
+// Returns the first error of check(position, value, the value before or INT64_MIN). A scan has seen
+// a fault, so if there is none now, the index has changed.
 template <typename F>
-int64_t FirstBad(const Tensor& index, F is_bad) {
-  int64_t position = 0;
-  while (position + 1 < index.size && !is_bad(position, ValueAt(index, position))) ++position;
-  return position;
+Status FirstFault(const Tensor& index, F check) {
+  int64_t previous = INT64_MIN;
+  for (int64_t position = 0; position < index.size; ++position) {
+    const int64_t value = Integers{index.data + position * index.strides[0], IsWide(index)}[0];
+    SKATTER_TRY(check(position, value, std::exchange(previous, value)));
+  }
+  return ChangedDuringCall(index.name);
 }
 
-bool Descends(const Tensor& index, int64_t position) {
-  return position > 0 && ValueAt(index, position) < ValueAt(index, position - 1);
+// A tensor like `index`, whose values lie side by side in `storage` and go up to `last`.
+Tensor CopyIn(void* storage, const Tensor& index, int64_t last) {
+  Tensor copy = index;
+  copy.data = static_cast<std::byte*>(storage);
+  copy.strides[0] = ResolvedSize(last);
+  copy.dtype = IndexType(copy.strides[0] == sizeof(int64_t));
+  return copy;
 }
 
-// Writes f(value) for each value of `index`.
-template <typename To, typename F>
-void Transform(const Threads& threads, const Tensor& index, To* to, F f) {
-  threads.ForRanges(index.size, 16, [&](int64_t begin, int64_t end) {
-    const int64_t step = index.strides[0] / SizeOf(index.dtype);
-    Integers{index.data, IsWide(index)}.Visit([=](const auto* from) {
-      for (int64_t i = begin; i < end; ++i) to[i] = static_cast<To>(f(from[i * step]));
+// Writes f(value) to `copy` for each value of `index`.
+template <typename F>
+void Transform(const Threads& threads, const Tensor& index, const Tensor& copy, F f) {
+  const auto write = [&]<typename To>(To* to) {
+    threads.ForRanges(index.size, 16, [&](int64_t begin, int64_t end) {
+      const int64_t step = index.strides[0] / SizeOf(index.dtype);
+      Integers{index.data, IsWide(index)}.Visit([=](const auto* from) {
+        for (int64_t i = begin; i < end; ++i) to[i] = static_cast<To>(f(ReadOnce(from + i * step)));
+      });
     });
-  });
+  };
+  IsWide(copy) ? write(reinterpret_cast<int64_t*>(copy.data))
+               : write(reinterpret_cast<int32_t*>(copy.data));
 }
 
 // What can be known of the resolved index without reading it.
@@ -90,19 +101,21 @@ Status Executor::Check(const Tensor& index, int64_t bound, IndexPolicy policy,
   const bool has_remedy =
       policy.may_drop() || (policy.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP && bound > 0);
   if (!has_remedy && (scan->min < lowest || scan->max >= bound)) {
-    const int64_t bad =
-        FirstBad(index, [&](int64_t, int64_t value) { return value < lowest || value >= bound; });
-    return IndexOutOfRange(index.name, {&bad, 1}, ValueAt(index, bad), bound, policy.wrap_negative);
+    return FirstFault(index, [&](int64_t position, int64_t value, int64_t /*previous*/) {
+      if (value >= lowest && value < bound) return Status();
+      return IndexOutOfRange(index.name, {&position, 1}, value, bound, policy.wrap_negative);
+    });
   }
   if (policy.promised_sorted && !scan->sorted) {
-    const int64_t bad = FirstBad(index, [&](int64_t i, int64_t) { return Descends(index, i); });
-    return NotSorted(index.name, bad, ValueAt(index, bad), ValueAt(index, bad - 1));
+    return FirstFault(index, [&](int64_t position, int64_t value, int64_t previous) {
+      return value < previous ? NotSorted(index.name, position, value, previous) : Status();
+    });
   }
   return {};
 }
 
-Indices Executor::Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy,
-                          void* storage) const {
+Status Executor::Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
+                         Indices* resolved) const {
   const int64_t wrap = policy.wrap_negative ? bound : 0;
   const int64_t below = policy.may_drop() ? bound : 0;
   const int64_t above = policy.may_drop() ? bound : bound - 1;
@@ -111,19 +124,35 @@ Indices Executor::Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy
     return value < 0 ? below : std::min(value, above);
   };
 
-  Tensor rewritten = index;
-  rewritten.data = static_cast<std::byte*>(storage);
-  rewritten.strides[0] = ResolvedSize(bound);
-  if (ResolvedSize(bound) == sizeof(int32_t)) {
-    rewritten.dtype = DType::kInt32;
-    Transform(threads_, index, static_cast<int32_t*>(storage), apply);
-  } else {
-    rewritten.dtype = DType::kInt64;
-    Transform(threads_, index, static_cast<int64_t*>(storage), apply);
-  }
+  const Tensor rewritten = CopyIn(storage, index, bound);
+  Transform(threads_, index, rewritten, apply);
   // Sorted ids with padding at their end come out sorted, whatever the padding was.
   const ScanResult scan = Scan(rewritten);
-  return {{storage, IsWide(rewritten)}, index.size, bound, scan.max == bound, scan.sorted};
+  *resolved = {{storage, IsWide(rewritten)}, index.size, bound, scan.max == bound, scan.sorted};
+  // The workspace has no room to sort ids that were promised to be sorted.
+  return policy.stays_sorted() && !scan.sorted ? ChangedDuringCall(index.name) : Status();
+}
+
+bool Executor::CopyInRange(Integers values, int64_t count, int64_t last, void* copy) const {
+  const ScanKernel& kernel = ScanOf(values);
+  std::atomic<bool> in_range = true;
+  threads_.ForRanges(count, SizeOf(values.dtype()), [&](int64_t begin, int64_t end) {
+    const auto run = [&]<typename To>(bool (*copier)(const void*, int64_t, int64_t, To*)) {
+      return copier(values.At(begin), end - begin, last, static_cast<To*>(copy) + begin);
+    };
+    if (!(ResolvedSize(last) == sizeof(int32_t) ? run(kernel.copy32) : run(kernel.copy64))) {
+      in_range.store(false, std::memory_order_relaxed);
+    }
+  });
+  return in_range;
+}
+
+Indices Executor::Own(Indices index, void* storage) const {
+  if (!index.borrowed) return index;
+  CopyInRange(index.values, index.size, index.last(), storage);
+  index.values = {storage, ResolvedSize(index.last()) == sizeof(int64_t)};
+  index.borrowed = false;
+  return index;
 }
 
 Status Executor::Resolve(const Tensor& index, int64_t bound, IndexPolicy policy,
@@ -136,11 +165,14 @@ Status Executor::Resolve(const Tensor& index, int64_t bound, IndexPolicy policy,
   ScanResult scan;
   SKATTER_TRY(Check(index, bound, policy, &scan));
   if (IsAdjacent(index) && scan.min >= 0 && scan.max < bound) {
-    *resolved = {{index.data, IsWide(index)}, index.size, bound, false, scan.sorted};
-  } else {
-    *resolved = Rewrite(index, bound, policy, storage);
+    *resolved = {.values = {index.data, IsWide(index)},
+                 .size = index.size,
+                 .bound = bound,
+                 .sorted = scan.sorted,
+                 .borrowed = true};
+    return {};
   }
-  return {};
+  return Rewrite(index, bound, policy, storage, resolved);
 }
 
 Status Executor::ResolveInto(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
@@ -149,29 +181,26 @@ Status Executor::ResolveInto(const Tensor& index, int64_t bound, IndexPolicy pol
   if (arena_.dry()) return {};
   ScanResult scan;
   SKATTER_TRY(Check(index, bound, policy, &scan));
-  *resolved = Rewrite(index, bound, policy, storage);
-  return {};
+  return Rewrite(index, bound, policy, storage, resolved);
 }
 
 Status Executor::ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups) {
-  auto* adjacent = arena_.Take<int64_t>(IsAdjacent(offsets) ? 0 : offsets.size);
-  *groups = {{offsets.data, IsWide(offsets)}, nullptr, offsets.size - 1, entries};
+  const Tensor copy = CopyIn(arena_.Take(offsets.size * ResolvedSize(entries)), offsets, entries);
+  *groups = {{copy.data, IsWide(copy)}, nullptr, offsets.size - 1, entries};
   if (arena_.dry()) return {};
 
-  if (const ScanResult scan = Scan(offsets); !scan.sorted || scan.min < 0 || scan.max > entries) {
-    const auto outside = [&](int64_t value) { return value < 0 || value > entries; };
-    const int64_t bad = FirstBad(
-        offsets, [&](int64_t i, int64_t value) { return outside(value) || Descends(offsets, i); });
-    const int64_t value = ValueAt(offsets, bad);
-    return Descends(offsets, bad) && !outside(value)
-               ? OffsetsDecrease(offsets.name, bad, value, ValueAt(offsets, bad - 1))
-               : OffsetOutOfRange(offsets.name, bad, value, entries);
+  const auto in_range = [=](int64_t value) { return value >= 0 && value <= entries; };
+  bool copied = true;
+  if (IsAdjacent(offsets)) {
+    copied = CopyInRange({offsets.data, IsWide(offsets)}, offsets.size, entries, copy.data);
+  } else {
+    Transform(threads_, offsets, copy, [=](int64_t value) { return in_range(value) ? value : -1; });
   }
-  if (!IsAdjacent(offsets)) {
-    Transform(threads_, offsets, adjacent, [](int64_t value) { return value; });
-    groups->offsets = {adjacent, true};
-  }
-  return {};
+  if (const ScanResult scan = Scan(copy); copied && scan.sorted && scan.min >= 0) return {};
+  return FirstFault(offsets, [&](int64_t position, int64_t value, int64_t previous) {
+    if (!in_range(value)) return OffsetOutOfRange(offsets.name, position, value, entries);
+    return value < previous ? OffsetsDecrease(offsets.name, position, value, previous) : Status();
+  });
 }
 
 }  // namespace skatter::internal::cpu

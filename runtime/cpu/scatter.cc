@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "runtime/cpu/bounded.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/last_updates.h"
 #include "runtime/cpu/path.h"
@@ -86,7 +87,8 @@ struct Shares {
 
 // Whether the index is sorted, with about this many entries or more for each slot.
 bool HasRuns(const Indices& slots, int64_t shortest) {
-  return slots.sorted && slots.size / shortest > slots.values[slots.size - 1] - slots.values[0];
+  const Bounded values(slots);
+  return slots.sorted && slots.size / shortest > values[slots.size - 1] - values[0];
 }
 
 bool GroupingIsFaster(const ScatterStep& step, const Strips& layout, const Shares& shares,
@@ -137,7 +139,7 @@ int64_t FindZero(const ScatterStep& step, const ScatterRows& updates, int64_t wi
       const int64_t offset = updates.columns ? updates.columns[column] : column * sizeof(T);
       found |= *reinterpret_cast<const T*>(values + offset) == 0;
     }
-    if (found && step.slots.values[entry] != step.slots.bound) return entry;
+    if (found && Bounded(step.slots)[entry] != step.slots.bound) return entry;
   }
   return INT64_MAX;
 }
@@ -285,8 +287,7 @@ void Executor::ApplyToGroups(const ScatterStep& step, const Groups& groups,
       std::iota(rows, rows + count, positions.begin);
     }
     if (groups.order != nullptr) LookUp({groups.order, false}, rows, count);
-    std::copy_n(rows, count, slots);
-    LookUp(step.slots.values, slots, count);
+    Bounded(step.slots).LookUp(rows, count, slots);
     ApplyList(step, layout, {0, layout.size()}, kernel, {slots, rows, count});
   });
 }

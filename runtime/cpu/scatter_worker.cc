@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "runtime/cpu/bounded.h"
 #include "templates/cpu/fold/interface.h"
 
 namespace skatter::internal::cpu {
@@ -98,7 +99,7 @@ void ScatterWorker::Run(Range slots, int64_t ranges, Range strips) {
         Apply(kernels_.updates, updates, {SkipOverwritten(count), count});
       }
     } else if (takes_scalars_ && (step_.slots.sorted || (ranges == 1 && !step_.slots.may_drop))) {
-      ApplyScalars(updates, entries, counting);
+      ApplyScalars(updates, entries, slots, counting);
     } else {
       SiftAndApply(updates, entries, slots, batch, counting);
     }
@@ -120,15 +121,17 @@ void ScatterWorker::SiftAndApply(const ScatterRows& updates, Range entries, Rang
 }
 
 // With nothing to sift out, making the tables would take longer than the updates do.
-void ScatterWorker::ApplyScalars(const ScatterRows& updates, Range entries, bool counting) {
-  const Integers slots = step_.slots.values;
+void ScatterWorker::ApplyScalars(const ScatterRows& updates, Range entries, Range slots,
+                                 bool counting) {
+  const Integers index = step_.slots.values;
   const auto run = [&](int64_t begin, int64_t end, uint8_t* counts) {
-    return kernels_.updates.run_scalars({table_.data, table_.stride, updates.data, updates.stride,
-                                         slots.data, slots.wide, begin, end, counts});
+    return kernels_.updates.run_scalars({table_.data, table_.stride, slots.begin, slots.size(),
+                                         updates.data, updates.stride, index.data, index.wide,
+                                         begin, end, counts});
   };
   for (int64_t entry = entries.begin;
        (entry = run(entry, entries.end, counting ? marks_ : nullptr)) < entries.end; ++entry) {
-    Spill(slots[entry]);
+    Spill(std::max(Bounded(index, slots.end - 1)[entry], slots.begin));
     run(entry, entry + 1, nullptr);
   }
 }
@@ -139,10 +142,8 @@ Range ScatterWorker::EntriesToSift(Range slots) const {
   const int64_t size = step_.slots.size;
   if (!step_.slots.sorted) return {0, size};
   return step_.slots.values.Visit([&](const auto* values) {
-    const auto start = [&](int64_t slot) {
-      return std::lower_bound(values, values + size, slot) - values;
-    };
-    return Range{start(slots.begin), start(slots.end)};
+    const auto* first = std::lower_bound(values, values + size, slots.begin);
+    return Range{first - values, std::lower_bound(first, values + size, slots.end) - values};
   });
 }
 

@@ -78,7 +78,7 @@ class ScatterWorker {
  private:
   void SiftAndApply(const ScatterRows& updates, Range entries, Range slots, int64_t batch,
                     bool counting);
-  void ApplyScalars(const ScatterRows& updates, Range entries, bool counting);
+  void ApplyScalars(const ScatterRows& updates, Range entries, Range slots, bool counting);
 
   Range EntriesToSift(Range slots) const;
   bool MayFillABlock(Range entries) const;

@@ -12,7 +12,7 @@
 namespace skatter::internal::cpu {
 
 // Writes each i in `range` for which wanted(i) holds, in order, and returns how many there are.
-// With a dry arena that is 0. `wanted` reads array[i].
+// With a dry arena that is 0. `wanted` reads array[i], and must answer alike each time.
 template <typename T, typename Wanted>
 int64_t Select(const Threads& threads, Arena& arena, const T* array, Range range, Wanted wanted,
                int32_t* selected) {

@@ -198,7 +198,8 @@ class Worker {
     positions_ = positions;
     runs_ = runs;
     if (groups_.order != nullptr) {
-      job_.order.widen(groups_.order + positions.begin, positions.size(), scratch_.entries);
+      job_.order.copy64(groups_.order + positions.begin, positions.size(), kMaxEntries,
+                        scratch_.entries);
     }
   }
 

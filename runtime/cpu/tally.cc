@@ -220,6 +220,7 @@ std::optional<Status> Executor::Tally(const TallyStep& step) {
   TallyPlan plan = {.step = step,
                     .shape = shape,
                     .kernel = *kernel,
+                    .scan = *Find<ScanKernel>(Op::kScan, slots.index->dtype),
                     .narrow_sieve = *Find<SieveKernel>(Op::kSieve, DType::kInt32),
                     .wide_sieve = *Find<SieveKernel>(Op::kSieve, DType::kInt64),
                     .isa = isa_,

@@ -162,7 +162,6 @@ void TallyRounds::Add(int64_t bucket, TallyTable& table) const {
     list(next.slots, next.count * int64_t{sizeof(int32_t)});
     list(next.rows, next.count * layout_.row_bytes);
     plan_.kernel.add(table, {.slots = current.slots,
-                             .slots_are_wide = false,
                              .places = table.width > 1 ? places_ : nullptr,
                              .count = current.count,
                              .updates = current.rows,

@@ -181,9 +181,9 @@ Tensor TallyWorker::TablePart(const TallyJob& job, Range range) const {
 
 bool TallyWorker::AddColumns(const TallyJob& job, TallyTable& table) const {
   const TallyAxis& axis = shape_.entries();
-  return plan_.by_columns->add(table, {index_.data, axis.index, index_.dtype == DType::kInt64,
-                                       step_.updates.data + job.origin.updates, axis.updates,
-                                       axis.extent, job.columns, plan_.checks});
+  return plan_.by_columns->add(
+      table, {index_.data, axis.index, index_.dtype == DType::kInt64,
+              step_.updates.data + job.origin.updates, axis.updates, axis.extent, job.columns});
 }
 
 // Scalars of 4 bytes go through the sieve themselves, in place of their places.
@@ -200,29 +200,32 @@ bool TallyWorker::AddAll(const TallyJob& job, Range entries, Range slots, const 
   const Indices* planned = linear_.planned;
   const bool may_drop = planned != nullptr ? planned->may_drop : linear_.policy.may_drop();
   const bool sifts = may_drop || slots.size() < linear_.bound;
-  const bool is_wide = plan_.index_has_slots && index_.dtype == DType::kInt64;
   const bool needs_places = NeedsPlaces(sifts);
   const bool is_stream = is_adjacent_ && job.batches == 1 && linear_.is_adjacent();
 
   for (int64_t first = entries.begin; first < entries.end; first += shape_.block()) {
     const int64_t end = std::min(first + shape_.block(), entries.end);
     TallyArgs args = {.slots = scratch_.slots,
-                      .slots_are_wide = is_wide,
                       .places = needs_places ? scratch_.places : nullptr,
                       .count = (end - first) * per_entry,
                       .updates = updates + first * axis.updates};
     const std::byte* index = index_.data + first * axis.index;
-    if (plan_.index_has_slots) {
-      args.slots = index;
-    } else if (linearizer.FillFrom(scratch_.bases, first * per_entry, args.count, scratch_.slots) &&
-               plan_.checks) {
-      return false;
+    Integers found = {index, index_.dtype == DType::kInt64};
+    bool in_range = true;
+    if (!plan_.index_has_slots) {
+      in_range =
+          !linearizer.FillFrom(scratch_.bases, first * per_entry, args.count, scratch_.slots);
+      found = {scratch_.slots, false};
     }
-    if (sifts || (is_wide && needs_places)) {
-      if (!Sift(slots, args) && plan_.checks) return false;
-    } else {
-      args.checks = plan_.checks && plan_.index_has_slots;
+    // The kernel trusts its slots, so it reads the caller's index only through a bounded copy.
+    if (sifts) {
+      in_range &= Sift(found, slots, args);
+    } else if (plan_.index_has_slots && planned != nullptr) {
+      args.slots = static_cast<const int32_t*>(found.data);
+    } else if (plan_.index_has_slots) {
+      in_range = plan_.scan.copy32(index, args.count, linear_.bound - 1, scratch_.slots);
     }
+    if (!in_range && plan_.checks) return false;
 
     if (!is_stream) {
       args.upcoming = scratch_.upcoming;
@@ -237,23 +240,22 @@ bool TallyWorker::AddAll(const TallyJob& job, Range entries, Range slots, const 
       args.streams[1] = stream(updates, step_.updates.dtype);
       args.pace = Quotient((end - first) * per_entry + args.count / 2, args.count + 1);
     }
-    if (!plan_.kernel.add(table, args)) return false;
+    plan_.kernel.add(table, args);
   }
   return true;
 }
 
 // Keeps the updates of these slots, which then count from 0, and are 32 bits wide. Returns whether
 // all the others are some range's too.
-bool TallyWorker::Sift(Range slots, TallyArgs& args) const {
-  const SieveKernel& sieve = args.slots_are_wide ? plan_.wide_sieve : plan_.narrow_sieve;
+bool TallyWorker::Sift(Integers found, Range slots, TallyArgs& args) const {
+  const SieveKernel& sieve = found.wide ? plan_.wide_sieve : plan_.narrow_sieve;
   const void* labels =
       args.places != nullptr ? static_cast<const void*>(args.places) : args.updates;
   const Picked picked =
-      sieve.pick({args.slots, labels, args.count, static_cast<int32_t>(slots.begin),
+      sieve.pick({found.data, labels, args.count, static_cast<int32_t>(slots.begin),
                   static_cast<int32_t>(slots.end), scratch_.kept_slots, scratch_.kept_labels});
   args.count = picked.count;
   args.slots = scratch_.kept_slots;
-  args.slots_are_wide = false;
   if (args.places != nullptr) {
     args.places = scratch_.kept_labels;
   } else {

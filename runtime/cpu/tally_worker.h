@@ -33,6 +33,7 @@ struct TallyPlan {
   const TallyStep& step;
   const TallyShape& shape;
   const TallyKernel& kernel;
+  const ScanKernel& scan;  // For the index's dtype.
   const SieveKernel& narrow_sieve;
   const SieveKernel& wide_sieve;
   Isa isa;
@@ -89,7 +90,7 @@ class TallyWorker {
   bool AddColumns(const TallyJob& job, TallyTable& table) const;
   bool AddAll(const TallyJob& job, Range entries, Range slots, const TallyJob* next,
               TallyTable& table);
-  bool Sift(Range slots, TallyArgs& args) const;
+  bool Sift(Integers found, Range slots, TallyArgs& args) const;
   int64_t ListUpcoming(const TallyJob& job, int64_t first);
 
   const TallyPlan& plan_;

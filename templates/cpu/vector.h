@@ -158,6 +158,14 @@ HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
   }
 }
 
+// The same for an index that another thread may be changing, as ReadOnce() is for one value.
+template <class D, typename T>
+HWY_INLINE hn::Vec<D> LoadOnce(D d, const T* from) {
+  auto values = LoadWidened(d, from);
+  asm("" : "+v"(values.raw));
+  return values;
+}
+
 // Stores lanes as T. Floats round to nearest even, or towards zero if T is an integer that holds
 // them. Integers wrap.
 template <class V, typename T>

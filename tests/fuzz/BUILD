@@ -30,26 +30,36 @@ cc_library(
     name = "engine",
     srcs = ["feedback.cc"],
     linkopts = ["-Wl,--wrap=__sanitizer_cov_trace_pc"],
-    deps = ["@skatter_tools//:libfuzzer"],
+    deps = [
+        "//tests/support:checkpoint",
+        "@skatter_tools//:libfuzzer",
+    ],
     alwayslink = True,
 )
 
 # ./bazelw run --config=fuzz //tests/fuzz:abi -- CORPUS_FOLDER -max_total_time=1800
-cc_binary(
-    name = "abi",
-    srcs = ["abi_fuzzer.cc"],
-    args = [
-        "-max_len=400",
-        "-len_control=0",
-        "-entropic_scale_per_exec_time=1",
-        "-timeout=60",
-    ],
-    copts = ["-O0"],
-    deps = [
-        ":engine",
-        ":operations",
-    ],
-)
+[
+    cc_binary(
+        name = name,
+        srcs = ["abi_fuzzer.cc"],
+        args = [
+            "-max_len=400",
+            "-len_control=0",
+            "-entropic_scale_per_exec_time=1",
+            "-timeout=60",
+        ],
+        copts = ["-O0"],
+        local_defines = ["SKATTER_FUZZ_MODE=" + mode],
+        deps = [
+            ":engine",
+            ":operations",
+        ],
+    )
+    for name, mode in {
+        "abi": "kSpoilArguments",
+        "changing_index": "kChangeIndex",
+    }.items()
+]
 
 cc_binary(
     name = "matrix_market",

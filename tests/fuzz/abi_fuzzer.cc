@@ -6,7 +6,8 @@
 #include "tests/fuzz/operations.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* bytes, size_t size) {
-  skatter::test::fuzz::AnyOperation({bytes, size});
+  using namespace skatter::test::fuzz;
+  AnyOperation({bytes, size}, Mode::SKATTER_FUZZ_MODE);
   if (testing::Test::HasFailure()) std::abort();
   return 0;
 }

@@ -22,10 +22,18 @@ struct IndexRules {
   bool sorted = false;
 };
 
+// What happens to a call once it has been accepted.
+enum class Mode : uint8_t {
+  kSpoilArguments,  // It is held to the reference, and repeated with its arguments spoilt.
+  kChangeIndex,     // It is repeated while its index changes.
+};
+
 class Draw {
  public:
-  explicit Draw(std::span<const uint8_t> bytes) : bytes_(bytes), random_(Below(256)) {}
+  Draw(std::span<const uint8_t> bytes, Mode mode)
+      : bytes_(bytes), mode_(mode), random_(Below(256)) {}
 
+  Mode mode() const { return mode_; }
   Random& random() { return random_; }
   bool strayed() const { return strayed_; }
 
@@ -72,6 +80,7 @@ class Draw {
   Array IndexOf(const std::vector<int64_t>& values, const Dims& shape, bool may_broadcast);
 
   std::span<const uint8_t> bytes_;
+  Mode mode_;
   Random random_;
   bool strayed_ = false;
   // Axes and shapes then stay right: along another axis, it could ask for too large a result.

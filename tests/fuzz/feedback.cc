@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <iterator>
 
+#include "tests/support/checkpoint.h"
+
 namespace {
 
 [[gnu::section("__libfuzzer_extra_counters"), gnu::used]] uint8_t counters[1 << 16];
@@ -19,4 +21,5 @@ extern "C" void OnBlock() {
   uint8_t& counter = counters[(block ^ previous) % std::size(counters)];
   counter += counter != UINT8_MAX ? 1 : 0;
   previous = block >> 1;
+  skatter::test::Checkpoint();
 }

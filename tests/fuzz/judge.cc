@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "tests/support/changes.h"
 #include "tests/support/compare.h"
 #include "tests/support/effort.h"
 
@@ -15,10 +16,6 @@ namespace {
 
 // Contents of the outputs, in row-major order.
 using Results = std::vector<Array>;
-
-void InReverse(void* /*pool*/, int32_t count, skatter_task task, void* closure) {
-  while (count-- > 0) task(closure, count);
-}
 
 void ExpectMessage(const skatter_status& status) {
   const size_t length = strnlen(status.message, sizeof(status.message));
@@ -69,6 +66,7 @@ class Trial {
     if (!Passed(draw_, status)) return;
     EXPECT_TRUE(workspace->SlackIsPoisoned());
     EXPECT_NE(context_.workspace, nullptr) << "the query refused what the call accepts";
+    if (draw_.mode() == Mode::kChangeIndex) return ChangeIndex(*workspace);
     results_ = Snapshot();
     EXPECT_TRUE(call_.matches_reference());
 
@@ -131,6 +129,33 @@ class Trial {
   }
   void ExpectRefusalOrTheSame() const {
     ExpectRefusalOr(results_, &context_, call_.options.data());
+  }
+
+  // Any result or error will do, but not an access outside the call's buffers. Integer data changes
+  // too, since it may hold divisors, and so do the keys of unique, whatever their dtype.
+  void ChangeIndex(const GuardedBuffer& workspace) {
+    std::vector<Array> candidates = inputs_;
+    std::erase_if(candidates, [&](const Array& input) {
+      return input.size() == 0 || (inputs_.size() > 1 && !input.dtype().is_integer());
+    });
+    if (candidates.empty()) return;
+    const auto call = [&] {
+      const skatter_status status = call_.invoke(&context_, call_.options.data(), nullptr);
+      if (status.code != SKATTER_OK) ExpectMessage(status);
+    };
+    const int64_t checkpoints = RunWithChanges(candidates[0], {}, call);
+    for (int round = 0; round < 8 && checkpoints > 0; ++round) {
+      const Array input = draw_.Pick(candidates);
+      Schedule schedule;
+      for (int64_t count = draw_.Between(1, 3); count > 0; --count) {
+        const Change change = draw_.OneIn(4) ? Change::kNone : draw_.Pick(kChanges);
+        schedule[draw_.random().Below(checkpoints)] =
+            Changed(input, change, draw_.random().Below(input.size()));
+      }
+      RunWithChanges(input, schedule, call);
+    }
+    for (const Array& output : outputs_) EXPECT_TRUE(output.GapsAreUntouched());
+    EXPECT_TRUE(workspace.SlackIsPoisoned());
   }
 
   // Each of these is either invalid or leaves the meaning as it was.
@@ -294,7 +319,7 @@ class Trial {
   const Results before_;
   Results results_;
   skatter_context context_ = {.struct_size = sizeof(context_),
-                              .parallel_for = InReverse,
+                              .parallel_for = TasksInReverse,
                               .num_threads = effort.thread_counts.front()};
 };
 

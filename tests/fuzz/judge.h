@@ -35,7 +35,7 @@ std::span<const std::byte> BytesOf(const Options& options) {
   return std::as_bytes(std::span(&options, 1));
 }
 
-// Makes the call, and then again with its descriptors, structs or workspace spoilt.
+// Makes the call, and then again as the draw's mode says.
 void Judge(Draw& draw, const Call& call);
 
 // Whether a query or a plan's build passed. If not, it must have had cause, and say so.

@@ -5,8 +5,8 @@
 
 namespace skatter::test::fuzz {
 
-void AnyOperation(std::span<const uint8_t> bytes) {
-  Draw draw(bytes);
+void AnyOperation(std::span<const uint8_t> bytes, Mode mode) {
+  Draw draw(bytes, mode);
   const int64_t isas = static_cast<int64_t>(internal::cpu::BestIsa()) + 1;
   internal::cpu::SetIsaForTesting(static_cast<internal::Isa>(draw.Below(isas)));
   static constexpr int64_t kThreadCounts[] = {1, 2, 3, 7, 40};

@@ -21,7 +21,7 @@ void Transpose(Draw& draw);
 void Unique(Draw& draw);
 
 // Any one of them, on any instruction set and number of threads.
-void AnyOperation(std::span<const uint8_t> bytes);
+void AnyOperation(std::span<const uint8_t> bytes, Mode mode);
 
 }  // namespace skatter::test::fuzz
 

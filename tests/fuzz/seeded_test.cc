@@ -9,15 +9,19 @@
 namespace skatter::test::fuzz {
 namespace {
 
-TEST(Fuzz, SeededCallsMatchTheReferenceOrWriteNothing) {
-  for (int seed = 0; seed < 3000; ++seed) {
+void RunSeeds(int seeds, Mode mode) {
+  for (int seed = 0; seed < seeds; ++seed) {
     Random random(seed);
     std::vector<uint8_t> bytes(300);
     for (uint8_t& byte : bytes) byte = random.Below(256);
-    AnyOperation(bytes);
-    ASSERT_FALSE(HasFailure()) << "seed " << seed;
+    AnyOperation(bytes, mode);
+    ASSERT_FALSE(testing::Test::HasFailure()) << "seed " << seed;
   }
 }
+
+TEST(Fuzz, SeededCallsMatchTheReferenceOrWriteNothing) { RunSeeds(3000, Mode::kSpoilArguments); }
+
+TEST(Fuzz, SeededCallsStayInBoundsWhileTheirIndexChanges) { RunSeeds(2000, Mode::kChangeIndex); }
 
 }  // namespace
 }  // namespace skatter::test::fuzz

@@ -36,6 +36,11 @@ cc_library(
 needs_source(name = "needs.cc")
 
 cc_library(
+    name = "checkpoint",
+    hdrs = ["checkpoint.h"],
+)
+
+cc_library(
     name = "needs_guard",
     srcs = [
         "needs.cc",
@@ -47,6 +52,7 @@ cc_library(
         "-Wl,--wrap=_ZN7skatter8internal10CheckBuiltENS0_7RequestENS0_6DeviceENS0_3IsaE",
     ],
     deps = [
+        ":checkpoint",
         "//runtime:core",
         "@skatter_tools//:gtest_main",
     ],
@@ -66,6 +72,7 @@ cc_library(
     name = "support",
     srcs = [
         "backward_call.cc",
+        "changes.cc",
         "compare.cc",
         "gather_call.cc",
         "plan.cc",
@@ -77,6 +84,7 @@ cc_library(
     ],
     hdrs = [
         "backward_call.h",
+        "changes.h",
         "compare.h",
         "effort.h",
         "gather_call.h",
@@ -91,6 +99,7 @@ cc_library(
     implementation_deps = [":needs_guard"],
     deps = [
         ":array",
+        ":checkpoint",
         ":library",
         "//runtime:core",
         "//tests/reference",

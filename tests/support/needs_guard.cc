@@ -6,6 +6,7 @@
 
 #include "gtest/gtest.h"
 #include "runtime/table.h"
+#include "tests/support/checkpoint.h"
 #include "tests/support/needs.h"
 
 #define FIND_ROW "_ZN7skatter8internal7FindRowERKNS0_3KeyE"
@@ -28,6 +29,7 @@ Status GuardedCheckBuilt(Request request, Device device, Isa isa) {
 }
 
 const Row* GuardedFindRow(const Key& key) {
+  Checkpoint();
   const Row* row = RealFindRow(key);
   if (row == nullptr || !current.has_value()) return row;
   char kernel[80];

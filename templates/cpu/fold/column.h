@@ -150,7 +150,7 @@ HWY_NOINLINE HWY_FLATTEN const Lane* StageColumn(const FoldArgs args) {
       constexpr int64_t kPerLine = kLine / sizeof(int64_t);
       int64_t t = 0;
       for (; t + kPerLine <= count; t += kPerLine) {
-        if (args.fetches_rows) __builtin_prefetch(args.rows + t + 64 * kPerLine);
+        if (args.next_rows != nullptr) __builtin_prefetch(args.next_rows + t);
         CopyElements<kPerLine, sizeof(Value)>([&](int i) { return source(t + i); }, gathered + t);
       }
       for (; t < count; ++t) std::memcpy(gathered + t, source(t), sizeof(Value));

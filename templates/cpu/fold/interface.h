@@ -55,9 +55,9 @@ struct FoldArgs {
   // If not 0, rows[t] is t, and `data` has this many rows.
   int64_t dense_rows;
   Residence residence;  // Of all the rows that terms may name.
-  // Whether `rows` is a part of a long array, which the hardware fetches too late among the misses
-  // of the terms.
-  bool fetches_rows = false;
+  // Null, or the part of a long index that the next call's `rows` will be copied from. The kernel
+  // prefetches it a little at a time, so that the copy does not wait for memory.
+  const int64_t* next_rows = nullptr;
 
   // Null, or a factor for each term.
   const void* weights;

@@ -124,8 +124,8 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   for (int64_t run = 0, begin = args.bounds[0], end = 0; run < args.runs; ++run, begin = end) {
     end = args.bounds[run + 1];
     if (begin == end) continue;
-    if (kHalfBytes < kLine && is_scattered && args.fetches_rows) {
-      const auto* ahead = reinterpret_cast<const std::byte*>(args.rows + begin) + kStreamAhead;
+    if (is_scattered && args.next_rows != nullptr) {
+      const auto* ahead = reinterpret_cast<const std::byte*>(args.next_rows + begin);
       __builtin_prefetch(ahead);
       __builtin_prefetch(ahead + kLine);
     }

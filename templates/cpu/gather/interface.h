@@ -19,8 +19,6 @@ struct GatherAxis {
 inline constexpr GatherAxis kOneStep = {1, 0, 0};
 
 struct GatherArgs {
-  static constexpr int64_t kNoneDropped = -1;
-
   struct Window {
     int64_t begin = 0;
     int64_t end = 0;
@@ -31,7 +29,8 @@ struct GatherArgs {
   const void* slots;         // Adjacent, one for each entry.
   int64_t slots_per_repeat;  // 0 where all repeats have the same slots.
   bool wide;                 // Whether they are int64 rather than int32.
-  int64_t dropped;           // The slot whose cell is all zeros, and is not read.
+  int64_t last;          // The greatest slot, which also stands in for any that is out of range.
+  bool last_is_dropped;  // If so, its cell is all zeros, and is not read.
 
   // From the outermost loop in. Along `entries`, the table's stride is that of a slot.
   GatherAxis repeats;

@@ -9,6 +9,7 @@
 #include "hwy/cache_control.h"
 #include "templates/cpu/gather/cells.h"
 #include "templates/cpu/gather/interface.h"
+#include "templates/cpu/read_once.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -48,13 +49,14 @@ HWY_INLINE void ForEachRepeat(const GatherArgs& args, F f) {
 template <bool kMayDrop, class Cell>
 HWY_INLINE void WalkPlainly(const GatherArgs& args, const Cell cell) {
   const GatherAxis entries = args.entries;
-  const int64_t dropped = args.dropped;
+  const int64_t last = args.last;
   const GatherArgs::Window window = args.window;
   ForEachRepeat(args, [=](const auto* slots, const std::byte* table, std::byte* out) {
     for (int64_t at = window.begin; at < window.end; at += kLine) __builtin_prefetch(table + at);
 #pragma GCC unroll 4
     for (int64_t i = 0; i < entries.extent; ++i) {
-      cell(table + slots[i] * entries.table_stride, kMayDrop && slots[i] == dropped,
+      const int64_t slot = ReadBounded(slots + i, last);
+      cell(table + slot * entries.table_stride, kMayDrop && slot == last,
            out + i * entries.out_stride);
     }
   });
@@ -65,11 +67,14 @@ template <int kBytes, bool kStream>
 HWY_INLINE void WalkByLines(const GatherArgs& args) {
   constexpr int kPerLine = kLine / kBytes;
   constexpr int64_t kSlotsAhead = 512;
+  const int64_t last = args.last;
   const GatherAxis entries = args.entries;
   const GatherArgs::Window window = args.window;
   ForEachRepeat(args, [=](const auto* slots, const std::byte* table, std::byte* out) {
     for (int64_t at = window.begin; at < window.end; at += kLine) __builtin_prefetch(table + at);
-    const auto source = [&](int64_t i) { return table + slots[i] * entries.table_stride; };
+    const auto source = [&](int64_t i) SKATTER_INLINE_LAMBDA {
+      return table + ReadBounded(slots + i, last) * entries.table_stride;
+    };
     int64_t i = 0;
     for (; kStream && i < entries.extent && PastLineStart(out + i * kBytes) != 0; ++i) {
       Move<kBytes>(source(i), out + i * kBytes);
@@ -90,19 +95,21 @@ HWY_INLINE void WalkByLines(const GatherArgs& args) {
 template <class Cell>
 HWY_INLINE void WalkAhead(const GatherArgs& args, int64_t known, int64_t span, const Cell cell) {
   const GatherAxis entries = args.entries;
-  const int64_t dropped = args.dropped;
-  const int64_t last = HWY_MIN(span, GatherTuning::kPrefetchedBytes) - 1;
-  const int64_t ahead = GatherTuning::kLinesAhead / (last / kLine + 2);
+  const int64_t last = args.last;
+  const int64_t dropped = args.last_is_dropped ? last : -1;
+  const int64_t last_byte = HWY_MIN(span, GatherTuning::kPrefetchedBytes) - 1;
+  const int64_t ahead = GatherTuning::kLinesAhead / (last_byte / kLine + 2);
   const int64_t fetching = args.prefetch ? known - ahead : 0;
   ForEachRepeat(args, [=](const auto* slots, const std::byte* table, std::byte* out) {
     for (int64_t i = 0; i < entries.extent; ++i) {
       if (i < fetching) {
-        const std::byte* later = table + slots[i + ahead] * entries.table_stride;
-        for (int64_t at = 0; at < last; at += kLine) __builtin_prefetch(later + at);
-        __builtin_prefetch(later + last);
+        const std::byte* later =
+            table + ReadBounded(slots + i + ahead, last) * entries.table_stride;
+        for (int64_t at = 0; at < last_byte; at += kLine) __builtin_prefetch(later + at);
+        __builtin_prefetch(later + last_byte);
       }
-      cell(table + slots[i] * entries.table_stride, slots[i] == dropped,
-           out + i * entries.out_stride);
+      const int64_t slot = ReadBounded(slots + i, last);
+      cell(table + slot * entries.table_stride, slot == dropped, out + i * entries.out_stride);
     }
   });
 }
@@ -155,8 +162,7 @@ template <typename T>
 struct Gather {
   HWY_FLATTEN HWY_NOINLINE static void Single(const GatherArgs& args, int64_t /*known*/) {
     const ExactCell<sizeof(T)> cell;
-    args.dropped == GatherArgs::kNoneDropped ? WalkPlainly<false>(args, cell)
-                                             : WalkPlainly<true>(args, cell);
+    args.last_is_dropped ? WalkPlainly<true>(args, cell) : WalkPlainly<false>(args, cell);
   }
 
   HWY_FLATTEN static void Run(const GatherArgs& args) {
@@ -168,8 +174,7 @@ struct Gather {
       return;
     }
     if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
-      const bool is_plain =
-          args.entries.out_stride == sizeof(T) && args.dropped == GatherArgs::kNoneDropped;
+      const bool is_plain = args.entries.out_stride == sizeof(T) && !args.last_is_dropped;
       if (is_plain && args.entries.extent >= GatherTuning::kFewestByLines) {
         return args.stream ? WalkByLines<sizeof(T), true>(args)
                            : WalkByLines<sizeof(T), false>(args);

@@ -29,8 +29,8 @@ struct LinearizeKernel {
     void (*repeat)(void* slots, int64_t count, int64_t period, int64_t step);
 
     // slots[i] = bases[i] + weight * values[i]. Returns whether any value was out of range once
-    // wrapped. Its slot is then `dropped` for good with `drop`, and without `clamp` either it is
-    // garbage.
+    // wrapped. Its slot is then `dropped` for good with `drop`, and without `clamp` either the
+    // value counts as 0, so that a slot is never out of bounds.
     bool (*add)(const LinearizeArgs&);
   };
 

@@ -14,7 +14,7 @@ namespace {
 template <typename T, typename Slot>
 struct Linearize {
   using Lane = std::conditional_t<(sizeof(T) > sizeof(Slot)), T, Slot>;
-  using Bits = std::make_unsigned_t<Slot>;  // Garbage may wrap.
+  using Bits = std::make_unsigned_t<Slot>;
 
   static constexpr int64_t kAhead = 2048 / sizeof(T);
 
@@ -62,11 +62,12 @@ struct Linearize {
     auto faults = hn::Zero(d);
     for (; i + kLanes<D> <= args.count; i += kLanes<D>) {
       __builtin_prefetch(values + i + kAhead);
-      auto value = LoadWidened(d, values + i);
+      auto value = LoadOnce(d, values + i);
       if (kRewrite) value = hn::Add(value, hn::And(hn::BroadcastSignBit(value), wrap));
       const auto fault = hn::Or(value, hn::Sub(last, value));
       faults = hn::Or(faults, fault);
-      if (kRewrite && args.clamp) value = hn::Max(hn::Min(value, last), hn::Zero(d));
+      value = kRewrite && args.clamp ? hn::Max(hn::Min(value, last), hn::Zero(d))
+                                     : hn::IfNegativeThenZeroElse(fault, value);
       const auto before = hn::LoadU(ds, static_cast<const Bits*>(args.bases) + i);
       auto slot = hn::Add(before, hn::Mul(ToBits(value), weight));
       if (kRewrite && args.drop) {

@@ -36,7 +36,10 @@ struct Runs {
 struct ScanKernel {
   ScanResult (*run)(const std::byte* values, int64_t stride, int64_t count);
   Runs (*take_runs)(const RunsArgs&);
-  void (*widen)(const void* values, int64_t count, int64_t* to);
+  // These copy adjacent values, reading each just once. Unless all are in [0, last], they write
+  // zeros instead and return false. The copy's type holds `last`.
+  bool (*copy32)(const void* values, int64_t count, int64_t last, int32_t* to);
+  bool (*copy64)(const void* values, int64_t count, int64_t last, int64_t* to);
 };
 
 }  // namespace skatter::internal

@@ -74,7 +74,8 @@ struct Scan {
 
 template <template <typename> class Op, typename T>
 constexpr ScanKernel MakeScan() {
-  return {Op<T>::Run, Tables<T>::TakeRuns, Tables<T>::Widen};
+  return {Op<T>::Run, Tables<T>::TakeRuns, Tables<T>::template Copy<int32_t>,
+          Tables<T>::template Copy<int64_t>};
 }
 
 }  // namespace

@@ -3,7 +3,10 @@
 #define SKATTER_TEMPLATES_CPU_SCAN_TABLES_H_
 
 #include <cstdint>
+#include <cstring>
+#include <type_traits>
 
+#include "templates/cpu/read_once.h"
 #include "templates/cpu/scan/interface.h"
 #include "templates/cpu/vector.h"
 
@@ -61,12 +64,29 @@ struct Tables {
     return {run, terms, empties};
   }
 
-  HWY_FLATTEN static void Widen(const void* values, int64_t count, int64_t* to) {
+  // A value is out of range if it or last - value is negative, which takes no 64-bit comparison.
+  template <typename To>
+  HWY_FLATTEN static bool Copy(const void* values, int64_t count, int64_t last, To* to) {
+    using Lane = std::conditional_t<(sizeof(T) > sizeof(To)), T, To>;
+    const hn::ScalableTag<Lane> d;
     const auto* from = static_cast<const T*>(values);
-    ForEachVector<int64_t>(count, [&](auto d, int64_t i) {
+    auto signs = hn::Zero(d);
+    int64_t i = 0;
+#pragma GCC unroll 4
+    for (; i + kLanes<decltype(d)> <= count; i += kLanes<decltype(d)>) {
       __builtin_prefetch(from + i + kAhead);
-      hn::StoreU(LoadWidened(d, from + i), d, to + i);
-    });
+      const auto value = LoadOnce(d, from + i);
+      signs = hn::Or3(signs, value, hn::Sub(hn::Set(d, static_cast<Lane>(last)), value));
+      StoreNarrowed(value, to + i);
+    }
+    bool in_range = hn::AllFalse(d, hn::IsNegative(signs));
+    for (; i < count; ++i) {
+      const int64_t value = ReadOnce(from + i);
+      in_range &= value >= 0 && value <= last;
+      to[i] = static_cast<To>(value);
+    }
+    if (!in_range) std::memset(to, 0, count * sizeof(To));
+    return in_range;
   }
 };
 

@@ -29,10 +29,13 @@ struct ScatterFoldArgs {
   bool streaming = false;
 };
 
-// Rows of one element, straight from an index: entry k takes update k to row slots[k].
+// Rows of one element, straight from an index: entry k takes update k to row slots[k]. An entry is
+// skipped unless its row is one of the `num_rows` from `first_row` on.
 struct ScatterScalarsArgs {
   std::byte* table;
   int64_t table_stride;
+  int64_t first_row;
+  int64_t num_rows;
   const std::byte* updates;
   int64_t update_stride;
   const void* slots;

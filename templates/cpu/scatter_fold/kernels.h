@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "hwy/cache_control.h"
+#include "templates/cpu/read_once.h"
 #include "templates/cpu/reductions.h"
 #include "templates/cpu/scatter_fold/interface.h"
 #include "templates/cpu/vector.h"
@@ -27,10 +28,13 @@ class Div {
   static V Divide(V a, V b) {
     using Lane = hn::TFromD<D>;
     if constexpr (std::is_integral_v<Lane>) {
+      // The call has checked its divisors, but another thread may have changed one since.
+      const auto divisor = static_cast<Lane>(hn::GetLane(b));
+      if (divisor == 0) return a;
       if constexpr (std::is_signed_v<Lane>) {
-        if (hn::GetLane(b) == -1) return hn::Neg(a);  // The lowest value over -1 would trap.
+        if (divisor == -1) return hn::Neg(a);  // The lowest value over -1 would trap.
       }
-      return hn::Set(D(), static_cast<Lane>(hn::GetLane(a) / hn::GetLane(b)));
+      return hn::Set(D(), static_cast<Lane>(hn::GetLane(a) / divisor));
     } else {
       return hn::Div(a, b);
     }
@@ -154,12 +158,18 @@ struct Scatter {
     CombineInto<Reduction>(OneElement(), target, reinterpret_cast<const T*>(update));
   }
 
+  HWY_INLINE static bool Owns(const ScatterScalarsArgs& args, int64_t slot) {
+    return HWY_LIKELY(static_cast<uint64_t>(slot) - args.first_row <
+                      static_cast<uint64_t>(args.num_rows));
+  }
+
   template <typename Slot, bool kCounted>
   HWY_INLINE static int64_t Scalars(const ScatterScalarsArgs args) {
     const std::byte* update = args.updates + args.begin * args.update_stride;
 #pragma GCC unroll 4
     for (int64_t k = args.begin; k < args.end; ++k, update += args.update_stride) {
-      const int64_t slot = static_cast<const Slot*>(args.slots)[k];
+      const int64_t slot = ReadOnce(static_cast<const Slot*>(args.slots) + k);
+      if (!Owns(args, slot)) continue;
       if (kCounted && HWY_UNLIKELY(++args.counts[slot] == 0)) return k;
       ApplyScalar(args, slot, update);
     }
@@ -175,8 +185,8 @@ struct Scatter {
     for (int64_t k = args.begin; k < args.begin + stretch; ++k) {
       Unroll<kTurns>([&](auto turn) {
         const int64_t entry = k + turn * stretch;
-        ApplyScalar(args, static_cast<const Slot*>(args.slots)[entry],
-                    args.updates + entry * args.update_stride);
+        const int64_t slot = ReadOnce(static_cast<const Slot*>(args.slots) + entry);
+        if (Owns(args, slot)) ApplyScalar(args, slot, args.updates + entry * args.update_stride);
       });
     }
     args.begin += kTurns * stretch;

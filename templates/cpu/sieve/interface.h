@@ -1,4 +1,5 @@
-// The sieve family picks out the entries of an index whose values lie in a range.
+// The sieve family picks out the entries of an index whose values lie in a range. It reads each
+// value just once, so what it keeps is in that range even if the index is changing.
 #ifndef SKATTER_TEMPLATES_CPU_SIEVE_INTERFACE_H_
 #define SKATTER_TEMPLATES_CPU_SIEVE_INTERFACE_H_
 

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "templates/cpu/read_once.h"
 #include "templates/cpu/sieve/interface.h"
 #include "templates/cpu/vector.h"
 
@@ -57,7 +58,7 @@ struct Sieve {
       auto entries = hn::Iota(d, entry);
       for (; entry + kLanes<D> <= args.end; entry += kLanes<D>) {
         __builtin_prefetch(index + entry + (args.next - args.begin));
-        const auto values = LoadWidened(d, index + entry);
+        const auto values = LoadOnce(d, index + entry);
         const auto keep = hn::AndNot(hn::Lt(values, low), hn::Lt(values, high));
         const auto kept_values = ChosenFirst(d, values, keep);
         const auto kept_entries = ChosenFirst(d, entries, keep);
@@ -69,10 +70,10 @@ struct Sieve {
     }
     const auto span = static_cast<uint64_t>(args.high - args.low);
     for (; entry < args.end; ++entry) {
-      const int64_t value = index[entry];
+      const int64_t value = ReadOnce(index + entry);
       args.values[kept] = value;
       args.entries[kept] = entry;
-      kept += static_cast<uint64_t>(value - args.low) < span ? 1 : 0;
+      kept += static_cast<uint64_t>(value) - args.low < span ? 1 : 0;
     }
     return kept;
   }
@@ -89,7 +90,7 @@ struct Sieve {
       const hn::ScalableTag<uint32_t> d;
       constexpr int64_t kStep = kLanes<decltype(d)>;
       const auto load = [&](const void* from) {
-        return hn::LoadU(d, static_cast<const uint32_t*>(from));
+        return LoadOnce(d, static_cast<const uint32_t*>(from));
       };
       const auto store = [&](auto value, int32_t* to) {
         hn::StoreU(value, d, reinterpret_cast<uint32_t*>(to));
@@ -115,8 +116,9 @@ struct Sieve {
       greatest = fit ? hn::ReduceMax(d, most) : UINT32_MAX;
     }
     for (; i < args.count; ++i) {
-      greatest = HWY_MAX(greatest, static_cast<uint64_t>(index[i]));
-      const uint32_t value = static_cast<uint32_t>(index[i]) - args.low;
+      const auto whole = static_cast<uint64_t>(ReadOnce(index + i));
+      greatest = HWY_MAX(greatest, whole);
+      const uint32_t value = static_cast<uint32_t>(whole) - args.low;
       args.values[kept] = static_cast<int32_t>(value);
       std::memcpy(args.kept_labels + kept, labels + 4 * i, 4);
       kept += value < span ? 1 : 0;

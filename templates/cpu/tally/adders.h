@@ -21,23 +21,6 @@ namespace {
 
 constexpr int64_t kTallyGroup = 32;
 
-// Whether each slot is in [0, bound).
-template <typename Slot>
-HWY_INLINE bool AreBelow(int64_t bound, const Slot* slots, int64_t count) {
-  const hn::ScalableTag<Slot> d;
-  const auto last = static_cast<Slot>(bound - 1);
-  auto signs = hn::Zero(d);
-  int64_t i = 0;
-#pragma GCC unroll 4
-  for (; i + kLanes<decltype(d)> <= count; i += kLanes<decltype(d)>) {
-    const auto slot = hn::LoadU(d, slots + i);
-    signs = hn::Or3(signs, slot, hn::Sub(hn::Set(d, last), slot));
-  }
-  bool are_below = hn::AllFalse(d, hn::IsNegative(signs));
-  for (; i < count; ++i) are_below &= slots[i] >= 0 && slots[i] <= last;
-  return are_below;
-}
-
 // A row is two vectors of D, which may overlap, or else one lane.
 template <template <class> class Reduction, class Table, bool kCounts, class D = void>
 class Adder {

@@ -68,12 +68,11 @@ struct TallyStream {
 
 // Update i is the `width` adjacent elements at updates + places[i], and goes to slots[i].
 struct TallyArgs {
-  const void* slots;
-  bool slots_are_wide;    // Only without `places`.
+  const int32_t*
+      slots;  // All in range, and in memory that the caller of the library cannot change.
   const int32_t* places;  // For scalars it may be null, which means that they are adjacent.
   int64_t count;
   const std::byte* updates;
-  bool checks = false;  // Whether the slots may be out of range.
 
   // What the caller will read next. Memory would otherwise idle meanwhile. It is a list of cache
   // lines, or for scalars `pace` entries of each stream for each update.
@@ -85,8 +84,7 @@ struct TallyArgs {
 
 struct TallyKernel {
   void (*begin)(TallyTable&);
-  // Returns false if a slot is out of range. The accumulators are then unspecified.
-  bool (*add)(TallyTable&, TallyArgs);
+  void (*add)(TallyTable&, TallyArgs);
   void (*finish)(TallyTable&);
   // Adds the accumulators of `other`, from slot `first` on. Null where the order of terms matters.
   void (*merge)(TallyTable&, const TallyTable& other, int64_t first);

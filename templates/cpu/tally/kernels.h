@@ -25,13 +25,13 @@ struct Tally {
   HWY_NOINLINE HWY_FLATTEN static void AddRuns(TallyTable& table, const TallyArgs args) {
     uint8_t* counts = table.running_counts();
     for (int64_t i = 0; i < args.count;) {
-      const int32_t slot = SlotOf(args, i);
+      const int32_t slot = args.slots[i];
       const int64_t first = i;
       const int64_t room =
           Table::kRounds && counts != nullptr ? kFoldBlock - counts[slot] : args.count;
       Reduction<One> state;
       state.Add(hn::LoadU(One(), Table::Of(table, slot)), 0);
-      for (const int64_t end = HWY_MIN(i + room, args.count); i < end && SlotOf(args, i) == slot;
+      for (const int64_t end = HWY_MIN(i + room, args.count); i < end && args.slots[i] == slot;
            ++i) {
         const int64_t place = args.places != nullptr ? args.places[i] : i * int64_t{sizeof(T)};
         state.Add(LoadWidened(One(), reinterpret_cast<const T*>(args.updates + place)), 1);
@@ -46,27 +46,25 @@ struct Tally {
     if constexpr (kLanes<D> > 1) {
       if (table.width <= kLanes<D>) return AddRows<hn::Half<D>>(table, args);
     }
-    using Walk = ListWalk<T, int32_t, /*kPlaced=*/true, /*kScalars=*/false>;
+    using Walk = ListWalk<T, /*kPlaced=*/true, /*kScalars=*/false>;
     AddBy<Walk, Adder<Reduction, Table, true, D>>(table, args);
   }
 
   template <class Add>
   static void AddScalars(TallyTable& table, TallyArgs& args) {
-    (args.places != nullptr ? AddBy<ListWalk<T, int32_t, true>, Add>
-     : args.slots_are_wide  ? AddBy<ListWalk<T, int64_t, false>, Add>
-                            : AddBy<ListWalk<T, int32_t, false>, Add>)(table, args);
+    (args.places != nullptr ? AddBy<ListWalk<T, true>, Add> : AddBy<ListWalk<T, false>, Add>)(table,
+                                                                                              args);
   }
 
-  static bool Run(TallyTable& table, TallyArgs args) {
+  static void Run(TallyTable& table, TallyArgs args) {
     const bool has_runs = table.width == 1 && HasLongRuns(args);
     if constexpr (Table::kPairs) {
       if (table.pairs != nullptr) {
         if (!has_runs) AddScalars<PairAdder<Reduction, Table>>(table, args);
-        if (args.count == 0) return true;
+        if (args.count == 0) return;
         Table::Unpair(table);
       }
     }
-    if (args.checks && !AreInRange(table, args)) return false;
     if (table.width > 1) {
       AddRows(table, args);
     } else if (has_runs) {
@@ -76,7 +74,6 @@ struct Tally {
     } else {
       AddScalars<Adder<Reduction, Table, false>>(table, args);
     }
-    return true;
   }
 };
 

@@ -12,26 +12,15 @@
 namespace skatter::internal {
 namespace {
 
-HWY_INLINE int32_t SlotOf(const TallyArgs& args, int64_t i) {
-  return args.slots_are_wide ? static_cast<int32_t>(static_cast<const int64_t*>(args.slots)[i])
-                             : static_cast<const int32_t*>(args.slots)[i];
-}
-
 HWY_NOINLINE bool HasLongRuns(const TallyArgs& args) {
   constexpr int64_t kProbes = 4;
   constexpr int64_t kLong = 16;
   if (args.count < kProbes * kLong) return false;
   for (int64_t probe = 0; probe < kProbes; ++probe) {
-    const auto slot = [&](int64_t i) { return SlotOf(args, probe * (args.count / kProbes) + i); };
-    if (slot(0) != slot(kLong / 2) || slot(0) != slot(kLong - 1)) return false;
+    const int32_t* run = args.slots + probe * (args.count / kProbes);
+    if (run[0] != run[kLong / 2] || run[0] != run[kLong - 1]) return false;
   }
   return true;
-}
-
-HWY_NOINLINE HWY_FLATTEN bool AreInRange(const TallyTable& table, const TallyArgs& args) {
-  return args.slots_are_wide
-             ? AreBelow(table.slots, static_cast<const int64_t*>(args.slots), args.count)
-             : AreBelow(table.slots, static_cast<const int32_t*>(args.slots), args.count);
 }
 
 // Takes a group's worth of entries, of at most kEntryBytes each, off the stream.
@@ -45,24 +34,18 @@ HWY_INLINE void FetchGroup(TallyStream& stream) {
   }
 }
 
-// The loop is bound by its count of instructions, so each form of the arguments has its own. An
-// adder that may stop it also has it stop before a group with a slot that is out of range.
-template <typename T, typename Slot, bool kPlaced, bool kScalars = true>
+// The loop is bound by its count of instructions, so each form of the arguments has its own.
+template <typename T, bool kPlaced, bool kScalars = true>
 struct ListWalk {
   using Args = TallyArgs;
 
   template <class Adder>
   HWY_INLINE static void Run(const TallyTable& table, TallyArgs& given, Adder& adder) {
     const TallyArgs args = given;  // A copy, which the stores cannot alias.
-    const auto* slots = static_cast<const Slot*>(args.slots);
-    const int64_t bound = table.slots;
+    const int32_t* slots = args.slots;
     const auto add = [&](int64_t i) SKATTER_INLINE_LAMBDA {
       const auto* update = args.updates + (kPlaced ? args.places[i] : i * int64_t{sizeof(T)});
       adder(slots[i], reinterpret_cast<const T*>(update));
-    };
-    const auto admits = [&](int64_t first, int64_t count) SKATTER_INLINE_LAMBDA {
-      return !Adder::kMayStop ||
-             (adder.MakeRoom() && (!args.checks || AreBelow(bound, slots + first, count)));
     };
 
     const bool is_far =
@@ -74,7 +57,7 @@ struct ListWalk {
     TallyStream updates = args.streams[1];
     int64_t i = 0;
     for (int64_t line = 0; i < groups * kTallyGroup; i += kTallyGroup) {
-      if (HWY_UNLIKELY(!admits(i, kTallyGroup))) break;
+      if (HWY_UNLIKELY(!adder.MakeRoom())) break;
       if (line < args.num_upcoming) {
         for (const int64_t end = HWY_MIN(line + lines_per_group, args.num_upcoming); line < end;) {
           __builtin_prefetch(args.upcoming[line++]);
@@ -96,7 +79,7 @@ struct ListWalk {
         for (int k = 0; k < kUnroll; ++k) add(j + k);
       }
     }
-    if (i == groups * kTallyGroup && admits(i, args.count - i)) {
+    if (i == groups * kTallyGroup && adder.MakeRoom()) {
       for (; i < args.count; ++i) add(i);
     }
     if constexpr (Adder::kMayStop) {

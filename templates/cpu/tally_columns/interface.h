@@ -20,7 +20,7 @@ struct TallyColumnsArgs {
   int64_t update_stride;
   int64_t rows;
   int64_t columns;
-  bool checks;  // Whether the index may be out of range.
+  bool out_of_range = false;  // The kernel sets it when it meets such a value.
 };
 
 struct TallyColumnsKernel {

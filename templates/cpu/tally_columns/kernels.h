@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "templates/cpu/read_once.h"
 #include "templates/cpu/reductions.h"
 #include "templates/cpu/tally/adders.h"
 #include "templates/cpu/tally/table.h"
@@ -19,8 +20,8 @@ HWY_INLINE void FetchRow(const std::byte* row, int64_t bytes) {
   __builtin_prefetch(row + bytes - 1);
 }
 
-// Reads the index where it lies. A row's updates go to different slots. It stops before a row with
-// a value that is out of range.
+// Reads the index where it lies. A row's updates go to different slots. It skips an update whose
+// index is out of range.
 template <typename T, typename Slot>
 struct ColumnsWalk {
   using Args = TallyColumnsArgs;
@@ -32,7 +33,7 @@ struct ColumnsWalk {
     // The hardware is slow to follow rows that lie apart.
     constexpr int64_t kUpdatesAhead = 512;
     const int64_t ahead = kUpdatesAhead / columns + 1;
-    const int64_t bound = table.slots / columns;
+    const auto bound = static_cast<uint64_t>(table.slots / columns);
     for (int64_t room = 0; args.rows > 0; --args.rows, --room) {
       if (room == 0) {
         if (!adder.MakeRoom()) break;
@@ -42,18 +43,26 @@ struct ColumnsWalk {
       FetchRow(args.updates + ahead * args.update_stride, columns * sizeof(T));
       const auto* slots = reinterpret_cast<const Slot*>(args.index);
       const auto* updates = reinterpret_cast<const T*>(args.updates);
-      if (args.checks && !AreBelow(bound, slots, columns)) break;
+      const auto add = [&](int64_t column) SKATTER_INLINE_LAMBDA {
+        const int64_t slot = ReadOnce(slots + column);
+        if (HWY_LIKELY(static_cast<uint64_t>(slot) < bound)) {
+          adder(slot * columns + column, updates + column);
+        } else {
+          given.out_of_range = true;
+        }
+      };
       int64_t c = 0;
 #pragma GCC unroll 1
       for (; c + 4 <= columns; c += 4) {
 #pragma GCC unroll 4
-        for (int k = 0; k < 4; ++k) adder(slots[c + k] * columns + c + k, updates + c + k);
+        for (int k = 0; k < 4; ++k) add(c + k);
       }
 #pragma GCC unroll 1
-      for (; c < columns; ++c) adder(slots[c] * columns + c, updates + c);
+      for (; c < columns; ++c) add(c);
       args.index += args.index_stride;
       args.updates += args.update_stride;
     }
+    args.out_of_range = given.out_of_range;
     given = args;
   }
 };
@@ -64,17 +73,20 @@ bool AddColumns(TallyTable& table, TallyColumnsArgs args) {
   const auto add = [&]<class Add>() {
     (args.index_is_wide ? AddBy<ColumnsWalk<T, int64_t>, Add>
                         : AddBy<ColumnsWalk<T, int32_t>, Add>)(table, args);
-    return args.rows == 0;
   };
   if constexpr (Table::kPairs) {
     if (table.pairs != nullptr) {
-      if (add.template operator()<PairAdder<Reduction, Table>>()) return true;
+      add.template operator()<PairAdder<Reduction, Table>>();
+      if (args.rows == 0) return !args.out_of_range;
       Table::Unpair(table);
     }
   }
-  if (table.running_counts() != nullptr)
-    return add.template operator()<Adder<Reduction, Table, true>>();
-  return add.template operator()<Adder<Reduction, Table, false>>();
+  if (table.running_counts() != nullptr) {
+    add.template operator()<Adder<Reduction, Table, true>>();
+  } else {
+    add.template operator()<Adder<Reduction, Table, false>>();
+  }
+  return !args.out_of_range;
 }
 
 template <template <class> class Reduction, typename T>
