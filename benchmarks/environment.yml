@@ -15,3 +15,4 @@ dependencies:
       - jax==0.10.2
       - onnx==1.21.0
       - onnxruntime==1.26.0
+      - torch-geometric==2.8.1

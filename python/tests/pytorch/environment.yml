@@ -17,3 +17,4 @@ dependencies:
       - onnx==1.21.0
       - onnxruntime==1.26.0
       - onnxscript==0.7.2
+      - torch-geometric==2.8.1
