@@ -13,10 +13,9 @@ namespace skatter::python {
 // The value for the C ABI, where 0 beside offsets or a plan means the number that they imply. The
 // other fields of `options` are set. Inferring it reads all the ids, so check_shapes() comes first,
 // and raises if the call would be refused whatever they hold.
-template <typename Options, typename CheckShapes = void (*)()>
-int64_t ParseNumSegments(
-    const Placement& place, nb::handle num_segments, const Options& options,
-    CheckShapes check_shapes = [] {}) {
+template <typename Options, typename CheckShapes>
+int64_t ParseNumSegments(const Placement& place, nb::handle num_segments, const Options& options,
+                         CheckShapes check_shapes) {
   if (num_segments.is_none()) {
     if (options.ids.tensor == nullptr || options.offsets != nullptr) return 0;
     if (options.wrap_negative || options.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP) {

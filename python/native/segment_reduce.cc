@@ -131,7 +131,10 @@ struct Inputs {
                 .return_arg = ParseFlag(given.return_arg, "return_arg"),
                 .ids_sorted = ParseFlag(given.ids_sorted, "ids_sorted")} {
     ParseIndexOptions(given.wrap_negative, given.out_of_range, options);
-    options.num_segments = ParseNumSegments(place, given.num_segments, options);
+    options.num_segments = ParseNumSegments(place, given.num_segments, options, [&] {
+      skatter_shape shape;
+      Check(skatter_segment_reduce_shape(data.tensor(), &options, &shape));
+    });
   }
 
   const Placement place;

@@ -60,13 +60,13 @@ constexpr Choice kOrders[] = {
 class Output {
  public:
   Output(const Placement& place, nb::handle input, const Array& imported,
-         const skatter_shape& shape, DLDataType dtype)
+         const skatter_shape& shape, DLDataType dtype, bool is_upper_bound = false)
       : place_(place),
         input_(input),
         imported_(imported),
         shape_(shape),
         results_(place, nb::none(), 1, input, imported),
-        tensor_(results_.Add(shape_, dtype)) {}
+        tensor_(results_.Add(shape_, dtype, is_upper_bound)) {}
 
   const DLTensor* tensor() const { return tensor_; }
   nb::object Whole() const { return results_.Finish(); }
@@ -148,14 +148,15 @@ nb::object Unique(nb::handle data, nb::handle order, nb::handle axis, nb::handle
   if (!pads) room = MostDistinct(values_shape, values_axis, input.dtype());
   const skatter_shape one_per_value = {1, {room}};
 
-  const auto output_if = [&](bool wanted, const skatter_shape& shape) {
-    return wanted ? std::optional<Output>(std::in_place, place, data, input, shape, kInt64)
+  const auto output_if = [&](bool wanted, const skatter_shape& shape, bool is_upper_bound = false) {
+    return wanted ? std::optional<Output>(std::in_place, place, data, input, shape, kInt64,
+                                          is_upper_bound)
                   : std::optional<Output>();
   };
-  const Output values(place, data, input, values_shape, input.dtype());
-  const std::optional<Output> index = output_if(options.return_index, one_per_value);
+  const Output values(place, data, input, values_shape, input.dtype(), !pads);
+  const std::optional<Output> index = output_if(options.return_index, one_per_value, !pads);
   const std::optional<Output> inverse = output_if(options.return_inverse, inverse_shape);
-  const std::optional<Output> counts = output_if(options.return_counts, one_per_value);
+  const std::optional<Output> counts = output_if(options.return_counts, one_per_value, !pads);
   const std::optional<Output> count = output_if(pads, {});
   int64_t length = room;
   const bool fetches = !pads && cuda != nullptr;

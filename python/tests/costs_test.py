@@ -46,6 +46,9 @@ def test_unique_of_narrow_values_takes_no_memory_for_each():
 @pytest.mark.parametrize(
     "call",
     [
+        "segment_reduce(values, ids)",
+        "segment_reduce(values, ids, rows=ids, weights=values)",
+        "segment_reduce_backward(values, values, ids)",
         "segment_softmax(values, ids)",
         "segment_softmax_backward(values, values, ids)",
     ],
