@@ -100,9 +100,13 @@ def _scatter_backward(op, dtype):
     passthrough = _gather(dtype) + _copy(dtype) + _fold(["sum"], dtype)
     if dtype not in FLOATS:
         return passthrough
+
+    # A broadcast update's 16-bit gradient is summed in float32, and then narrowed.
+    rounds = DTYPES[dtype].bits == 16 and op not in ["assign", "sum", "sub"]
     return (
         passthrough + _scatter("assign", dtype) +
         (_scatter(op, dtype) if op in ["prod", "div"] else []) +
+        (_fold(["sum"], "float32") + _fold_grad("sum", dtype) if rounds else []) +
         _fold_grad("sum" if op == "assign" else op, dtype)
     )
 

@@ -16,6 +16,9 @@ namespace skatter::internal {
 // The derivative of a linear fold does not depend on its terms.
 constexpr bool IsLinear(Op op) { return op == Op::kSum || op == Op::kSub || op == Op::kMean; }
 
+// Whether the result is the first term, multiplied or divided by the others.
+constexpr bool Scales(Op op) { return op == Op::kProd || op == Op::kDiv; }
+
 constexpr DType AccumulatorOf(DType real_float) {
   return real_float == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
 }
@@ -47,6 +50,7 @@ struct FoldGradStep {
   Groups groups = {};
 
   const Tensor& data = kNoTensor;  // Given unless `op` is linear and there is no grad_weights.
+  // Without rows it may have the accumulator type, for a caller that has yet to sum it.
   const Tensor& grad_data = kNoTensor;
 
   // As in FoldStep. A grad_data through rows needs the entries grouped by row, and an `op` that is
@@ -59,7 +63,9 @@ struct FoldGradStep {
   // For a scatter, which has no rows or weights.
   bool include_target = false;       // Whether a segment's slice of `target` is its first term.
   const Tensor& target = kNoTensor;  // Given if it is included, and `op` is not linear.
-  const Tensor& grad_target = kNoTensor;  // For mean, min and max. Only the terms' are written.
+  // Only the terms' are written. For prod and div it is the fold itself, started from `grad`, so it
+  // takes a step of its own, whose `target` is `grad` and which has no grad_data.
+  const Tensor& grad_target = kNoTensor;
   Slices slices = {};
 };
 

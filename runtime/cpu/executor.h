@@ -120,9 +120,16 @@ class Executor {
 
   void FoldGrad(const FoldGradStep& step);
 
+  // Scatter() for the prod or div of real floats. Returns false if a partial result may have left
+  // the range, and the slots that have entries are then unspecified. A dry run returns false.
+  bool ScatterInRange(const ScatterStep& step);
+
   // The weights that make a sum of `dtype` a mean: those given, or 1, over the size of each entry's
   // group. They are in the accumulator type.
   Tensor MeanWeights(DType dtype, const Tensor& weights, const Indices& ids, const Groups& groups);
+
+  // Rounds float32 values to the 16-bit dtype of `to`. Both are row-major. It takes no memory.
+  void Narrow(const Tensor& from, const Tensor& to) const;
 
   // ---- ungroup.cc -------------------------------------------------------------------------------
 

@@ -3,12 +3,17 @@
 // Work on groups is cut into stretches of their Path. A segment's first piece accumulates in the
 // segment's own row, and a piece that continues one in its stretch's spare row; a later round joins
 // them. The cuts depend on shapes alone, and so the results do not depend on the threads.
+//
+// prod and div run first in plain floats, while the processor's exception flags are watched. Only
+// if a partial result leaves the range does the work start again, in the kernels' scaled numbers.
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstring>
 
 #include "runtime/cpu/bounded.h"
 #include "runtime/cpu/executor.h"
+#include "runtime/cpu/float_exceptions.h"
 #include "runtime/cpu/grad_worker.h"
 #include "runtime/cpu/heads.h"
 #include "runtime/cpu/path.h"
@@ -22,6 +27,12 @@ namespace {
 // Enough to share, and to keep a piece so short that its sum stays accurate and its count exact.
 int64_t StretchesOf(const Groups& groups) {
   return std::clamp<int64_t>((groups.entries + groups.segments) / (2 * kFoldBlock), 1, 1024);
+}
+
+// The exceptions after which plain floats may have given another result than scaled numbers would.
+// Only in a product is zero times infinity defined, as zero.
+uint32_t NeedsScaling(Op op) {
+  return FloatExceptions::kOutOfRange | (op == Op::kProd ? FloatExceptions::kInvalid : 0);
 }
 
 // A matrix of the accumulator type in the workspace. The rows of each strip are adjacent.
@@ -64,31 +75,40 @@ void ForEachBatch(Range range, F f) {
 
 class GradJob {
  public:
-  GradJob(const Threads& threads, Arena& arena, const FoldGradStep& step)
+  GradJob(const Threads& threads, Arena& arena, const FoldGradStep& step,
+          const FoldGradKernel& kernel)
       : threads_(threads),
         step_(step),
+        kernel_(&kernel),
         workers_(CountWorkers()),
         scratch_(arena.Take(workers_ * ScratchBytes())),
-        states_(arena, step, IsLinear(step.op) ? 0 : RowsFor(step.groups), 2),
-        others_(arena, step, step.op == Op::kProd ? step.ids.size : 0, 1),
+        states_(arena, step, IsLinear(step.op) ? 0 : RowsFor(step.groups), kernel.state_lanes),
+        others_(arena, step, KeepsOthers() ? step.ids.size : 0, kernel.others_lanes),
         sums_(arena, step, Collects() ? RowsFor(step.readers) : 0, 1) {}
 
-  void Run(const FoldGradKernel& kernel, const FoldGradKernel* weights_kernel,
-           const HeadsKernel* heads, const GradWorker::Moves& moves) {
+  // Returns false if the work has to be done again by the kernel's scaled form.
+  bool Run(const FoldGradKernel* weights_kernel, const HeadsKernel* heads,
+           const GradWorker::Moves& moves) {
     const Strips layout = GradWorker::LayOut(step_);
-    kernel_ = &kernel;
     layout_ = &layout;
     moves_ = &moves;
+    if (kernel_->scaled != nullptr) watched_ = NeedsScaling(step_.op);
     if (!IsLinear(step_.op)) FindStates();
+    if (left_range_) return false;
+    // Only the slopes of div still have a partial result. Any other overflow is the right answer.
+    if (step_.op != Op::kDiv) watched_ = 0;
     if (step_.grad_data.given()) Collects() ? CollectRows() : SpreadEntries();
     if (step_.grad_weights.given())
       heads != nullptr ? DotHeads(*heads) : DotEntries(weights_kernel->narrow);
     if (step_.grad_target.given()) SpreadTargets();
+    return !left_range_;
   }
 
  private:
   static int64_t RowsFor(const Groups& groups) { return groups.segments + StretchesOf(groups); }
   bool Collects() const { return step_.grad_data.given() && step_.rows != nullptr; }
+
+  bool KeepsOthers() const { return step_.op == Op::kProd && !step_.grad_target.given(); }
 
   int CountWorkers() const {
     constexpr int64_t kOverheadBytes = 32;  // What a term costs beside its bytes.
@@ -117,8 +137,11 @@ class GradJob {
     threads_.Run(workers_, [&](int index) {
       Arena own(scratch_ + index * scratch_bytes);
       GradWorker worker(step_, *layout_, *moves_, GradWorker::Scratch(own, step_));
+      const FloatExceptions exceptions(watched_);
       queue.Drain(index, [&](int64_t chunk) {
+        if (left_range_.load(std::memory_order_relaxed)) return;
         f(worker, chunk / ranges, Part(strips, ranges, chunk % ranges));
+        if (exceptions.raised()) left_range_.store(true, std::memory_order_relaxed);
       });
     });
   }
@@ -199,7 +222,7 @@ class GradJob {
       });
     });
     JoinPieces(step_.groups, states_, kernel_->join);
-    if (kernel_->revisit == nullptr) return;
+    if (!KeepsOthers()) return;
     RoundOfPieces(step_.groups, [&](GradWorker& worker, const Piece& piece, Range strips) {
       const int64_t end = piece.positions.end;
       ForEachBatch({0, piece.positions.size()}, [&](Range back) {
@@ -232,9 +255,10 @@ class GradJob {
       FoldGradArgs args = worker.Args(strip);
       args.values = worker.Values(strip);
       args.states = RowsOf(piece, states_, worker, strip, worker.segments());
-      if (step_.op == Op::kProd) {
+      if (KeepsOthers()) {
         args.others = others_.Rows(strip, worker.entries(), step_.groups.order != nullptr);
       }
+      if (kernel == kernel_->revisit) args.grad = worker.Grad(strip);
       kernel(args);
     });
   }
@@ -243,10 +267,12 @@ class GradJob {
 
   FoldGradArgs SlopeArgs(GradWorker& worker, const Strip& strip, bool with_values = false) const {
     FoldGradArgs args = worker.Args(strip);
-    args.grad = worker.Grad(strip);
-    if (step_.op == Op::kProd) {
+    if (KeepsOthers()) {
       args.others = others_.Rows(strip, worker.entries(), step_.rows != nullptr);
-    } else if (!IsLinear(step_.op)) {
+    } else {
+      args.grad = worker.Grad(strip);
+    }
+    if (!KeepsOthers() && !IsLinear(step_.op)) {
       args.states = states_.Rows(strip, worker.segments(), worker.segments_scattered());
       with_values |= !HasArg(step_.op);
     }
@@ -347,30 +373,72 @@ class GradJob {
 
   const Threads& threads_;
   const FoldGradStep& step_;
+  const FoldGradKernel* const kernel_;
   const int workers_;
   std::byte* const scratch_;
   const Lanes states_;
   const Lanes others_;
   const Lanes sums_;  // Of grad_data, through rows.
 
-  const FoldGradKernel* kernel_ = nullptr;
   const Strips* layout_ = nullptr;
   const GradWorker::Moves* moves_ = nullptr;
+  uint32_t watched_ = 0;  // The exceptions that end the job.
+  mutable std::atomic<bool> left_range_ = false;
 };
 
 }  // namespace
 
 void Executor::FoldGrad(const FoldGradStep& step) {
-  const Arena::Scope scope(arena_);
-  GradJob job(threads_, arena_, step);
-  if (arena_.dry()) return;
   const DType dtype = step.grad.dtype;
-  const bool by_heads = SuitsHeads(step.op, step.data, step.grad_weights, step.grad);
-  job.Run(*Find<FoldGradKernel>(step.op, dtype), Find<FoldGradKernel>(Op::kSum, step.weights.dtype),
-          by_heads ? Find<HeadsKernel>(Op::kSum, dtype) : nullptr,
-          {*Find<PackKernel>(Op::kPack, MoveType(dtype)),
-           *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
-           *Find<PackKernel>(Op::kUnpack, MoveType(step.weights.dtype))});
+  const auto run = [&](const FoldGradKernel& kernel) {
+    const Arena::Scope scope(arena_);
+    GradJob job(threads_, arena_, step, kernel);
+    if (arena_.dry()) return false;
+    const bool by_heads = SuitsHeads(step.op, step.data, step.grad_weights, step.grad);
+    const DType other = step.weights.given() ? step.weights.dtype : dtype;
+    return job.Run(Find<FoldGradKernel>(Op::kSum, step.weights.dtype),
+                   by_heads ? Find<HeadsKernel>(Op::kSum, dtype) : nullptr,
+                   {*Find<PackKernel>(Op::kPack, MoveType(dtype)),
+                    *Find<PackKernel>(Op::kUnpack, MoveType(step.grad_data.dtype)),
+                    *Find<PackKernel>(Op::kUnpack, MoveType(other))});
+  };
+  const FoldGradKernel& kernel = *Find<FoldGradKernel>(step.op, dtype);
+  if (Scales(step.op) && step.grad_target.given()) {
+    run(*kernel.of_target);
+  } else if (!run(kernel) && kernel.scaled != nullptr) {
+    run(*kernel.scaled);
+  }
+}
+
+bool Executor::ScatterInRange(const ScatterStep& step) {
+  // A hook that hands each task on to the call's threads, and watches it there.
+  struct Watch {
+    static void Run(void* self, int32_t count, skatter_task task, void* closure) {
+      Watch& watch = *static_cast<Watch*>(self);
+      watch.threads.Run(count, [&](int worker) {
+        const FloatExceptions exceptions(watch.exceptions);
+        task(closure, worker);
+        if (exceptions.raised()) watch.raised.store(true, std::memory_order_relaxed);
+      });
+    }
+
+    const Threads& threads;
+    uint32_t exceptions;
+    std::atomic<bool> raised = false;
+  };
+  if (arena_.dry()) {
+    Scatter(step);
+    return false;
+  }
+  Watch watch = {threads_, NeedsScaling(step.op)};
+  const Threads watched(threads_.WorkersFor(kTooLarge), Watch::Run, &watch);
+  // A job for one worker bypasses the hook, so this thread is watched too.
+  threads_.Run(1, [&](int /*worker*/) {
+    const FloatExceptions exceptions(watch.exceptions);
+    Executor(watched, isa_, arena_).Scatter(step);
+    if (exceptions.raised()) watch.raised = true;
+  });
+  return !watch.raised;
 }
 
 Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& ids,
@@ -406,6 +474,23 @@ Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& 
     queue.Drain(worker, [&](Range part) { ForEachBatch(part, share); });
   });
   return shares;
+}
+
+void Executor::Narrow(const Tensor& from, const Tensor& to) const {
+  if (arena_.dry()) return;
+  const FoldGradKernel& kernel = *Find<FoldGradKernel>(Op::kSum, to.dtype);
+  const int workers = threads_.WorkersFor(from.size * SizeOf(from.dtype));
+  RangeQueue queue(workers, from.size);
+  threads_.Run(workers, [&](int worker) {
+    queue.Drain(worker, [&](Range part) {
+      FoldGradArgs args = {};
+      args.count = 1;
+      args.width = part.size();
+      args.others = {from.data, SizeOf(from.dtype), &part.begin, false};
+      args.out = {to.data, SizeOf(to.dtype), &part.begin, false};
+      kernel.narrow(args);
+    });
+  });
 }
 
 }  // namespace skatter::internal::cpu

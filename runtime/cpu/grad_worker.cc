@@ -17,9 +17,8 @@ GradWorker::Scratch::Scratch(Arena& arena, const FoldGradStep& step)
     : tables(arena.Take<Tables>(1)) {
   const int64_t rows = std::max({step.ids.size, step.ids.bound, step.readers.segments});
   const int64_t columns = std::min(SliceSize(step.grad, step.axis), Strips::kPackedPanel);
-  for (std::byte*& panel : panels) {
-    panel = arena.Take(std::min(rows, kBatch) * columns * SizeOf(step.grad.dtype));
-  }
+  const int64_t element = std::max(SizeOf(step.grad.dtype), SizeOf(step.grad_data.dtype));
+  for (std::byte*& panel : panels) panel = arena.Take(std::min(rows, kBatch) * columns * element);
 }
 
 Strips GradWorker::LayOut(const FoldGradStep& step) {
@@ -41,6 +40,7 @@ GradWorker::GradWorker(const FoldGradStep& step, const Strips& layout, const Mov
     : step_(step), layout_(layout), moves_(moves), scratch_(scratch), tables_(*scratch.tables) {
   std::iota(tables_.iota, tables_.iota + kBatch, 0);
   std::ranges::fill(tables_.zeros, 0);
+  std::ranges::fill(tables_.counts, 0);
   if (step.include_target) std::ranges::fill(tables_.target_entries, kTargetEntry);
 }
 
@@ -70,6 +70,7 @@ void GradWorker::TakeEntries(Range positions, const int32_t* order, bool backwar
   FindSlices(kGradData, step_.grad_data, step_.slices.grad_data, rows_);
   slices_[kGradWeights] = entries;
   Count();
+  if (step_.op == Op::kProd && step_.grad_target.given()) FindPlaces(positions.begin);
 }
 
 void GradWorker::TakeTargets(Range segments) {
@@ -137,6 +138,13 @@ void GradWorker::Count() {
   });
 }
 
+// The batch is a run of the groups' positions. The target has place 0.
+void GradWorker::FindPlaces(int64_t first_position) {
+  for (int64_t t = 0; t < count_; ++t) {
+    tables_.counts[t] = first_position + t - step_.groups.offsets[tables_.segments[t]] + 1;
+  }
+}
+
 FoldGradArgs GradWorker::Args(const Strip& strip) const {
   const TermRows unused = {nullptr, 0, tables_.zeros, false};
   const TermRows weights = {strip.origin[kWeights], layout_.row_stride(kWeights), tables_.entries,
@@ -147,11 +155,12 @@ FoldGradArgs GradWorker::Args(const Strip& strip) const {
           .weights = step_.weights.given() ? weights : unused,
           .weights_are_16_bit = SizeOf(step_.weights.dtype) == 2,
           .entries = of_targets_ ? tables_.target_entries : tables_.entries,
-          .counts = step_.op == Op::kMean ? tables_.counts : tables_.zeros,
+          .counts = tables_.counts,
           .grad = unused,
           .states = unused,
           .others = unused,
-          .out = unused};
+          .out = unused,
+          .out_in_lanes = false};
 }
 
 TermRows GradWorker::Values(const Strip& strip) {
@@ -179,23 +188,26 @@ void GradWorker::Write(FoldGradKernel::Terms kernel, FoldGradArgs args, const St
                        Slot slot) {
   const int64_t* rows = slices_[slot];
   const int64_t stride = layout_.row_stride(slot);
+  const DType dtype = slot == kGradData ? step_.grad_data.dtype : step_.grad.dtype;
+  args.out_in_lanes = dtype != step_.grad.dtype;
   if (!layout_.packed(slot)) {
     args.out = {strip.origin[slot], stride, rows, false};
     return kernel(args);
   }
-  args.out = {scratch_.panels[2], strip.width * SizeOf(step_.grad.dtype), tables_.iota, false};
+  args.out = {scratch_.panels[2], strip.width * SizeOf(dtype), tables_.iota, false};
   kernel(args);
-  moves_.unpack.run({strip.origin[slot],
-                     {count_, stride, rows},
-                     layout_.Columns(strip, slot, tables_.column_offsets),
-                     args.out.data});
+  (slot == kGradData ? moves_.unpack_data : moves_.unpack_other)
+      .run({strip.origin[slot],
+            {count_, stride, rows},
+            layout_.Columns(strip, slot, tables_.column_offsets),
+            args.out.data});
 }
 
 void GradWorker::ZeroDropped(const Strip& strip, Slot slot) {
   if (dropped_ == 0) return;
   const bool of_weights = slot == kGradWeights;
   Scalar zero;
-  (of_weights ? moves_.unpack_weights : moves_.unpack)
+  (of_weights ? moves_.unpack_other : moves_.unpack_data)
       .run({.strided = strip.origin[slot],
             .rows = {dropped_, layout_.row_stride(slot), tables_.dropped},
             .columns =

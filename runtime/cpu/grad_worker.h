@@ -58,8 +58,8 @@ class GradWorker {
 
   struct Moves {
     const PackKernel& pack;
-    const PackKernel& unpack;
-    const PackKernel& unpack_weights;
+    const PackKernel& unpack_data;
+    const PackKernel& unpack_other;  // For grad_weights or grad_target.
   };
 
   static Strips LayOut(const FoldGradStep& step);
@@ -96,6 +96,7 @@ class GradWorker {
   void LeaveOutDropped();
   void FindSlices(Slot slot, const Tensor& tensor, Integers by_entry, const int64_t* otherwise);
   void Count();
+  void FindPlaces(int64_t first_position);
   TermRows Read(const Strip& strip, Slot slot, bool scattered, std::byte* panel);
 
   const FoldGradStep& step_;

@@ -104,6 +104,10 @@ class Executor {
 
   void FoldGrad(const FoldGradStep& step);
   Tensor MeanWeights(DType dtype, const Tensor& weights, const Indices& ids, const Groups& groups);
+  void Narrow(const Tensor& from, const Tensor& to);
+
+  // The host could not learn the answer without waiting.
+  static bool ScatterInRange(const ScatterStep& /*step*/) { return false; }
 
   // ---- What the steps are built from ------------------------------------------------------------
 

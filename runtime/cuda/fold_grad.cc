@@ -39,21 +39,23 @@ FoldGradArgs ArgsOf(const FoldGradStep& step, int pack, std::byte* notes) {
   order.name = nullptr;
   const bool by_head = IsLinear(step.op) || step.grad_weights.given();
   if (by_head && step.weights.rank == 2) order.strides[1] = kTooLarge;
+  const bool unrounded = step.grad_data.given() && step.grad_data.dtype != step.grad.dtype;
 
-  FoldGradArgs args = {
-      .operands = {},
-      .slices = {},
-      .columns = ColumnsOf(tensors, step.axis, pack, 1U << kWeights | 1U << kGradWeights),
-      .inner = 1,
-      .heads = NumHeads(step.weights),
-      .weights_are_16_bit = SizeOf(step.weights.dtype) == 2,
-      .include_target = step.include_target,
-      .entries = step.ids.size,
-      .ids = NumbersOf(step.ids.values),
-      .no_segment = step.ids.bound,
-      .no_row = step.rows != nullptr ? step.rows->bound : -1,
-      .groups = GroupingOf(step.groups),
-      .notes = notes};
+  FoldGradArgs args = {.operands = {},
+                       .slices = {},
+                       .columns = ColumnsOf(tensors, step.axis, unrounded ? 1 : pack,
+                                            1U << kWeights | 1U << kGradWeights),
+                       .inner = 1,
+                       .heads = NumHeads(step.weights),
+                       .weights_are_16_bit = SizeOf(step.weights.dtype) == 2,
+                       .grad_data_is_float32 = unrounded,
+                       .include_target = step.include_target,
+                       .entries = step.ids.size,
+                       .ids = NumbersOf(step.ids.values),
+                       .no_segment = step.ids.bound,
+                       .no_row = step.rows != nullptr ? step.rows->bound : -1,
+                       .groups = GroupingOf(step.groups),
+                       .notes = notes};
   for (int role = 0; role < kRoles; ++role)
     args.operands[role] = SlicedOf(*tensors[role], step.axis);
   args.slices[kData] = NumbersOf(step.rows != nullptr ? step.rows->values : step.slices.data);
@@ -81,7 +83,7 @@ void Executor::FoldGrad(const FoldGradStep& step) {
 
   std::byte* notes = nullptr;
   if (step.op == Op::kProd) {
-    notes = take_slices(step.ids.size);
+    if (!step.grad_target.given()) notes = take_slices(SaturatingMul(step.ids.size, 2));
   } else if (!linear && (collects || step.grad_weights.given())) {
     notes = take_slices(SaturatingMul(step.groups.segments, 2));
   }
@@ -93,7 +95,7 @@ void Executor::FoldGrad(const FoldGradStep& step) {
     if (!dry()) run(queue_, args, {GroupingOf(groups), cuts, partials});
   };
 
-  if (!linear) walk(kernel.summarize, step.groups, 2);
+  if (!linear) walk(kernel.summarize, step.groups, step.op == Op::kProd ? 4 : 2);
   if (collects) walk(kernel.collect, step.readers, 1);
   std::byte* part_sums = take(step.grad_weights.given() ? Tuning::FoldGrad::kMaxPartSums : 0);
   if (dry()) return;
@@ -119,6 +121,11 @@ Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& 
                       .groups = GroupingOf(groups),
                       .shares = shares.data});
   return shares;
+}
+
+void Executor::Narrow(const Tensor& from, const Tensor& to) {
+  if (!dry())
+    Find<FoldGradKernel>(Op::kSum, to.dtype).narrow(queue_, from.data, from.size, to.data);
 }
 
 }  // namespace skatter::internal::cuda

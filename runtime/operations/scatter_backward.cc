@@ -69,16 +69,27 @@ class Destinations {
   Addressed common_;
 };
 
+// Only sets the type. The caller sets the strides and the data.
+Tensor WithDType(Tensor tensor, DType dtype) {
+  tensor.dtype = dtype;
+  tensor.element = ToDLPack(dtype);
+  return tensor;
+}
+
 // The gradient of each entry, where `updates` was broadcast to them, and its sum. The axes that it
 // was repeated along lie outermost, so that they are one axis to a fold.
 class BroadcastGradient {
  public:
   // `broadcast` is grad_updates in the shape of the entries. Its strides are 0 only where repeated.
+  // Entries whose gradients are inexact (`rounds`) are kept in the accumulator type, so that
+  // only their sum is rounded to 16 bits.
   template <typename Executor>
-  BroadcastGradient(Executor& executor, const Tensor& broadcast)
-      : entries_(broadcast), repeats_(broadcast), sum_(broadcast) {
+  BroadcastGradient(Executor& executor, const Tensor& broadcast, bool rounds)
+      : entries_(rounds ? WithDType(broadcast, AccumulatorOf(broadcast.dtype)) : broadcast),
+        repeats_(entries_),
+        sum_(broadcast) {
     const auto repeated = [&](int i) { return broadcast.strides[i] == 0; };
-    int64_t stride = SizeOf(broadcast.dtype);
+    int64_t stride = SizeOf(entries_.dtype);
     for (const bool outer : {false, true}) {
       if (outer) repeats_.strides[0] = stride;
       for (int i = broadcast.rank - 1; i >= 0; --i) {
@@ -104,9 +115,19 @@ class BroadcastGradient {
   const Tensor& entries() const { return entries_; }
 
   template <typename Executor>
-  void Sum(Executor& executor) const {
+  [[gnu::noinline]] void Sum(Executor& executor) const {
     const Groups all = executor.OneGroup(repeats_.extents[0]);
-    executor.Fold({Op::kSum, repeats_, 0, all, {}, kNoTensor, Scalar(), sum_, kNoTensor});
+    const auto fold_into = [&](const Tensor& out) {
+      executor.Fold({Op::kSum, repeats_, 0, all, {}, kNoTensor, Scalar(), out, kNoTensor});
+    };
+    if (repeats_.dtype == sum_.dtype) return fold_into(sum_);
+    Tensor unrounded = WithDType(sum_, repeats_.dtype);
+    Tensor rounded = sum_;
+    for (Tensor* staged : {&unrounded, &rounded})
+      staged->data = executor.Allocate(MakeRowMajor(*staged));
+    fold_into(unrounded);
+    executor.Narrow(unrounded, rounded);
+    executor.Copy(rounded, sum_);
   }
 
  private:
@@ -138,7 +159,7 @@ class ScatterBackwardCall {
     const bool for_updates = given.grad_updates != nullptr;
     const bool for_target = given.grad_target != nullptr && include_self_;
     uses_updates_ = !IsLinear(op_) && op_ != Op::kAssign && (for_updates || for_target);
-    uses_target_ = uses_updates_ && include_self_ && (for_updates || !Scales());
+    uses_target_ = uses_updates_ && include_self_ && (for_updates || !Scales(op_));
     Tensor target;
     Tensor updates;
     SKATTER_TRY(ReadMoved("target", given.target, PurposeFor(given.target, uses_target_, purpose),
@@ -173,7 +194,8 @@ class ScatterBackwardCall {
     Tensor entries;
     if (grad_updates_.given()) SKATTER_TRY(in_.addressing.Broadcast(grad_updates_, &entries));
     if (!SumsRepeats()) return Differentiate(executor, entries);
-    const BroadcastGradient broadcast(executor, entries);
+    const bool rounds = op_ == Op::kMean || op_ == Op::kMin || op_ == Op::kMax || Scales(op_);
+    const BroadcastGradient broadcast(executor, entries, rounds);
     SKATTER_TRY(Differentiate(executor, broadcast.entries()));
     broadcast.Sum(executor);
     return {};
@@ -188,7 +210,6 @@ class ScatterBackwardCall {
     return CheckDifferentiable(in_.target);
   }
 
-  bool Scales() const { return op_ == Op::kProd || op_ == Op::kDiv; }
   bool SumsRepeats() const {
     return grad_updates_.given() && grad_updates_.size < in_.updates.size;
   }
@@ -198,15 +219,13 @@ class ScatterBackwardCall {
   Status Differentiate(Executor& executor, const Tensor& grad_entries) const {
     const bool copies_target = include_self_ && (op_ == Op::kSum || op_ == Op::kSub);
     const bool changes_target = grad_target_.size > 0 && !copies_target;
-    const bool scatters = changes_target && (!include_self_ || Scales());
+    const bool scatters = changes_target && (!include_self_ || Scales(op_));
     const bool gathers = grad_entries.given() && op_ == Op::kSum;
     const Tensor& folded_entries = gathers ? kNoTensor : grad_entries;
-    const Tensor& folded_target = changes_target && !scatters ? grad_target_ : kNoTensor;
-    const bool folds = folded_entries.given() || folded_target.given();
 
     // Each of these checks the index before anything is written.
     Destinations destinations(in_.addressing, grad_);
-    if (scatters || folds) {
+    if (changes_target || folded_entries.given()) {
       SKATTER_TRY(destinations.Steps(executor));
     } else if (!gathers) {
       SKATTER_TRY(CheckIndex(executor, in_.addressing, grad_));
@@ -214,26 +233,38 @@ class ScatterBackwardCall {
     if (gathers) SKATTER_TRY(GatherSteps(executor, in_.addressing, grad_, grad_entries));
 
     executor.Copy(grad_, grad_target_);
-    if (scatters) SKATTER_TRY(ScatterTarget(executor, destinations));
-    return folds ? Fold(executor, destinations, folded_target, folded_entries) : Status();
+    bool has_target = !changes_target;
+    if (scatters) SKATTER_TRY(ScatterTarget(executor, destinations, &has_target));
+    if (has_target && !folded_entries.given()) return {};
+    return Fold(executor, destinations, has_target ? kNoTensor : grad_target_, folded_entries);
   }
 
+  // The next two are out of line, so that their many tensors are off the stack while Copy() runs.
+
   // An overwritten target has no effect. One that is multiplied or divided has the same done to its
-  // gradient.
+  // gradient, which is not `done` if a partial result left the range.
   template <typename Executor>
-  Status ScatterTarget(Executor& executor, const Destinations& destinations) const {
+  [[gnu::noinline]] Status ScatterTarget(Executor& executor, const Destinations& destinations,
+                                         bool* done) const {
     Addressed at;
     SKATTER_TRY(destinations.In(executor, grad_target_, &at));
     SKATTER_TRY(in_.addressing.EntrySteps(
         executor, include_self_ ? in_.updates : executor.ZerosLike(in_.updates), &at));
-    executor.Scatter({include_self_ ? op_ : Op::kAssign, true, at.table, at.entries, at.slots,
-                      at.rows, at.groups});
+    const ScatterStep step = {include_self_ ? op_ : Op::kAssign,
+                              true,
+                              at.table,
+                              at.entries,
+                              at.slots,
+                              at.rows,
+                              at.groups};
+    if (!include_self_) executor.Scatter(step);
+    *done = !include_self_ || executor.ScatterInRange(step);
     return {};
   }
 
   template <typename Executor>
-  Status Fold(Executor& executor, const Destinations& destinations, const Tensor& grad_target,
-              const Tensor& grad_entries) const {
+  [[gnu::noinline]] Status Fold(Executor& executor, const Destinations& destinations,
+                                const Tensor& grad_target, const Tensor& grad_entries) const {
     Addressed grad;
     Addressed in;
     Addressed out;
@@ -253,21 +284,30 @@ class ScatterBackwardCall {
       ids = assigns ? executor.Ungroup(sparse.groups, /*only_last=*/true)
                     : executor.Renumber(ids, sparse);
     }
-    executor.FoldGrad({.op = assigns ? Op::kSum : op_,
-                       .axis = 0,
-                       .grad = grad.table,
-                       .ids = ids,
-                       .groups = sparse.groups,
-                       .data = in.entries,
-                       .grad_data = out.entries,
-                       .include_target = include_self_,
-                       .target = in.table,
-                       .grad_target = out.table,
-                       .slices = {.grad = grad.slots.values,
-                                  .target = in.slots.values,
-                                  .grad_target = out.slots.values,
-                                  .data = in.rows,
-                                  .grad_data = out.rows}});
+    const auto differentiate = [&](const Addressed& target, const Tensor& for_entries,
+                                   const Tensor& for_target) {
+      executor.FoldGrad({.op = assigns ? Op::kSum : op_,
+                         .axis = 0,
+                         .grad = grad.table,
+                         .ids = ids,
+                         .groups = sparse.groups,
+                         .data = in.entries,
+                         .grad_data = for_entries,
+                         .include_target = include_self_,
+                         .target = target.table,
+                         .grad_target = for_target,
+                         .slices = {.grad = grad.slots.values,
+                                    .target = target.slots.values,
+                                    .grad_target = out.slots.values,
+                                    .data = in.rows,
+                                    .grad_data = out.rows}});
+    };
+    if (!Scales(op_)) {
+      differentiate(in, out.entries, out.table);
+      return {};
+    }
+    if (grad_target.given()) differentiate(grad, kNoTensor, out.table);
+    if (grad_entries.given()) differentiate(in, out.entries, kNoTensor);
     return {};
   }
 

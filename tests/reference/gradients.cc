@@ -136,6 +136,10 @@ ExactGradients SegmentReduceBackward(const Array& grad, const SegmentArgs& args,
     const auto weight_of = [&](int64_t k) { return k * heads + column / (inner / heads); };
     Numbers terms;
     for (const int64_t k : entries) {
+      if (args.reduce == SKATTER_REDUCE_PROD) {
+        terms.push_back(data[value_of(k)] * weights[weight_of(k)]);
+        continue;
+      }
       // Rounded as the forward call rounds it, which decides the ties.
       const auto value = static_cast<double>(data[value_of(k)]);
       const double term = value * static_cast<double>(weights[weight_of(k)]);
@@ -172,7 +176,6 @@ ExactGradients ScatterBackward(const Array& grad, const ScatterArgs& args, skatt
   }
 
   ExactGradients exact = {ExactGradient(args.target), ExactGradient(args.updates)};
-  exact[1].rounds_addends = own.size() > updates.size();
   for (int64_t i = 0; i < std::ssize(target); ++i) {
     const int self = args.include_self || passes || members[i].empty() ? 1 : 0;
     Numbers terms(self, target[i]);

@@ -26,7 +26,6 @@ struct ExactGradient {
   }
 
   Array input;  // Need not be given.
-  bool rounds_addends = false;
   std::vector<Number> values;
   std::vector<Number> magnitudes;
 };

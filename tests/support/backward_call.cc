@@ -20,8 +20,7 @@ using testing::AssertionSuccess;
 AssertionResult IsNear(const Array& actual, const ExactGradient& exact) {
   const DType dtype = actual.dtype();
   const Number rounding = std::ldexp(Number{1}, -dtype.digits);
-  const Number accumulation =
-      (dtype == kFloat64 ? 1e-13 : 3e-5) + (exact.rounds_addends ? rounding : 0);
+  const Number accumulation = dtype == kFloat64 ? 1e-13 : 3e-5;
   const Number smallest = std::ldexp(Number{1}, dtype.min_exponent - dtype.digits);
   const Number largest = std::ldexp(1 - 2 * rounding, 3 - dtype.min_exponent);
   // What a share too small for the accumulator loses, once scaled by a gradient and a weight.

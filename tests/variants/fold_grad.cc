@@ -6,7 +6,10 @@
 
 #include "gtest/gtest.h"
 #include "tests/support/backward_call.h"
+#include "tests/support/compare.h"
+#include "tests/support/effort.h"
 #include "tests/support/isa.h"
+#include "tests/support/scatter_call.h"
 #include "tests/support/values.h"
 #include "tests/variants/checks.h"
 
@@ -48,6 +51,36 @@ void CheckOnScatter(DType dtype, skatter_reduce reduce, skatter_rule rule) {
   }
 }
 
+// The target's gradient is a scatter of the updates into `grad`. If that leaves the range on any
+// thread, other kernels repeat it, and must keep its order through three levels of blocks.
+void CheckTargetOutOfRange(DType dtype, skatter_reduce reduce) {
+  constexpr int64_t kEntries = 140'000;
+  constexpr int64_t kSlots = 1000;
+  Random random(3);
+  std::vector<int64_t> index = UniformIndices(random, kEntries, kSlots - 1);
+  std::vector<Number> factors(kEntries);
+  for (int64_t k = 0; k < kEntries; ++k) {
+    if (k % 2 == 0) index[k] = 0;
+    factors[k] = random.Uniform(0.99, 1.01);
+  }
+  // The last slot overflows, and comes back to 1.
+  for (int k = 1; k <= 200; ++k) {
+    index.end()[-k] = kSlots - 1;
+    factors.end()[-k] = k > 100 ? 0x1p14 : 0x1p-14;
+  }
+  const Array grad = RandomArray(random, dtype, {kSlots}, Values::kFactors);
+  const IndexArgs at = {.index = Indices(index)};
+  const ScatterArgs args = {grad, at, Vector(dtype, factors), reduce};
+  std::vector<Number> expected = ToNumbers(Scatter(args));
+  ASSERT_NE(expected.back(), ToNumbers(grad).back());
+  expected.back() = ToNumbers(grad).back();
+  for (const int64_t num_threads : effort.thread_counts) {
+    const Array out(dtype, {kSlots});
+    ASSERT_TRUE(RunGuarded(ScatterBackward(grad, args), {out}, num_threads));
+    EXPECT_TRUE(SameBits(out, Vector(dtype, expected))) << " on " << num_threads << " threads";
+  }
+}
+
 }  // namespace
 
 void CheckFoldGrad(const Variant& variant) {
@@ -65,6 +98,7 @@ void CheckFoldGrad(const Variant& variant) {
   const DType dtype = DTypeNamed(variant.dtype);
   if (variant.op != "sub" && variant.op != "div") CheckOnSegments(dtype, reduce, rule);
   if (variant.op != "logsumexp") CheckOnScatter(dtype, reduce, rule);
+  if (variant.op == "prod" || variant.op == "div") CheckTargetOutOfRange(dtype, reduce);
 }
 
 }  // namespace skatter::test

@@ -31,12 +31,13 @@ struct FoldGradArgs {
   TermRows weights;  // One element each. With null data they are 1.
   bool weights_are_16_bit;
   const int64_t* entries;  // For argmin and argmax: each term's number, below 2^31 - 1.
-  const int64_t* counts;   // For mean: the size of each term's segment.
+  const int64_t* counts;   // For mean: the size of each term's segment. For prod: its place there.
 
   TermRows grad;
-  TermRows states;  // Two halves of `width` lanes.
-  TermRows others;  // For prod, in lanes: the product of the segment's other terms.
+  TermRows states;  // `width` times FoldGradKernel::state_lanes.
+  TermRows others;  // For prod, in lanes: `grad` times the product of the segment's other terms.
   TermRows out;
+  bool out_in_lanes;  // Whether `spread` writes lanes rather than round them to 16 bits.
 };
 
 // The pieces of one segment: `first`, and then the `count` adjacent rows at `rest`.
@@ -65,6 +66,16 @@ struct FoldGradKernel {
   Terms share;                        // For mean: out = weight / count, in one lane.
   Terms narrow;                       // out = others, from lanes to the dtype.
   void (*add_up)(const PiecesArgs&);  // Adds rows of lanes to `first`.
+
+  // For each column.
+  int state_lanes = 2;
+  int others_lanes = 1;
+
+  // For prod and div: the same kernels in numbers of a wider range. They do the work again if these
+  // overflow, underflow, or multiply zero by infinity.
+  const FoldGradKernel* scaled;
+  // For those two, in such numbers: kernels whose `spread` writes the result of the fold itself.
+  const FoldGradKernel* of_target;
 };
 
 }  // namespace skatter::internal

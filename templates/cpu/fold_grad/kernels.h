@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "templates/cpu/fold_grad/interface.h"
+#include "templates/cpu/fold_grad/products.h"
 #include "templates/cpu/fold_grad/rules.h"
 #include "templates/cpu/fold_grad/terms.h"
 #include "templates/cpu/vector.h"
@@ -39,7 +40,6 @@ HWY_NOINLINE HWY_FLATTEN void Observe(const FoldGradArgs args, int sign) {
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
     ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) {
       const auto before = LoadState(d, term.state, term.width, c);
-      if constexpr (std::is_same_v<Rule, Prod>) hn::StoreU(before.key, d, term.others + c);
       StoreState(Rule::Combine(d, before, Rule::Single(d, term, c)), term.state, term.width, c);
     });
   });
@@ -59,45 +59,18 @@ HWY_FLATTEN void Join(const PiecesArgs& args) {
   });
 }
 
-// Multiplies each piece's mass by the keys of the pieces before it, and of those after it.
-template <typename Lane>
-HWY_FLATTEN void JoinProducts(const PiecesArgs& args) {
-  const int64_t width = args.width;
-  ForEachColumn<Lane>(width, [&](auto d, int64_t c) {
-    for (const bool forwards : {true, false}) {
-      auto passed = hn::Set(d, 1);
-      for (int64_t step = 0; step <= args.count; ++step) {
-        const int64_t i = forwards ? step : args.count - step;
-        Lane* row = i == 0 ? reinterpret_cast<Lane*>(args.first)
-                           : reinterpret_cast<Lane*>(args.rest) + 2 * width * (i - 1);
-        const auto [key, mass] = LoadState(d, row, width, c);
-        hn::StoreU(MulFactors(mass, passed), d, row + width + c);
-        passed = MulFactors(passed, key);
-      }
-    }
-  });
-}
-
-template <typename T>
-HWY_NOINLINE HWY_FLATTEN void Revisit(const FoldGradArgs args, int sign) {
-  ForEachTerm<T>(args, sign, [](const Term<T> term) {
-    ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) {
-      LaneOf<T>* mass = term.state + term.width + c;
-      const auto after = hn::LoadU(d, mass);
-      hn::StoreU(MulFactors(hn::LoadU(d, term.others + c), after), d, term.others + c);
-      hn::StoreU(MulFactors(after, term.Weighted(d, c)), d, mass);
-    });
-  });
-}
-
 // ---- Slopes -------------------------------------------------------------------------------------
 
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Spread(const FoldGradArgs args, int sign) {
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
     ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) {
-      StoreNarrowed(Times<Rule>(Rule::Slope(d, term, c), hn::Set(d, term.weight)),
-                    reinterpret_cast<T*>(term.out) + c);
+      const auto gradient = Times<Rule>(Rule::Slope(d, term, c), hn::Set(d, term.weight));
+      if (term.out_in_lanes) {
+        hn::StoreU(gradient, d, reinterpret_cast<LaneOf<T>*>(term.out) + c);
+      } else {
+        StoreNarrowed(gradient, reinterpret_cast<T*>(term.out) + c);
+      }
     });
   });
 }
@@ -188,6 +161,61 @@ using Argmin = Signed<First>;
 using Argmax = Signed<First, -1>;
 using Logsumexp = Signed<Softmax, -1>;
 
+// These two have their own kernels for states, which are in products.h.
+struct Prod {};
+struct Div {};
+
+template <class Reduction, typename T, template <class> class Number>
+constexpr FoldGradKernel MakeProducts() {
+  using F = Factors<Number>;
+  using Op = Signed<Reduction>;
+  using Lane = LaneOf<T>;
+
+  FoldGradKernel kernel = {};
+  kernel.open = F::template Open<Lane>;
+  kernel.start = F::template Start<T>;
+  kernel.narrow = Narrow<T>;
+  kernel.state_lanes = 2 * F::kLanes;
+  kernel.others_lanes = F::kLanes;
+  if constexpr (std::is_same_v<Reduction, Div>) {
+    kernel.observe = F::template Divide<T>;
+    kernel.spread = Op::template Run<Spread<typename F::OfQuotient, T>>;
+  } else {
+    using Rule = typename F::OfProduct;
+    kernel.observe = F::template Multiply<T>;
+    kernel.join = F::template Join<Lane>;
+    kernel.revisit = F::template Revisit<T>;
+    kernel.spread = Op::template Run<Spread<Rule, T>>;
+    kernel.collect = Op::template Run<Collect<Rule, T>>;
+    kernel.dot = Op::template Run<Dot<Rule, T>>;
+    kernel.add_up = AddUp<Lane>;
+  }
+  return kernel;
+}
+
+template <class Reduction, typename T>
+constexpr FoldGradKernel kScaledKernel = MakeProducts<Reduction, T, Scaled>();
+
+template <class Reduction, typename T>
+constexpr FoldGradKernel kTargetKernel = [] {
+  FoldGradKernel kernel = {};
+  kernel.start = TargetFold::Start<T>;
+  kernel.observe =
+      std::is_same_v<Reduction, Div> ? Factors<Scaled>::Divide<T> : TargetFold::Multiply<T>;
+  kernel.spread = Signed<TargetFold>::Run<Spread<TargetFold, T>>;
+  kernel.state_lanes = TargetFold::kStateLanes;
+  return kernel;
+}();
+
+template <class Reduction, typename T>
+  requires(std::is_same_v<Reduction, Prod> || std::is_same_v<Reduction, Div>)
+constexpr FoldGradKernel MakeFoldGrad() {
+  FoldGradKernel kernel = MakeProducts<Reduction, T, Plain>();
+  kernel.scaled = &kScaledKernel<Reduction, T>;
+  kernel.of_target = &kTargetKernel<Reduction, T>;
+  return kernel;
+}
+
 template <class Reduction, typename T>
 constexpr FoldGradKernel MakeFoldGrad() {
   using Op =
@@ -195,7 +223,7 @@ constexpr FoldGradKernel MakeFoldGrad() {
   using Rule = typename Op::Rule;
   using Lane = LaneOf<T>;
   // What only scatter has takes neither rows nor weights, and what it lacks takes no target.
-  constexpr bool kOfSegments = !std::is_same_v<Rule, Sub> && !std::is_same_v<Rule, Div>;
+  constexpr bool kOfSegments = !std::is_same_v<Rule, Sub>;
   constexpr bool kOfScatter = !std::is_same_v<Rule, Softmax>;
 
   FoldGradKernel kernel = {};
@@ -203,19 +231,13 @@ constexpr FoldGradKernel MakeFoldGrad() {
   kernel.narrow = Narrow<T>;
   if constexpr (kOfSegments) kernel.dot = Op::template Run<Dot<Rule, T>>;
   if constexpr (std::is_same_v<Rule, Mean>) kernel.share = Share<T>;
-  if constexpr (requires { Rule::Neutral(hn::ScalableTag<Lane>()); }) {
+  if constexpr (std::is_base_of_v<Selection, Rule>) {
     kernel.open = Open<Rule, Lane>;
     kernel.observe = Op::template Run<Observe<Rule, T>>;
     if constexpr (kOfScatter) kernel.start = Op::template Run<Start<Rule, T>>;
-    if constexpr (kOfSegments) {
-      kernel.collect = Op::template Run<Collect<Rule, T>>;
-      kernel.add_up = AddUp<Lane>;
-    }
-  }
-  if constexpr (std::is_base_of_v<Selection, Rule>) kernel.join = Join<Rule, Lane>;
-  if constexpr (std::is_same_v<Rule, Prod>) {
-    kernel.join = JoinProducts<Lane>;
-    kernel.revisit = Op::template Run<Revisit<T>>;
+    kernel.join = Join<Rule, Lane>;
+    kernel.collect = Op::template Run<Collect<Rule, T>>;
+    kernel.add_up = AddUp<Lane>;
   }
   return kernel;
 }

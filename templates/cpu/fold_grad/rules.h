@@ -1,4 +1,5 @@
-// The derivative of each reduction, and nothing of how terms are found.
+// The derivative of each reduction, and nothing of how terms are found. Those of prod and div are
+// in products.h.
 //
 //   Slope(d, term, column)   see interface.h
 //   Neutral(d)               optional: the state of no terms
@@ -50,47 +51,6 @@ struct Sub {
 struct Mean {
   static auto Slope(auto d, const auto& term, int64_t column) {
     return hn::Div(term.Grad(d, column), hn::Set(d, term.count));
-  }
-};
-
-// ---- Products -----------------------------------------------------------------------------------
-
-// A zero stays one beside a partial product that has overflowed.
-template <class V>
-HWY_INLINE V MulFactors(V a, V b) {
-  const V product = hn::Mul(a, b);
-  return hn::IfThenZeroElse(hn::AndNot(hn::IsEitherNaN(a, b), hn::IsNaN(product)), product);
-}
-
-// The key is the product of the terms so far. The mass is that of the terms to come, and of the
-// segment's other pieces. Nothing is divided, so neither zeros nor underflow need care.
-struct Prod {
-  template <class D>
-  static State<D> Neutral(D d) {
-    return {hn::Set(d, 1), hn::Set(d, 1)};
-  }
-  template <class D>
-  static State<D> Single(D d, const auto& term, int64_t column) {
-    return {term.Weighted(d, column), hn::Set(d, 1)};
-  }
-  template <class D>
-  static State<D> Combine(D /*d*/, const State<D>& a, const State<D>& b) {
-    return {MulFactors(a.key, b.key), a.mass};
-  }
-  static auto Slope(auto d, const auto& term, int64_t column) {
-    return hn::Mul(term.Grad(d, column), hn::LoadU(d, term.others + column));
-  }
-};
-
-// The key is the quotient so far. It starts from the target, and is never cut into pieces.
-struct Div : Prod {
-  template <class D>
-  static State<D> Combine(D /*d*/, const State<D>& a, const State<D>& b) {
-    return {hn::Div(a.key, b.key), a.mass};
-  }
-  static auto Slope(auto d, const auto& term, int64_t column) {
-    const auto ratio = hn::Div(hn::LoadU(d, term.state + column), term.Weighted(d, column));
-    return hn::Mul(hn::Neg(term.Grad(d, column)), ratio);
   }
 };
 
@@ -183,13 +143,14 @@ struct Softmax : Selection {
 };
 
 // A term that a selection passes over has no effect, even if its value or its weight is infinite.
-template <class Rule, class V>
-HWY_INLINE V Times(V slope, V factor) {
-  const V product = hn::Mul(slope, factor);
-  if constexpr (std::is_base_of_v<Selection, Rule>) {
-    return hn::IfThenZeroElse(hn::Eq(slope, hn::Zero(hn::DFromV<V>())), product);
+template <class Rule, class Slope, class V>
+HWY_INLINE V Times(Slope slope, V factor) {
+  if constexpr (!std::is_same_v<Slope, V>) {
+    return slope.RoundedTimes(factor);
+  } else if constexpr (std::is_base_of_v<Selection, Rule>) {
+    return hn::IfThenZeroElse(hn::Eq(slope, hn::Zero(hn::DFromV<V>())), hn::Mul(slope, factor));
   } else {
-    return product;
+    return hn::Mul(slope, factor);
   }
 }
 

@@ -45,9 +45,11 @@ struct Term {
         state(RowOf<Lane>(args.states, t)),
         others(RowOf<Lane>(args.others, t)),
         out(RowOf<std::byte>(args.out, t)),
+        out_in_lanes(IsHalf<T> && args.out_in_lanes),
         weight(WeightOf(args, t)),
         signed_weight(weight * sign),
         entry(args.entries[t]),
+        place(args.counts[t]),
         count(static_cast<Lane>(args.counts[t])) {}
 
   static Lane WeightOf(const FoldGradArgs& args, int64_t t) {
@@ -72,9 +74,11 @@ struct Term {
   Lane* state;
   Lane* others;
   std::byte* out;
+  bool out_in_lanes;
   Lane weight;
   Lane signed_weight;
   int64_t entry;
+  int64_t place;
   Lane count;
 };
 
@@ -96,7 +100,6 @@ HWY_INLINE void ForEachTerm(const FoldGradArgs& args, LaneOf<T> sign, F f) {
     return;
   }
   const int64_t bytes = args.width * sizeof(T);
-  const int64_t lane_bytes = args.width * sizeof(LaneOf<T>);
   // About 2 KiB of each operand in flight hides the latency of memory.
   const int64_t ahead = HWY_MIN(2 + 2048 / bytes, 16);
   for (int64_t t = -ahead; t < args.count; ++t) {
@@ -104,8 +107,8 @@ HWY_INLINE void ForEachTerm(const FoldGradArgs& args, LaneOf<T> sign, F f) {
       Prefetch(args.values, t + ahead, bytes);
       Prefetch(args.weights, t + ahead, 1);
       Prefetch(args.grad, t + ahead, bytes);
-      Prefetch(args.states, t + ahead, 2 * lane_bytes);
-      Prefetch(args.others, t + ahead, lane_bytes);
+      Prefetch(args.states, t + ahead, args.states.stride);
+      Prefetch(args.others, t + ahead, args.others.stride);
     }
     if (t >= 0) f(Term<T>(args, t, args.width, sign));
   }

@@ -173,7 +173,7 @@ struct Clear {
     const int64_t slice = args.slices[kGradData].Map(entry);
 #pragma unroll 1
     for (int64_t i = first; i < args.columns.box.size; i += threads_per_entry.value()) {
-      Pack<T, kPack>{}.Store(Column<T, kPack>(args, i).At(kGradData, slice));
+      Column<T, kPack>(args, i).Store(kGradData, slice, [](int) { return Accumulator<T>{0}; });
     }
   }
 
@@ -229,7 +229,7 @@ struct Dot {
         const auto notes = UnpackNotes(loaded[i]);
 #pragma unroll
         for (int c = 0; c < kPack; ++c) {
-          const A slope = rule.Slope(notes[c], values[c] * weights[i], all.entries[i]);
+          const auto slope = rule.Slope(notes[c], values[c] * weights[i], all.entries[i]);
           totals[i] += rule.Times(slope, values[c]);
         }
       }
@@ -331,6 +331,14 @@ struct Share {
 
   Divisor heads;
   MeanWeightsArgs args;
+};
+
+template <typename T>
+struct NarrowElement {
+  SKATTER_DEVICE void operator()(int64_t index) const { to[index] = Narrow<T>(from[index]); }
+
+  const Accumulator<T>* from;
+  T* to;
 };
 
 }  // namespace

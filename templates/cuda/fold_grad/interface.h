@@ -38,6 +38,7 @@ struct FoldGradArgs {
   int64_t inner;  // The columns come in runs of this many that lie closer together than slices do.
   int64_t heads;  // Of the weights. For `spread` and `dot`, each has a run of the columns.
   bool weights_are_16_bit;
+  bool grad_data_is_float32;  // Beside 16-bit data. It goes with packs of one element.
   bool include_target;
 
   int64_t entries;
@@ -46,8 +47,8 @@ struct FoldGradArgs {
   int64_t no_row;      // Its slice of `data`, or -1 without rows.
   Grouping groups;
 
-  // Two accumulators for each element of each segment, or for prod one for that of each entry. Null
-  // if nothing reads them.
+  // Two accumulators for each element of each segment, or for prod of each entry. Null if
+  // nothing reads them.
   std::byte* notes;
 };
 
@@ -77,7 +78,7 @@ struct FoldGradKernel {
   // For a linear op: writes grad_data, which has no rows, and grad_target.
   void (*spread)(Queue&, const FoldGradArgs&);
   // For any other: writes the notes, grad_target, and without rows grad_data but for the dropped
-  // entries. Its partials have two accumulators.
+  // entries. Its partials have two accumulators, or for prod four.
   void (*summarize)(Queue&, const FoldGradArgs&, const CutGroups& segments);
   // Writes the grad_data of the dropped entries.
   void (*clear)(Queue&, const FoldGradArgs&);
@@ -87,6 +88,8 @@ struct FoldGradKernel {
   void (*dot)(Queue&, const FoldGradArgs&, std::byte* part_sums);
   // For mean: divides each weight by the size of its entry's segment.
   void (*share)(Queue&, const MeanWeightsArgs&);
+  // For sum: rounds adjacent accumulators to the dtype.
+  void (*narrow)(Queue&, const std::byte* from, int64_t count, std::byte* to);
 };
 
 }  // namespace skatter::internal::cuda

@@ -35,7 +35,8 @@ struct Summarize {
     if (args.include_target && piece.leads()) {
       const auto target = at.Load(kTarget, SliceOf(kTarget, piece));
 #pragma unroll
-      for (int c = 0; c < kPack; ++c) states[c] = rule.Single(target[c], kTargetEntry);
+      for (int c = 0; c < kPack; ++c)
+        states[c] = rule.Single(rule.Weigh(target[c], 1), kTargetEntry);
     }
     piece.ForEachBatch<kBatch>([&](const Batch<kBatch>& batch) {
       const auto raws = at.Load(kData, batch.Map(args.slices[kData]), batch);
@@ -46,7 +47,7 @@ struct Summarize {
         const auto values = Operands::Unpack(raws[i]);
 #pragma unroll
         for (int c = 0; c < kPack; ++c) {
-          const auto single = rule.Single(values[c] * weights[i], batch.entries[i]);
+          const auto single = rule.Single(rule.Weigh(values[c], weights[i]), batch.entries[i]);
           states[c] = rule.Combine(states[c], single);
         }
       }
@@ -96,51 +97,62 @@ struct Summarize {
 };
 
 // A factor's slope has the product of the factors before it, which wait in its note for a second
-// pass to come back with that of the factors after it.
+// pass to come back with that of the factors after it. The target's own gradient is the whole
+// product, in a step whose target is `grad`.
 template <typename T>
 struct SummarizeProduct : Summarize<Product<Accumulator<T>>, T, 1> {
   using A = Accumulator<T>;
   using Rule = Product<A>;
+  using Factor = typename Rule::Factor;
   using Base = Summarize<Rule, T, 1>;
   using Base::args;
 
   SKATTER_DEVICE void Close(const Piece& piece, int64_t column,
-                            const typename Base::States& /*states*/) const {
+                            const typename Base::States& states) const {
     const Column<T, 1> at(args, column);
+    if (args.Has(kGradTarget)) {
+      if (!piece.leads()) return;
+      at.Store(kGradTarget, this->SliceOf(kGradTarget, piece),
+               [&](int) { return states[0].key.Rounded(); });
+      return;
+    }
     const auto for_each_factor = [&](int64_t position, int step, auto f) {
       for (; position >= piece.begin && position < piece.end; position += step) {
         const int64_t entry = args.groups.EntryAt(position);
         const A weight = at.Weights(Batch<1>(entry, 1, entry + 1))[0];
-        const A factor = at.Load(kData, args.slices[kData].Map(entry))[0] * weight;
+        const Factor factor = Rule::Weigh(at.Load(kData, args.slices[kData].Map(entry))[0], weight);
         f(entry, factor, weight,
-          *reinterpret_cast<A*>(NotesOf<Rule, 1>(args).At(entry, 0, column)));
+          *reinterpret_cast<Factor*>(NotesOf<Rule, 1>(args).At(entry, 0, column)));
       }
     };
 
-    A before = OtherPieces(piece, column);
+    Factor before = OtherPieces(piece, column);
     if (args.include_target && piece.leads()) {
-      before = Rule::Multiply(before, at.Load(kTarget, this->SliceOf(kTarget, piece))[0]);
+      before =
+          Rule::Multiply(before, Factor::Of(at.Load(kTarget, this->SliceOf(kTarget, piece))[0]));
     }
-    for_each_factor(piece.begin, 1, [&](int64_t /*entry*/, A factor, A /*weight*/, A& note) {
-      note = before;
-      before = Rule::Multiply(before, factor);
-    });
+    for_each_factor(piece.begin, 1,
+                    [&](int64_t /*entry*/, Factor factor, A /*weight*/, Factor& note) {
+                      note = before;
+                      before = Rule::Multiply(before, factor);
+                    });
 
-    const A grad = at.Load(kGrad, this->SliceOf(kGrad, piece))[0];
-    A after = 1;
-    for_each_factor(piece.end - 1, -1, [&](int64_t entry, A factor, A weight, A& note) {
-      const A slope = note = grad * Rule::Multiply(note, after);
+    const Factor grad = Factor::Of(at.Load(kGrad, this->SliceOf(kGrad, piece))[0]);
+    Factor after = Rule::One();
+    for_each_factor(piece.end - 1, -1, [&](int64_t entry, Factor factor, A weight, Factor& note) {
+      const Factor slope = note = grad * Rule::Multiply(note, after);
       after = Rule::Multiply(after, factor);
       if (!this->WritesGradData()) return;
-      at.Store(kGradData, args.slices[kGradData].Map(entry), [&](int) { return slope * weight; });
+      at.Store(kGradData, args.slices[kGradData].Map(entry),
+               [&](int) { return Rule::Times(slope, weight); });
     });
   }
 
   // Their product, from what Product::Join() left at each level of the tree.
-  SKATTER_DEVICE A OtherPieces(const Piece& piece, int64_t column) const {
+  SKATTER_DEVICE Factor OtherPieces(const Piece& piece, int64_t column) const {
     const Table<typename Rule::State, 1> partials = {piece.source.partials, args.columns.box.size};
     const auto partial = [&](int64_t i) { return partials.Load(piece.first_slot + i, column)[0]; };
-    A product = 1;
+    Factor product = Rule::One();
     for (int64_t step = 1; step < piece.count; step *= kJoined) {
       const auto is_first = [&](int64_t i) { return (i & (step * kJoined - 1)) == 0; };
       const int64_t own = piece.index & -step;

@@ -94,6 +94,13 @@ void RunShare(Queue& queue, const MeanWeightsArgs& args) {
   ForEach(queue, args.entries * args.heads, Share<T>{Divisor(args.heads), args});
 }
 
+template <typename T>
+void RunNarrow(Queue& queue, const std::byte* from, int64_t count, std::byte* to) {
+  ForEach(
+      queue, count,
+      NarrowElement<T>{reinterpret_cast<const Accumulator<T>*>(from), reinterpret_cast<T*>(to)});
+}
+
 template <Op kOp, typename T>
 constexpr FoldGradKernel MakeFoldGrad() {
   // Few models train through products, so they spare the build their kernels for packs. A pack of
@@ -121,6 +128,7 @@ constexpr FoldGradKernel MakeFoldGrad() {
   }
   if constexpr (kOfSegments) kernel.dot = ByPack<Singly::RunDot, InPacks::RunDot, std::byte*>;
   if constexpr (kOp == Op::kMean) kernel.share = RunShare<T>;
+  if constexpr (kOp == Op::kSum && Half<T>) kernel.narrow = RunNarrow<T>;
   return kernel;
 }
 

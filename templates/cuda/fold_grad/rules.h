@@ -1,6 +1,7 @@
 // The derivative of each reduction, and nothing of how terms are found. A is the accumulator type.
 //
 //   Neutral()                 the *state* of no terms
+//   Weigh(value, weight)      the term that they make
 //   Single(term, entry)       the state of this term alone
 //   Combine(a, b)             the state of both sets of terms. It commutes, unless kInOrder.
 //   Conclude(state, grad)     the note on a segment
@@ -17,6 +18,7 @@
 #include <limits>
 #include <type_traits>
 
+#include "templates/cuda/fold_grad/scaled.h"
 #include "templates/cuda/simt.h"
 #include "templates/cuda/values.h"
 
@@ -29,15 +31,16 @@ constexpr int64_t kTargetEntry = -1;
 // What a rule's notes are on.
 enum class Notes { kNone, kSegments, kEntries };
 
-// It is aligned so that one access moves it.
+// It is aligned so that the widest accesses move it.
 template <typename Key, typename A>
-struct alignas(2 * sizeof(A)) Keyed {
+struct alignas(std::min<int>(2 * sizeof(A), kPackBytes)) Keyed {
   Key key;
   A mass;
 };
 
 template <typename A>
 struct Smooth {
+  static SKATTER_DEVICE A Weigh(A value, A weight) { return value * weight; }
   static SKATTER_DEVICE A Times(A slope, A factor) { return slope * factor; }
 };
 
@@ -47,6 +50,7 @@ struct Selective {
   static constexpr Notes kNotes = Notes::kSegments;
   static constexpr bool kInOrder = false;
 
+  static SKATTER_DEVICE A Weigh(A value, A weight) { return value * weight; }
   static SKATTER_DEVICE A Times(A slope, A factor) { return slope == 0 ? 0 : slope * factor; }
 };
 
@@ -138,53 +142,67 @@ struct Logsumexp : Selective<A> {
   }
 };
 
-// The state is the quotient so far. It starts from the target, and is never cut into pieces.
+// The state is the quotient so far. It starts from the target, and is never cut into pieces. The
+// target's own gradient is the quotient in a step whose target is `grad`.
 template <typename A>
 struct Quotient : Smooth<A> {
   static constexpr Notes kNotes = Notes::kSegments;
   static constexpr bool kInOrder = true;
-  using State = A;
-  using Note = Keyed<A, A>;
+  using State = Scaled<A>;
+  using Note = Keyed<State, State>;
 
-  static SKATTER_DEVICE A Neutral() { return 1; }
-  static SKATTER_DEVICE A Single(A term, int64_t /*entry*/) { return term; }
-  static SKATTER_DEVICE A Combine(A a, A b) { return a / b; }
-  static SKATTER_DEVICE Note Conclude(A quotient, A grad) { return {quotient, -grad}; }
-  static SKATTER_DEVICE A Slope(Note note, A term, int64_t /*entry*/) {
-    return note.mass * (note.key / term);
+  static SKATTER_DEVICE State Neutral() { return State::Of(1); }
+  static SKATTER_DEVICE State Single(A term, int64_t /*entry*/) { return State::Of(term); }
+  static SKATTER_DEVICE State Combine(State a, State b) { return a / b; }
+  static SKATTER_DEVICE Note Conclude(State quotient, A grad) {
+    return {quotient, State::Of(-grad)};
+  }
+  static SKATTER_DEVICE A Slope(Note note, A term, int64_t entry) {
+    return (entry == kTargetEntry ? note.key : note.mass * (note.key / State::Of(term))).Rounded();
   }
 };
 
-// Nothing is divided, so neither zeros nor underflow need care, but no summary of a segment gives
-// its slopes. They are the notes, which jobs.h writes. The key is the product of the terms.
+// Nothing is divided, so zeros need no care, but no summary of a segment gives its slopes. They are
+// the notes, which jobs.h writes. The key is the product of the terms.
 template <typename A>
-struct Product : Smooth<A> {
+struct Product {
   static constexpr Notes kNotes = Notes::kEntries;
   static constexpr bool kInOrder = true;
-  using State = Keyed<A, A>;
-  using Note = A;
+  using Factor = Scaled<A>;
+  using State = Keyed<Factor, Factor>;
+  using Note = Factor;
 
-  // A zero stays one beside a partial product that has overflowed.
-  static SKATTER_DEVICE A Multiply(A a, A b) {
-    const A product = a * b;
-    return std::isnan(product) && !std::isnan(a) && !std::isnan(b) ? 0 : product;
+  static SKATTER_DEVICE Factor One() { return {0.5, 1}; }
+
+  // A zero stays one beside an infinity.
+  static SKATTER_DEVICE Factor Multiply(Factor a, Factor b) {
+    const Factor product = a * b;
+    const bool invalid =
+        std::isnan(product.mantissa) && !std::isnan(a.mantissa) && !std::isnan(b.mantissa);
+    return {invalid ? 0 : product.mantissa, product.exponent};
   }
 
-  static SKATTER_DEVICE State Neutral() { return {1, 1}; }
-  static SKATTER_DEVICE State Single(A term, int64_t /*entry*/) { return {term, 1}; }
-  static SKATTER_DEVICE State Combine(State a, State b) { return {Multiply(a.key, b.key), 1}; }
-  static SKATTER_DEVICE A Slope(A slope, A /*term*/, int64_t /*entry*/) { return slope; }
+  static SKATTER_DEVICE Factor Weigh(A value, A weight) {
+    return Factor::Of(value) * Factor::Of(weight);
+  }
+  static SKATTER_DEVICE State Neutral() { return {One(), One()}; }
+  static SKATTER_DEVICE State Single(Factor term, int64_t /*entry*/) { return {term, One()}; }
+  static SKATTER_DEVICE State Combine(State a, State b) { return {Multiply(a.key, b.key), One()}; }
+  static SKATTER_DEVICE Factor Slope(Factor slope, A /*term*/, int64_t /*entry*/) { return slope; }
+  static SKATTER_DEVICE A Times(Factor slope, A factor) {
+    return (slope * Factor::Of(factor)).Rounded();
+  }
 
   // Joins `count` states into the first. Each of the others is left with the product of those from
   // it on as its key, and of those before it as its mass.
   static SKATTER_DEVICE void Join(State* states, int64_t stride, int count) {
-    A before = states->key;
+    Factor before = states->key;
     for (int i = 1; i < count; ++i) {
       states[i * stride].mass = before;
       before = Multiply(before, states[i * stride].key);
     }
     states->key = before;
-    A after = 1;
+    Factor after = One();
     for (int i = count - 1; i > 0; --i) {
       after = Multiply(states[i * stride].key, after);
       states[i * stride].key = after;

@@ -136,6 +136,12 @@ class Column {
   // Stores value_of(c) as each element c of the pack.
   template <typename F>
   SKATTER_DEVICE void Store(Role role, int64_t slice, F value_of) const {
+    if constexpr (Half<T> && kPack == 1) {
+      if (role == kGradData && args_.grad_data_is_float32) {
+        *reinterpret_cast<A*>(At(role, slice)) = value_of(0);
+        return;
+      }
+    }
     Pack<T, kPack> pack;
 #pragma unroll
     for (int c = 0; c < kPack; ++c) pack[c] = Narrow<T>(value_of(c));
@@ -151,7 +157,7 @@ class Column {
 // too large for one access lies in several parts of its row, so that each access is coalesced.
 template <typename E, int kPack>
 struct Table {
-  static constexpr int kPerPart = std::min<int>(kPack, kPackBytes / sizeof(E));
+  static constexpr int kPerPart = std::clamp<int>(kPackBytes / sizeof(E), 1, kPack);
   static constexpr int kParts = kPack / kPerPart;
   using Part = Pack<E, kPerPart>;
 
