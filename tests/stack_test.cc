@@ -14,7 +14,7 @@
 namespace skatter::test {
 namespace {
 
-constexpr int64_t kCallBytes = 56 << 10;
+constexpr int64_t kCallBytes = 52 << 10;
 constexpr int64_t kTaskBytes = 36 << 10;
 
 using Call = std::function<skatter_status(const skatter_context*)>;

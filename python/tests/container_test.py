@@ -63,6 +63,16 @@ def test_the_default_thread_count_follows_the_cpu_quota(run):
     assert run(code) == [str(len(os.sched_getaffinity(0)))]
 
 
+def test_the_quota_also_limits_pytorchs_count(run):
+    code = """
+        import sys, types
+        sys.modules["torch"] = types.SimpleNamespace(Tensor=object, get_num_threads=lambda: 64)
+        print(skatter._native._get_torch_num_threads())
+    """
+    assert run(code, cpus=2.5) == ["3"]
+    assert run(code) == ["64"]
+
+
 def test_a_result_must_fit_beside_the_memory_in_use(run):
     code = """
         attempt(skatter.transpose, of_size(40))
@@ -88,6 +98,16 @@ def test_two_results_must_fit_together(run):
     one, both = run(code, limit=256, used=192)
     assert one == "ok"
     assert both.startswith(f"the result needs {80 * MIB} bytes")
+
+
+def test_unique_needs_room_only_for_the_values_that_it_finds(run):
+    code = """
+        attempt(skatter.unique, np.zeros(5 << 20, np.int64), return_counts=True)
+        attempt(skatter.unique, np.zeros(5 << 20, np.int64), padded=True)
+    """
+    trimmed, padded = run(code, limit=1024, used=1000)
+    assert trimmed == "ok"
+    assert padded.startswith("the result needs")
 
 
 def test_memory_that_the_allocator_has_kept_serves_again(run):
