@@ -36,8 +36,7 @@ class Placement {
     if (cuda_ != nullptr) {
       [&]<size_t... kAt>(std::index_sequence<kAt...>) {
         Check(query(/*context=*/nullptr, std::get<kAt>(std::tuple(args...))..., &bytes));
-      }
-      (std::make_index_sequence<sizeof...(Queried) - 1>());
+      }(std::make_index_sequence<sizeof...(Queried) - 1>());
     }
     RunWithWorkspace(bytes, function, args...);
   }

@@ -29,7 +29,7 @@ Tiling::Axis Tiling::Group::Remove(int i) {
   return axis;
 }
 
-bool Tiling::Group::IsEven(int64_t Axis::*side) const {
+bool Tiling::Group::IsEven(int64_t Axis::* side) const {
   for (int i = 1; i < rank; ++i) {
     if (axes[i].*side != axes[i - 1].*side * axes[i - 1].extent) return false;
   }
@@ -138,7 +138,7 @@ bool Tiling::GroupToTranspose() {
   }
   Group rest = outer_;
   const auto is_thin = [](const Group& group) { return group.length < CopyTuning::kShortLoop / 2; };
-  const auto grow = [&](Group& group, int64_t Axis::*side, const Group& other) {
+  const auto grow = [&](Group& group, int64_t Axis::* side, const Group& other) {
     // A stream is slow at its ends, so it is worth a table to make it a page long.
     const int64_t enough = (streams_ && !is_thin(other) ? 64 : 4) * kLineBytes;
     const int64_t bytes = group.length * cell_;
@@ -216,7 +216,8 @@ void Tiling::ChooseShape() {
 }
 
 // Moves a group's cuts onto cache lines, if no other axis moves them off again.
-void Tiling::Align(Group& group, const Group& other, int64_t Axis::*side, const std::byte* origin) {
+void Tiling::Align(Group& group, const Group& other, int64_t Axis::* side,
+                   const std::byte* origin) {
   int64_t strides = 0;
   for (int i = 0; i < other.rank; ++i) strides |= other.axes[i].*side;
   for (int i = 0; i < outer_.rank; ++i) strides |= outer_.axes[i].*side;
