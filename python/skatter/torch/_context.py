@@ -8,6 +8,7 @@ fails at import, and not in the middle of a training run.
 from __future__ import annotations
 
 import operator
+import traceback
 from typing import Any
 
 import torch
@@ -54,9 +55,13 @@ def is_eager() -> bool:
 
 def is_portable() -> bool:
     """Whether a graph is being recorded that has to run without skatter."""
-    return torch.jit.is_tracing() or (
-        torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export()
-    )
+    if torch.jit.is_tracing():
+        return True
+    if torch.compiler.is_dynamo_compiling() or not torch.compiler.is_exporting():
+        return False
+    # In PyTorch 2.7, torch.onnx.is_in_onnx_export() knows only of the TorchScript exporter.
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    return torch.onnx.is_in_onnx_export() or "torch.onnx" in callers
 
 
 def has_memory(x: Tensor) -> bool:

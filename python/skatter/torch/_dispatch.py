@@ -27,7 +27,7 @@ def convert(call: Primitive, out: Any = None) -> None:
     name = call.variables[0]
     first = getattr(call, name)
     if not isinstance(first, Tensor):
-        given = [getattr(call, other) for other in call.variables + call.indices]
+        given = [getattr(call, other) for other in call.operands]
         devices = [x.device for x in given if isinstance(x, (Tensor, Plan))]
         first = as_tensor(first, "data", devices[0] if devices else None)
         setattr(call, name, first)
@@ -38,7 +38,7 @@ def convert(call: Primitive, out: Any = None) -> None:
             if x is not None or name == "updates":
                 setattr(call, name, as_values(x, name, first))
         elif x.dtype != first.dtype:
-            _autocast(call, name, out)
+            _match_dtypes(call, name, out)
 
     for name in call.indices:
         x = getattr(call, name)
@@ -58,12 +58,14 @@ def convert(call: Primitive, out: Any = None) -> None:
             is_size = name == "num_segments"
             dtype = getattr(call, call.variables[0]).dtype
             setattr(call, name, as_integer(x, name) if is_size else as_element(x, name, dtype))
-    call.check_devices()
 
 
-def _autocast(call: Primitive, name: str, out: Any) -> None:
-    """Under autocast, gives the first variable and the one called `name` one dtype."""
+def _match_dtypes(call: Primitive, name: str, out: Any) -> None:
+    """Gives the first variable and the one called `name` one dtype, where autocast says so."""
     first, other = getattr(call, call.variables[0]), getattr(call, name)
+    if torch.jit.is_tracing() and other.ndim == 0 and other.dtype == torch.int64:
+        # It may be a size, which is a number on any other path.
+        setattr(call, name, other.to(first))
     if not (first.is_floating_point() and other.is_floating_point()):
         return
     if first.is_meta or not torch.is_autocast_enabled(first.device.type):
@@ -79,10 +81,12 @@ def _autocast(call: Primitive, name: str, out: Any) -> None:
 
 def forward(call: Primitive, out: Any = None) -> Any:
     convert(call, out)
-    if is_portable():
+    if out is None and call.can_run_at_once():
+        results = call.at_once()
+    elif is_portable():
         results = spelled_in_pytorch(call)
     elif out is None:
-        results = call()
+        results = call.by_operator()
     else:
         return run_into(call, out)
     results = [x for x in results if x is not None]
@@ -106,7 +110,7 @@ def backward(call: Operation, grad: Any, needs: Any, out: Any) -> Any:
     ]
     if grad.is_complex():
         # These gradients are put together from several calls, none of which sees this one whole.
-        call.validate()
+        call.check_shapes()
         check_grad(grad, call)
     results = call.gradients(grad, needs) if any(needs) else [None] * len(needs)
     if out is not None:

@@ -130,6 +130,9 @@ class Gather(Indexing):
     def result_shape(self, grad: Tensor | None = None) -> list[int]:
         return self.entries_shape()
 
+    def is_linear(self) -> bool:
+        return True
+
     def kept(self, results: Optionals, needs: Flags | None) -> dict[str, Any]:
         return {"table": stand_in(self.table)}
 

@@ -94,6 +94,10 @@ class Operation(Primitive):
     def fake(self) -> Optionals:
         return [getattr(self, self.variables[0]).new_empty(self.result_shape())]
 
+    def is_linear(self) -> bool:
+        """Whether the gradients depend on none of the variables' values."""
+        return False
+
     def push(self, tangents: Optionals) -> Tensor:
         """Returns the first result's tangent. At least one of the variables' is given."""
         raise NotImplementedError
@@ -111,7 +115,7 @@ class Operation(Primitive):
 
     def gradients(self, grad: Tensor, needs: Flags) -> Optionals:
         """Returns the gradient of each variable that is needed, and None for the others."""
-        if not grad.is_complex():
+        if not (grad.is_complex() and self.is_linear()):
             # PyTorch 2.7 cannot compile vars(self).
             return self.gradient(grad, needs, *[getattr(self, x) for x, _ in self.signature])()
         # The kernels' gradients are real. A call that is linear treats the two parts alike.

@@ -101,18 +101,19 @@ def _wants_gradient(call: Primitive, outs: tuple[Tensor, ...]) -> bool:
 
 
 def _write(call: Primitive, out: Any) -> None:
-    # `data` has a version of its own, so that of `out` changes only once the call has succeeded.
-    call.compute(tuple(x.data for x in out) if isinstance(out, tuple) else out.data)
-    torch.autograd.graph.increment_version(out)
+    # skatter bumps the version, which a detached tensor shares, once the call has succeeded.
+    call.compute(tuple(x.detach() for x in out) if isinstance(out, tuple) else out.detach())
 
 
-def _compute_and_copy(call: Primitive, out: Any) -> Any:
+def _compute_and_copy(call: Primitive, out: Any, in_graph: bool = False) -> Any:
     if isinstance(call, Scatter) and not call.is_linear() and torch.is_grad_enabled():
         # The gradient reads the target as it was, and `out` may be any view of that.
         if not torch.compiler.is_compiling():
             _check_storage(call.table, "target")
         call = replace(call, table=call.table.clone())
-    return copy_results([x for x in call() if x is not None], out)
+    # Inside a compiled graph, a call may look eager and still have tangents.
+    results = call.by_operator() if in_graph else call()
+    return copy_results([x for x in results if x is not None], out)
 
 
 def _is_linear_update(call: Scatter, out: Any) -> bool:
@@ -142,6 +143,7 @@ def _is_same_view(a: Tensor, b: Tensor) -> bool:
 
 
 def _update(call: Any) -> Optionals:
+    # `data` has a version of its own, since autograd bumps the table's.
     call.compute(call.table.data)
     return (call.table,)
 
@@ -161,7 +163,7 @@ def _scatter_into(out: Tensor, *arguments: Any) -> None:
     ):
         torch.ops.skatter.scatter_in_place.default(*replace(call, table=out).arguments())
     else:
-        _compute_and_copy(call, out)
+        _compute_and_copy(call, out, in_graph=True)
 
 
 def _compiler_can_locate(x: Tensor) -> bool:
@@ -181,6 +183,11 @@ def _batched_scatter_into(out: Tensor, *arguments: Any) -> None:
 
 def _scatter_in_place(*arguments: Any) -> None:
     call = Scatter.of(arguments)
+    # Inductor drops a clone of part of the table, even where the update then overlaps it.
+    for name in ("index", "updates"):
+        x = getattr(call, name)
+        if isinstance(x, Tensor) and x.untyped_storage() is call.table.untyped_storage():
+            setattr(call, name, x.clone())
     _write(call, call.table)
 
 

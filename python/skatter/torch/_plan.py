@@ -94,12 +94,13 @@ class BorrowedPlan(Plan):
 
     @property
     def _ids(self) -> Tensor:
-        offsets, order = (
-            torch.asarray(x, copy=True) for x in (self._plan.offsets, self._plan.order)
-        )
-        places = torch.arange(len(order), dtype=torch.int32, device=order.device)
-        segments = torch.searchsorted(offsets, places, right=True) - 1
-        return segments.scatter(0, order.long(), segments)
+        offsets, order = self._plan.offsets, self._plan.order
+        starts = torch.asarray(offsets, copy=True).long()
+        # A place in the order belongs to the last segment that starts at or before it.
+        marks = starts.new_zeros(len(order) + 1).scatter_add(0, starts, torch.ones_like(starts))
+        segments = marks.cumsum(0)[:-1] - 1
+        places = torch.asarray(order, copy=True).long()
+        return torch.zeros_like(segments).scatter_add(0, places, segments)
 
     @property
     def device(self) -> torch.device:

@@ -37,7 +37,9 @@ def spelled_in_pytorch(call: Primitive) -> Optionals:
         # The checks look at sizes, but record nothing that depends on them.
         warnings.simplefilter("ignore", torch.jit.TracerWarning)
         call.validate()
-    return spelling(call)
+    # Results are new and contiguous, so that the model may view them or change them in place.
+    layout = torch.contiguous_format
+    return [None if x is None else x.clone(memory_format=layout) for x in spelling(call)]
 
 
 def _widened(x: Tensor) -> Tensor:
@@ -253,7 +255,7 @@ def _segments(call: Segmented) -> _Groups:
         count = torch.cat([ids, ids.new_full([1], -1)]).max() + 1
         if not torch.jit.is_tracing():
             count = count.item()
-            torch._check(count >= 0)
+            torch.sym_constrain_range_for_size(count)
     return _Groups(_slots(call, call.ids, count), count)
 
 
@@ -276,16 +278,16 @@ def _segment_reduce(call: SegmentReduce) -> Optionals:
     arg = None
     if call.return_arg:
         arg = torch.where(is_empty, -1, groups.first_equal(terms, result))
-        arg = arg.transpose(0, axis).contiguous()
+        arg = arg.transpose(0, axis)
     if call.empty_value is not None or call.reduce in EXTREMA:
         result = torch.where(is_empty, result.new_full([], call.empty_value or 0), result)
-    return [result.to(call.data.dtype).transpose(0, axis).contiguous(), arg]
+    return [result.to(call.data.dtype).transpose(0, axis), arg]
 
 
 def _segment_softmax(call: SegmentSoftmax) -> Optionals:
     axis = positive(call.axis, call.data.ndim)
     result = _segments(call).softmax(call.data.transpose(0, axis), call.log)
-    return [result.transpose(0, axis).contiguous()]
+    return [result.transpose(0, axis)]
 
 
 def _sorted(keys: Tensor) -> tuple[Tensor, Tensor]:
@@ -297,7 +299,7 @@ def _ranks(keys: Tensor) -> Tensor:
     """Numbers the distinct keys, which are not negative, in order. That needs no stable sort."""
     ordered, order = _sorted(keys)
     steps = ordered != torch.cat([ordered.new_full([1], -1), ordered])[:-1]
-    return keys.scatter(0, order, steps.long().cumsum(0) - 1)
+    return torch.zeros_like(keys).scatter_add(0, order, steps.long().cumsum(0) - 1)
 
 
 def _sparse_softmax(call: SparseSoftmax) -> Optionals:
@@ -321,9 +323,7 @@ def _sparse_softmax(call: SparseSoftmax) -> Optionals:
 
 def _transpose(call: Transpose) -> Optionals:
     result = call.data.permute(call.axes(call.data.ndim))
-    if call.conjugate and result.is_complex():
-        result = result.conj()
-    return [result.clone(memory_format=torch.contiguous_format)]
+    return [result.conj() if call.conjugate and result.is_complex() else result]
 
 
 _SPELLINGS: dict[type[Primitive], Any] = {

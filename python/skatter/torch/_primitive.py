@@ -3,9 +3,9 @@
 A primitive is a dataclass of a call's arguments, with rules for its shapes, its derivatives and its
 batching. The rules are written in terms of primitives, so that the transforms nest.
 
-An eager call on ordinary tensors runs at once, inside `_Differentiable` if it wants a gradient. Any
+An eager call on ordinary tensors runs at once, inside `_Skatter` if it wants a gradient. Any
 other call goes to the operator, so that compilers, tracers and torch.func treat it as they do a
-built-in one. The operator's autograd kernel is that same `_Differentiable`.
+built-in one. The operator's autograd kernel is that same `_Skatter`.
 """
 
 from __future__ import annotations
@@ -22,6 +22,7 @@ from torch.autograd import forward_ad
 
 import skatter
 from skatter.torch import _context
+from skatter.torch._context import has_memory, is_eager
 from skatter.torch._convert import as_choice, as_flag, as_integer, numpy_dtype
 from skatter.torch._plan import OperandPlan, Plan, tensor_of
 
@@ -40,7 +41,7 @@ _SCHEMA_TYPES = {
     "Size": "SymInt",
     "Shape": "SymInt[]",
     "Axes": "int[]",
-    "Flags": "bool[]",
+    "Flags": "int[]",  # torch.jit.trace cannot record a list of bools.
     "Number": "Scalar",
 }
 
@@ -64,7 +65,8 @@ class Primitive:
     numbers: ClassVar[tuple[str, ...]] = ()
     # The operator always has this many results, with None for those that were not asked for.
     num_results: ClassVar[int] = 1
-    # Each field's name and annotation, which register() works out.
+    # register() works these out: the variables and indices, and each field with its annotation.
+    operands: ClassVar[tuple[str, ...]]
     signature: ClassVar[tuple[tuple[str, str], ...]]
 
     def run(self, out: Any = None) -> Any:
@@ -108,33 +110,50 @@ class Primitive:
         self.check_devices()
         self.check_shapes()
         # The rest does not depend on the extents, so skatter itself can check it on a miniature.
-        self.miniature().run()
+        try:
+            self.miniature().run()
+        except TypeError as error:
+            dtype = getattr(self, self.variables[0]).dtype
+            if numpy_dtype(dtype).kind != "V":
+                raise
+            # NumPy has no name for it.
+            raise TypeError(
+                f"only gather, transpose and assign take {dtype}, and have no gradient for it; "
+                "convert it to a wider type"
+            ) from error
 
     def check_devices(self) -> None:
         device = getattr(self, self.variables[0]).device
-        for name in self.variables[1:] + self.indices:
+        for name in self.operands:
             x = getattr(self, name)
             if x is not None and x.device != device:
                 raise ValueError(f"{name} is on {x.device}, beside a tensor on {device}")
 
     def __call__(self) -> Optionals:
-        if not self.can_run_at_once():
-            results = getattr(torch.ops.skatter, self.name).default(*self.arguments())
-            return (results,) if self.num_results == 1 else results
+        return self.at_once() if self.can_run_at_once() else self.by_operator()
+
+    def can_run_at_once(self) -> bool:
+        if not is_eager():
+            return False
+        for name in self.operands:
+            x = getattr(self, name)
+            if (
+                x is not None
+                and not has_memory(x)
+                and not (isinstance(x, Plan) and x._has_memory())
+            ):
+                return False
+        return True
+
+    def at_once(self) -> Optionals:
         if self.wants_gradient():
             return differentiate(self, Primitive.compute, with_jvp=False)
         return self.compute()
 
-    def can_run_at_once(self) -> bool:
-        if not _context.is_eager():
-            return False
-        for name in self.variables + self.indices:
-            x = getattr(self, name)
-            if x is not None and not (
-                x._has_memory() if isinstance(x, Plan) else _context.has_memory(x)
-            ):
-                return False
-        return True
+    def by_operator(self) -> Optionals:
+        self.check_devices()
+        results = getattr(torch.ops.skatter, self.name).default(*self.arguments())
+        return (results,) if self.num_results == 1 else results
 
     def wants_gradient(self) -> bool:
         if torch.is_grad_enabled():
@@ -145,16 +164,17 @@ class Primitive:
 
     def compute(self, out: Any = None) -> Optionals:
         """Runs the call out of autograd's sight."""
-        fields = vars(self)
-        detached = {
-            name: x.data
-            for name in self.variables
-            if (x := fields[name]) is not None and x.requires_grad
-        }
-        return self.all_results((replace(self, **detached) if detached else self).run(out))
+        call = self
+        for name in self.variables:
+            if (x := getattr(self, name)) is not None and x.requires_grad:
+                call = replace(self) if call is self else call
+                setattr(call, name, x.data)
+        return self.all_results(call.run(out))
 
     def all_results(self, results: Any) -> Optionals:
-        results = tuple(results) if isinstance(results, (tuple, list)) else (results,)
+        """Takes one result or a tuple of them, and adds None for each that is absent."""
+        if type(results) is not tuple:
+            results = (results,)
         return results + (None,) * (self.num_results - len(results))
 
     def arguments(self) -> list[Any]:
@@ -204,8 +224,8 @@ def _miniature(x: Any, value: int) -> Any:
     return array if array.dtype.kind == "V" else np.full_like(array, value)
 
 
-class _Differentiable(torch.autograd.Function):
-    """The autograd node of any primitive. `compute` gives its results."""
+class _Skatter(torch.autograd.Function):
+    """The autograd node of any primitive, which users see by this name in `grad_fn`."""
 
     @staticmethod
     def forward(
@@ -234,27 +254,30 @@ class _Differentiable(torch.autograd.Function):
         with _context.set_forward_mode(True):
             primals = [forward_ad.unpack_dual(x, level=0).primal for x in ctx.saved_tensors]
             call = _restore(ctx, primals)
-            return call.all_results(call.jvp(tangents[3:]))
+            return call.all_results(tuple(call.jvp(tangents[3:])))
 
 
 def _keep(ctx: Any, call: Primitive, changes: dict[str, Any]) -> list[Tensor]:
     """Stores the call but for its tensors, which it returns for autograd to save."""
-    ctx.kind = type(call)
-    ctx.fields = fields = vars(call) | changes
-    ctx.names = names = [
-        name for name in call.variables + call.indices if isinstance(fields[name], Tensor)
-    ]
-    tensors = [fields[name] for name in names]
-    fields.update(dict.fromkeys(names))
+    fields, names, tensors = vars(call) | changes, [], []
+    for name in call.operands:
+        if (x := fields[name]) is not None and not isinstance(x, Plan):
+            names.append(name)
+            tensors.append(x)
+            fields[name] = None
+    ctx.kept = type(call), fields, names
     return tensors
 
 
 def _restore(ctx: Any, tensors: Sequence[Tensor]) -> Primitive:
-    return ctx.kind(*(ctx.fields | dict(zip(ctx.names, tensors, strict=True))).values())
+    kind, fields, names = ctx.kept
+    fields = fields.copy()
+    fields.update(zip(names, tensors, strict=True))
+    return kind(*fields.values())
 
 
 # Function.apply itself would hand the call to torch.func, which by now has done its part.
-_apply = super(torch.autograd.Function, _Differentiable).apply
+_apply = super(torch.autograd.Function, _Skatter).apply
 
 
 def differentiate(
@@ -277,6 +300,7 @@ def parameters(cls: type[Primitive]) -> str:
 
 def register(cls: type[_P]) -> type[_P]:
     """Defines torch.ops.skatter.<name>."""
+    cls.operands = cls.variables + cls.indices
     cls.signature = tuple((x.name, str(x.type)) for x in dataclasses.fields(cls))  # type: ignore[arg-type]
     # The older vmap, behind `is_grads_batched`, loops over an operator unless it returns a list.
     returns = ", ".join(["Tensor"] * cls.num_results)
@@ -293,7 +317,7 @@ def register(cls: type[_P]) -> type[_P]:
     def fake(*arguments: Any) -> Any:
         call = cls.of(arguments)
         call.validate()
-        return returned(call.all_results(call.fake()))
+        return returned(call.all_results(tuple(call.fake())))
 
     def autograd(*arguments: Any) -> Any:
         had_grad = torch.is_grad_enabled()
@@ -317,7 +341,7 @@ def register(cls: type[_P]) -> type[_P]:
             for name, x in zip(names, arguments, strict=True)
         ]
         call = cls.of(moved)
-        results = call.all_results(call.vmap(info.batch_size, set(dims)))
+        results = call.all_results(tuple(call.vmap(info.batch_size, set(dims))))
         return returned(results), returned([None if x is None else 0 for x in results])
 
     LIBRARY.impl(cls.name, kernel, "CompositeExplicitAutograd")

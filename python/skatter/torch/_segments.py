@@ -221,6 +221,9 @@ class SegmentReduce(Segmented):
         (result,) = super().fake()
         return [result, torch.empty_like(result, dtype=torch.int64) if self.return_arg else None]
 
+    def is_linear(self) -> bool:
+        return self.reduce in LINEAR and self.weights is None
+
     def kept(self, results: Optionals, needs: Flags | None) -> dict[str, Any]:
         # Looking for the largest id again would make the host wait for a GPU.
         changes = {"num_segments": results[0].shape[self.axis]}
@@ -229,7 +232,7 @@ class SegmentReduce(Segmented):
         return changes
 
     def gradients(self, grad: Tensor, needs: Flags) -> Optionals:
-        if not grad.is_complex() or self.reduce not in PRODUCTS:
+        if not grad.is_complex() or self.reduce not in PRODUCTS or self.weights is not None:
             return super().gradients(grad, needs)
         terms = _Terms(self, grad.shape[self.axis])
         others = terms.products_of_others(None).values.conj().to(grad.dtype)

@@ -206,6 +206,14 @@ def test_the_fake_kernels_check_what_the_real_ones_do(call):
     assert refused > 0 or call.operation == "transpose"
 
 
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_float8_is_only_moved(device):
+    x = torch.ones(2, device=device).to(torch.float8_e4m3fn)
+    assert sk.gather(x, [0]).dtype == x.dtype
+    with pytest.raises(TypeError, match=r"float8_e4m3fn.*convert it"):
+        sk.segment_reduce(x, [0, 0], num_segments=1)
+
+
 def test_a_slice_of_autograds_zeros_which_have_no_memory():
     x = torch.ones(8, requires_grad=True)
     (zeros,) = torch.autograd.grad(x.sgn().sum(), x)

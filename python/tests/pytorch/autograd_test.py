@@ -122,6 +122,15 @@ def test_complex_values(call):
     assert gradgradcheck(function, variables, check_fwd_over_rev=True, **options)
 
 
+@pytest.mark.parametrize(
+    "options", [{"reduce": "max"}, {"weights": [1]}, {"reduce": "prod", "weights": [1]}]
+)
+def test_a_complex_gradient_is_refused_where_the_call_would_be(options):
+    z = torch.ones(1, dtype=torch.complex64)
+    with pytest.raises(TypeError, match="complex64"):
+        sk.segment_reduce_backward(z, z, [0], **options)
+
+
 def test_a_conjugating_transpose():
     z = torch.randn(2, 3, dtype=torch.complex128, requires_grad=True)
     assert gradcheck(lambda z: sk.transpose(z, conjugate=True), z, check_forward_ad=True)

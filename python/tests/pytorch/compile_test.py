@@ -3,6 +3,7 @@
 import pytest
 import torch
 from calls import CALLS, assert_same, with_grad
+from torch.autograd import forward_ad
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import skatter
@@ -174,6 +175,26 @@ def test_in_place_under_the_transforms(reduce):
     assert_same(with_gradients(compiled(update), inputs, []), with_gradients(update, inputs, []))
     function = torch.compile(transformed, fullgraph=True, backend="aot_eager")
     assert_same(function(*inputs), transformed(*inputs))
+
+
+def test_inductor_updates_a_table_from_a_clone_of_itself():
+    def update(x, index):
+        return sk.scatter(x, index, x[1:].clone(), reduce="sum", out=x)
+
+    function = torch.compile(update, fullgraph=True)
+    assert function(torch.tensor([1.0, 2, 4]), torch.tensor([1, 2])).tolist() == [1, 4, 8]
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_dual_tensors_inside_the_graph(backend):
+    def tangent(x, index):
+        with forward_ad.dual_level():
+            table = forward_ad.make_dual(x, x) * 1
+            sk.scatter(table, index, sk.gather(table, index), reduce="sum", out=table)
+            return forward_ad.unpack_dual(table).tangent
+
+    function = torch.compile(tangent, fullgraph=True, backend=backend)
+    assert function(torch.tensor([1.0, 2]), torch.tensor([1, 1])).tolist() == [1, 6]
 
 
 @pytest.mark.parametrize("fullgraph", [False, True])

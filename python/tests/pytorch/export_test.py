@@ -7,6 +7,7 @@ import pytest
 import torch
 from calls import CALLS, with_grad
 
+import skatter
 import skatter.torch as sk
 
 
@@ -167,6 +168,28 @@ def test_other_dtypes(record):
 
     inputs = [torch.tensor([200.0, 150, -7, -2, 3]).clamp(max=120), torch.tensor([0, 0, 2, 2, 2])]
     assert_close(record(function, inputs)(*inputs), function(*inputs))
+
+
+@pytest.mark.parametrize("record", [RECORDERS["jit.trace"], RECORDERS["onnx_torchscript"]])
+@pytest.mark.parametrize("make", [sk.Plan, skatter.Plan])
+def test_a_plan_from_outside_becomes_a_constant(record, make):
+    plan = make(torch.tensor([2, -1, 0, 2]), 3, out_of_range="drop")
+    model = record(lambda x: (sk.segment_reduce(x, plan),), [torch.zeros(4)])
+    assert model(torch.tensor([1.0, 2, 4, 8]))[0].tolist() == [4, 0, 9]
+
+
+def test_a_traced_size_serves_as_a_number():
+    graph = traced(lambda x: sk.scatter(x, [0], x.shape[0]), [torch.zeros(2)])
+    assert graph(torch.zeros(3)).tolist() == [3, 0, 0]
+
+
+def test_unique_and_the_backward_functions_are_traced_as_skatters_operators():
+    def function(x, ids):
+        return sk.unique(ids), sk.gather_backward(x, x, ids)
+
+    graph = torch.jit.trace(function, (torch.ones(2), torch.tensor([0, 1])), check_trace=False)
+    results = graph(torch.ones(3), torch.tensor([2, 0, 2]))
+    assert [x.tolist() for x in results] == [[0, 2], [1, 0, 2]]
 
 
 def test_a_bad_call_is_refused_while_it_is_recorded():
