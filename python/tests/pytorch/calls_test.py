@@ -130,7 +130,7 @@ def test_the_manual(page, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
     text = "\n".join(re.findall(r"^```pycon\n(.*?)^```", page.read_text(), re.M | re.S))
     results = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(text, {}, str(page), None, 0)
+        doctest.DocTestParser().get_doctest(text, {"__name__": "manual"}, str(page), None, 0)
     )
     assert results.attempted > 0
     assert results.failed == 0
