@@ -87,8 +87,8 @@ print(len([torch.jit.load(name) for name in glob.glob("*.function")]))
     assert int(printed) == len({call.name for call in CALLS})
 
 
-def exported(model, inputs, dynamo):
-    """Returns the model in ONNX Runtime, as a function of inputs of any size."""
+def exported(model, inputs, dynamo, dynamic=True):
+    """Returns the model in ONNX Runtime, as a function. If `dynamic`, it takes any sizes."""
     # Imported before PyTorch, it would load the system's libstdc++, which may be too old for that.
     import onnxruntime
 
@@ -101,13 +101,15 @@ def exported(model, inputs, dynamo):
         content = program.model_proto.SerializeToString()
     else:
         axes = {name: list(range(x.ndim)) for name, x in zip(names, inputs, strict=True)}
+        axes = axes if dynamic else None
         file = io.BytesIO()
         torch.onnx.export(model, inputs, file, dynamo=False, dynamic_axes=axes, **options)
         content = file.getvalue()
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
 
     def run(*inputs):
-        feeds = {name: x.numpy() for name, x in zip(names, inputs, strict=True)}
+        # An exporter drops an input that only gives a shape, if that is static.
+        feeds = {x.name: inputs[names.index(x.name)].numpy() for x in session.get_inputs()}
         return tuple(map(torch.from_numpy, session.run(None, feeds)))
 
     return run
@@ -118,6 +120,7 @@ def test_a_layer_in_onnx_runtime(layer, dynamo):
     run = exported(layer, graph(5), dynamo)
     assert_close(run(*graph(11)), layer(*graph(11)))
     x, edges, indptr = graph(11)
+    assert_close(run(x, edges[:, :0], indptr), layer(x, edges[:, :0], indptr))
     with pytest.raises(Exception, match="out of data bounds"):
         run(x, edges, indptr[[0, 1, 3, 2, 4, 5]])
 
@@ -125,7 +128,21 @@ def test_a_layer_in_onnx_runtime(layer, dynamo):
 @pytest.mark.parametrize("call", [call for call in CALLS if call.form == "rows"], ids=str)
 def test_each_function_by_the_torchscript_exporter(call):
     model = Model([call])
-    assert_close(exported(model, model.draw(), dynamo=False)(*model.draw(2)), model(*model.draw(2)))
+    for dynamic, inputs in [(False, model.draw(2)), (True, model.draw())]:
+        run = exported(model, model.draw(2), dynamo=False, dynamic=dynamic)
+        assert_close(run(*inputs), model(*inputs))
+
+
+def test_special_values_in_onnx_runtime():
+    class Functions(torch.nn.Module):
+        def forward(self, src, index):
+            composites = [getattr(ts, name)(src, index) for name in ts.composite.__all__]
+            return *ts.scatter_max(src, index), *composites
+
+    src = torch.tensor([-torch.inf, -torch.inf, torch.nan, 1, torch.inf, 1, 2, torch.nan])
+    inputs = (src, torch.tensor([0, 0, 1, 1, 2, 2, 4, 4]))
+    actual = exported(Functions(), inputs, dynamo=False)(*inputs)
+    assert_close(actual, Functions()(*inputs), equal_nan=True)
 
 
 def test_the_other_steps_by_the_dynamo_exporter():

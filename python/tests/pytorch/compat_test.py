@@ -193,6 +193,21 @@ def test_no_entries_with_a_float_index(name, scripted):
     assert torch.autograd.grad(result.sum(), src)[0].shape == (0, 2)
 
 
+def test_a_sum_goes_into_any_out_that_scatter_add_takes():
+    exactly(ts.scatter_sum(torch.tensor(2), torch.tensor(1), out=torch.tensor([5, 5])), [5, 7])
+    wider = torch.zeros(2, 2, dtype=torch.int64)
+    exactly(
+        ts.scatter_sum(torch.tensor([[3], [4]]), torch.tensor([1, 1]), 0, wider), [[0, 0], [7, 0]]
+    )
+
+
+@pytest.mark.parametrize("call", [call for call in CALLS if not call.has_out], ids=str)
+def test_a_result_can_be_resized(call):
+    for result in call(*call.draw()):
+        earlier = result.flatten().clone()
+        assert result.resize_(1000)[: len(earlier)].equal(earlier)
+
+
 # ---- Bad input ----------------------------------------------------------------------------------
 
 BAD_OFFSETS = [
@@ -248,6 +263,8 @@ def test_other_mistakes_are_named():
         ts.scatter_sum(src, index.float())
     with pytest.raises(IndexError, match="dim is 1"):
         ts.scatter_sum(src, index, 1)
+    with pytest.raises(ValueError, match="dim_size is -1"):
+        ts.scatter_sum(src.expand(2, 2), index.repeat(2, 1), dim_size=-1)
     with pytest.raises(ValueError, match="indptr has rank 2"):
         ts.segment_csr(src, index[None])
     with pytest.raises(ValueError, match="not 'median'"):
@@ -259,7 +276,7 @@ def test_other_mistakes_are_named():
 # ---- Autograd and the transforms ----------------------------------------------------------------
 
 
-@pytest.mark.parametrize("call", [call for call in CALLS if call.name != "scatter_mul"], ids=str)
+@each_call
 def test_first_and_second_derivatives(call):
     tensors = call.draw()
     for x in tensors[::2]:
@@ -270,6 +287,35 @@ def test_first_and_second_derivatives(call):
 
     assert torch.autograd.gradcheck(floats, tensors, fast_mode=True, check_forward_ad=True)
     assert torch.autograd.gradgradcheck(floats, tensors, fast_mode=True, check_fwd_over_rev=True)
+
+
+@pytest.mark.parametrize("on_vector", ["shared", "elements", "scripted", "vmapped"], indirect=True)
+def test_the_second_derivative_of_a_product(on_vector):
+    src = torch.tensor([2.0, 3, 5], requires_grad=True)
+    product = on_vector("scatter_mul", src, [0, 0, 0])
+    (gradient,) = torch.autograd.grad(product.sum(), src, create_graph=True)
+    assert_close(torch.autograd.grad(gradient.sum(), src)[0], torch.tensor([8.0, 7, 5]))
+
+
+@pytest.mark.parametrize("call", [x for x in CALLS if x.form in ("rows", "full")], ids=str)
+def test_vectorized_jacobians_and_functionalize(call):
+    src, *others = call.draw()
+
+    def function(src):
+        return call(src, *others)[0]
+
+    jacobian = torch.autograd.functional.jacobian
+    assert_close(jacobian(function, src, vectorize=True), jacobian(function, src))
+    assert_close(torch.func.functionalize(call)(src, *others), call(src, *others))
+
+
+@pytest.mark.parametrize(
+    "call", [x for x in CALLS if re.search("_sum|mean|gather", x.name) and not x.has_out], ids=str
+)
+def test_complex_gradients(call):
+    src, index = call.draw()
+    src = torch.complex(src, src.flip(0)).requires_grad_()
+    assert torch.autograd.gradcheck(call, (src, index), fast_mode=True)
 
 
 @pytest.mark.parametrize("call", [call for call in CALLS if not call.has_out], ids=str)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from skatter.torch._context import is_portable
+
 
 class Groups(NamedTuple):
     """The groups of a tensor's elements along the axis `dim`, which is not negative."""
@@ -21,7 +23,7 @@ def uses_kernels() -> bool:
     if torch.jit.is_scripting():
         return False
     else:  # TorchScript leaves this branch out.
-        return not (torch.jit.is_tracing() or torch.onnx.is_in_onnx_export())
+        return not is_portable()
 
 
 def as_size(size: Tensor) -> int:
@@ -107,8 +109,12 @@ def group(src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: in
         dim += rank
     if out is not None:
         dim_size = out.size(dim)
-    if not torch.jit.is_scripting() and isinstance(dim_size, Tensor):
-        dim_size = as_size(dim_size)
+    if not torch.jit.is_scripting() and dim_size is not None:
+        if isinstance(dim_size, Tensor):
+            dim_size = as_size(dim_size)
+        # In a graph the size may not be known until it runs.
+        if uses_kernels() and not torch.compiler.is_compiling() and dim_size < 0:
+            raise ValueError(f"dim_size is {dim_size}, but cannot be negative")
 
     ids = with_rank(index, rank, dim)
     if uses_kernels():

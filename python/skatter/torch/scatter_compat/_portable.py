@@ -21,11 +21,15 @@ def _combined(start: Tensor, src: Tensor, groups: Groups, reduction: str) -> Ten
     index = groups.ids.long().expand_as(src)
     if reduction == "sum":
         return start.scatter_add(groups.dim, index, src)
-    if reduction == "prod":
-        return start.scatter_reduce(groups.dim, index, src, "prod")
-    if reduction == "min":
-        return start.scatter_reduce(groups.dim, index, src, "amin")
-    return start.scatter_reduce(groups.dim, index, src, "amax")
+    name = reduction if reduction == "prod" else "a" + reduction
+    if not torch.jit.is_tracing():
+        return start.scatter_reduce(groups.dim, index, src, name)
+    # The TorchScript exporter gets the shape of a scatter_reduce right only if it has one axis.
+    # ONNX Runtime 1.26 cannot load that exporter's scatter_reduce into a constant of 128 bytes or
+    # more, and with an empty piece of `src` appended, `start` is no constant.
+    flat = torch.cat([start.flatten(), src.flatten()[:0]])
+    places = torch.arange(flat.size(0), device=src.device).view_as(start).gather(groups.dim, index)
+    return flat.scatter_reduce(0, places.flatten(), src.flatten(), name).view_as(start)
 
 
 def reduce(src: Tensor, groups: Groups, reduction: str) -> Tensor:

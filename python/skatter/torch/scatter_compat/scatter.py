@@ -14,6 +14,8 @@ def scatter_sum(
     dim_size: int | None = None,
 ) -> Tensor:
     """Sums the elements that share an index along `dim`, or adds them to `out`."""
+    if src.dim() == 0 and out is not None:
+        src = src.unsqueeze(0)
     return _reductions.reduce(src, group(src, index, dim, out, dim_size), "sum", out)
 
 
