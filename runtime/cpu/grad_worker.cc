@@ -141,7 +141,9 @@ void GradWorker::Count() {
 // The batch is a run of the groups' positions. The target has place 0.
 void GradWorker::FindPlaces(int64_t first_position) {
   for (int64_t t = 0; t < count_; ++t) {
-    tables_.counts[t] = first_position + t - step_.groups.offsets[tables_.segments[t]] + 1;
+    // An id that has changed since it was grouped may name a segment that starts later.
+    const int64_t before = first_position + t - step_.groups.offsets[tables_.segments[t]];
+    tables_.counts[t] = std::max<int64_t>(before, 0) + 1;
   }
 }
 
