@@ -23,7 +23,12 @@ template <typename T>
 template <typename T>
 [[gnu::always_inline]] inline int64_t ReadBounded(const T* from, int64_t last) {
   const int64_t value = ReadOnce(from);
-  return static_cast<uint64_t>(value) < static_cast<uint64_t>(last) ? value : last;
+  if (static_cast<uint64_t>(value) <= static_cast<uint64_t>(last)) [[likely]] {
+    return value;
+  }
+  // This keeps the test a branch, which is never taken and so costs less than a conditional move.
+  asm volatile("");
+  return last;
 }
 
 }  // namespace skatter::internal
