@@ -13,6 +13,7 @@ from skatter.torch._indexing import Gather, Scatter
 from skatter.torch._plan import Plan
 from skatter.torch._segments import SegmentReduce
 from skatter.torch._softmax import SegmentSoftmax, SparseSoftmax
+from skatter.torch._sparse_grad import forward_with
 
 Index: TypeAlias = Tensor | Plan | skatter.Plan
 
@@ -85,11 +86,14 @@ def gather(
     out_of_range: str = "error",
     check: bool = True,
     out: Tensor | None = None,
+    sparse_grad: bool = False,
 ) -> Tensor:
-    """Selects whole slices along an axis. See `skatter.gather`."""
-    return forward(
-        Gather("", data, index, axis, batch_dims, wrap_negative, out_of_range, check), out
-    )
+    """Selects whole slices along an axis. See `skatter.gather`.
+
+    With `sparse_grad`, the gradient of `data` is a sparse COO tensor of the rows that were read.
+    """
+    call = Gather("", data, index, axis, batch_dims, wrap_negative, out_of_range, check)
+    return forward_with(sparse_grad, call, out)
 
 
 def gather_elements(
@@ -142,12 +146,15 @@ def segment_reduce(
     ids_sorted: bool = False,
     out: Tensor | tuple[Tensor, Tensor] | None = None,
     rule: str = "exact",
+    sparse_grad: bool = False,
 ) -> Any:
-    """Reduces the entries of each segment. See `skatter.segment_reduce`."""
+    """Reduces the entries of each segment. See `skatter.segment_reduce`.
+
+    With `sparse_grad`, the gradient of `data` is a sparse COO tensor of the `rows` that were read.
+    """
     grouping = (ids, offsets, num_segments, axis, wrap_negative, out_of_range, check, ids_sorted)
-    return forward(
-        SegmentReduce(data, *grouping, reduce, rows, weights, empty_value, return_arg, rule), out
-    )
+    call = SegmentReduce(data, *grouping, reduce, rows, weights, empty_value, return_arg, rule)
+    return forward_with(sparse_grad, call, out)
 
 
 def segment_softmax(

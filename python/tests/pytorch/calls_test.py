@@ -46,7 +46,7 @@ def test_it_has_skatters_keywords_and_defaults(name):
         for arg, default in zip(native.args + native.kwonlyargs, defaults, strict=True)
     ]
     own = inspect.signature(getattr(sk, name)).parameters.values()
-    assert [(x.name, x.default) for x in own if x.name != "rule"] == expected
+    assert [(x.name, x.default) for x in own if x.name not in ("rule", "sparse_grad")] == expected
 
 
 @pytest.mark.parametrize("call", CALLS, ids=str)
