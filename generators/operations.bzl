@@ -125,7 +125,7 @@ def _gather_forward(_, dtype):
     return _gather(dtype)
 
 def _gather_backward(_, dtype):
-    return _scatter("sum", dtype)
+    return _scatter_forward("sum", dtype)
 
 _FORWARD = ["softmax", "log_softmax"]
 _BACKWARD = ["softmax_grad", "log_softmax_grad"]

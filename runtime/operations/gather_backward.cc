@@ -1,4 +1,6 @@
 // The gradient of gather in its three forms: a scatter that sums into zeros.
+#include <optional>
+
 #include "runtime/context.h"
 #include "runtime/operations/addressing.h"
 #include "runtime/operations/backward.h"
@@ -40,16 +42,31 @@ class GatherBackwardCall {
   template <typename Executor>
   Status Steps(Executor& executor) const {
     if (grad_data_.size == 0) return CheckIndex(executor, addressing_, data_);
+    // The zero is the first term of each sum, with a plan too: it decides where the blocks begin.
+    const Tensor zeros = executor.ZerosLike(grad_data_);
+    const bool sorts = SizeOf(grad_.dtype) == 2;  // Such a table cannot hold unfinished sums.
+    if (grad_.size > 0 && executor.MayTally(grad_.size, sorts ? grad_.size : 0)) {
+      if (const std::optional<Status> status = Tally(executor, zeros)) return *status;
+    }
     Addressed at;
     SKATTER_TRY(addressing_.Steps(executor, grad_data_, grad_, &at));
-    // The zero is the first term of each sum, with a plan too: it decides where the blocks begin.
-    executor.Copy(executor.ZerosLike(grad_data_), grad_data_);
+    executor.Copy(zeros, grad_data_);
     if (grad_.size == 0) return {};
     executor.Scatter({Op::kSum, true, at.table, at.entries, at.slots, at.rows, at.groups});
     return {};
   }
 
  private:
+  template <typename Executor>
+  std::optional<Status> Tally(Executor& executor, const Tensor& zeros) const {
+    Tensor view;
+    const LinearIndex slots = addressing_.Slots(grad_data_, &view);
+    TallyStep step =
+        addressing_.AsTally(Op::kSum, FoldStep::Mode::kIncludeSelf, slots, grad_, grad_data_);
+    step.source = &zeros;
+    return executor.Tally(step);
+  }
+
   Tensor grad_;
   Tensor data_;
   Addressing addressing_;
