@@ -56,6 +56,7 @@ def copy_results(results: Optionals, out: Any) -> Any:
         _check_like(to, result)
         # While compiling, copy_ itself raises before the graph runs.
         if not torch.compiler.is_compiling():
+            _check_storage(to, "out")
             _check_writable(
                 to, torch.is_grad_enabled() and (to.requires_grad or result.requires_grad)
             )
@@ -73,13 +74,17 @@ def _check_like(out: Any, result: Tensor) -> None:
 
 def _check_storage(x: Tensor, name: str) -> None:
     """PyTorch's own copies crash on a view of storage that was freed, as FSDP frees a shard's."""
-    if _context.has_memory(x) and x.untyped_storage().nbytes() == 0 and x.numel() > 0:
-        raise ValueError(f"{name} has elements, but its storage is empty")
+    if not _context.has_memory(x) or x.numel() == 0:
+        return
+    last = x.storage_offset() + sum(
+        (n - 1) * step for n, step in zip(x.shape, x.stride(), strict=True)
+    )
+    if x.untyped_storage().nbytes() <= last * x.itemsize:
+        raise ValueError(f"{name} has elements past the end of its storage")
 
 
 def _check_writable(out: Tensor, is_recorded: bool) -> None:
     """Raises what autograd would, but before the write. `is_recorded` is whether it records one."""
-    _check_storage(out, "out")
     if out.is_inference() and not torch.is_inference_mode_enabled():
         raise RuntimeError("out is an inference tensor, which changes only in inference mode")
     if not is_recorded:

@@ -81,6 +81,23 @@ def _select(rows: Tensor, slots: Tensor) -> Tensor:
     return torch.cat([rows, rows.new_zeros([1, *rows.shape[1:]])]).index_select(0, slots)
 
 
+class _ScatterElements(torch.autograd.Function):
+    """scatter_reduce as one node, for the TorchScript exporter.
+
+    That exporter's own translation branches on the rank. With static shapes it then infers a wrong
+    shape, and ONNX Runtime 1.26 fails on the constants that enter the branches.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, start: Tensor, index: Tensor, terms: Tensor, reduce: str) -> Tensor:
+        return start.scatter_reduce(0, index, terms, reduce)
+
+    @staticmethod
+    def symbolic(graph: Any, start: Any, index: Any, terms: Any, reduce: str) -> Any:
+        reduction = {"prod": "mul", "amin": "min", "amax": "max"}[reduce]
+        return graph.op("ScatterElements", start, index, terms, axis_i=0, reduction_s=reduction)
+
+
 class _Groups:
     """Reduces terms, which lie along their first axis, into `count` slots."""
 
@@ -89,15 +106,13 @@ class _Groups:
         self.count = count
 
     def _fold(self, terms: Tensor, reduce: str, identity: float) -> Tensor:
-        shape = [self.count + 1, *terms.shape[1:]]
+        start = terms.new_full([self.count + 1, *terms.shape[1:]], identity)
+        index = _along(self.slots, terms).expand_as(terms)
         if reduce == "sum":
-            index = _along(self.slots, terms).expand_as(terms)
-            return terms.new_zeros(shape).scatter_add(0, index, terms)[:-1]
-        # The TorchScript exporter gets the shape of a scatter_reduce right only if it has one axis.
-        width = math.prod(terms.shape[1:])
-        index = (self.slots[:, None] * width + _count_to(width, terms)).reshape(-1)
-        start = terms.new_full([math.prod(shape)], identity)
-        return start.scatter_reduce(0, index, terms.reshape(-1), reduce).reshape(shape)[:-1]
+            return start.scatter_add(0, index, terms)[:-1]
+        if torch.jit.is_tracing() and torch.onnx.is_in_onnx_export():
+            return _ScatterElements.apply(start, index, terms, reduce)[:-1]
+        return start.scatter_reduce(0, index, terms, reduce)[:-1]
 
     def sum(self, terms: Tensor) -> Tensor:
         return self._fold(terms, "sum", 0)

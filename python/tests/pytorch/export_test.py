@@ -152,6 +152,19 @@ def test_a_model_serves_other_sizes_and_fails_on_a_bad_index(record):
             model(*inputs)
 
 
+@pytest.mark.parametrize("constant_indices", [False, True])
+def test_static_shapes_that_are_large_enough_for_the_runtime_to_share_constants(constant_indices):
+    features, *indices = graph(40, 90, 30)
+    inputs = [features] if constant_indices else [features, *indices]
+
+    def function(features, *given):
+        return graph_network(features, *(given or indices))
+
+    assert_close(
+        exported(function, inputs, dynamo=False, dynamic=False)(*inputs), function(*inputs)
+    )
+
+
 @pytest.mark.parametrize("record", [RECORDERS["jit.trace"], RECORDERS["onnx_torchscript"]])
 def test_other_dtypes(record):
     def function(x, ids):
