@@ -38,11 +38,14 @@ from skatter.torch._forward import (
     transpose,
     unique,
 )
+from skatter.torch._overrides import disable, enable, is_enabled, report
 from skatter.torch._plan import Plan
 from skatter.torch._sharded import sharded_segment_reduce
 
 __all__ = [
     "Plan",
+    "disable",
+    "enable",
     "gather",
     "gather_backward",
     "gather_elements",
@@ -50,8 +53,10 @@ __all__ = [
     "gather_nd",
     "gather_nd_backward",
     "get_num_threads",
+    "is_enabled",
     "isa",
     "kernels",
+    "report",
     "scatter",
     "scatter_backward",
     "scatter_elements",

@@ -13,6 +13,7 @@ pytest_in_environment(
     data = [
         "calls.py",
         "compat_calls.py",
+        "overrides_calls.py",
         "//docs:pytorch_pages",
         "//examples:graph_attention.py",
     ] + glob(["saved/*"]),
@@ -41,6 +42,7 @@ filegroup(
     srcs = [
         "calls.py",
         "device_test.py",
+        "overrides_calls.py",
     ],
     visibility = ["//tests:__subpackages__"],
 )

@@ -32,7 +32,8 @@ def test_a_missing_private_name_fails_at_import(monkeypatch):
 
 
 def test_it_has_all_of_skatters_names():
-    assert set(sk.__all__) == {*skatter.__all__, "sharded_segment_reduce"}
+    own = {"sharded_segment_reduce", "enable", "disable", "is_enabled", "report"}
+    assert set(sk.__all__) == {*skatter.__all__, *own}
 
 
 @pytest.mark.parametrize("name", sorted({call.operation for call in CALLS} | {"unique"}))

@@ -1,11 +1,15 @@
-"""skatter.torch and scatter_compat give on CUDA tensors what they give on the CPU's.
+"""skatter.torch, scatter_compat and enable() give on CUDA tensors what they give on the CPU's.
 
 Each test also runs with the CPU as its device, which checks the test where there is no GPU.
 """
 
+import subprocess
+import sys
+
 import pytest
 import torch
 from calls import CALLS, assert_same, with_grad
+from overrides_calls import REDUCTIONS, SCATTERS, Draw, assert_alike
 from torch.utils._pytree import tree_leaves, tree_map
 
 import skatter.torch as sk
@@ -168,3 +172,66 @@ def test_scatter_compat_reduces_into_out(device, name, expected):
     src, index, out = to(device, [torch.tensor(x) for x in ([1.0, 2, 4], [0, 1, 1], [2.0, 5])])
     getattr(ts, f"scatter_{name}")(src, index, out=out)
     assert_matches(device, out, torch.tensor(expected), exact=True)
+
+
+needs_enable = pytest.mark.skipif(torch.__version__ < "2.9", reason="enable() needs PyTorch 2.9")
+
+
+@needs_enable
+@pytest.mark.filterwarnings("ignore:.*(is in beta|The reduce argument)")
+@pytest.mark.parametrize("family", [*SCATTERS, *REDUCTIONS], ids=lambda family: family.__name__)
+def test_pytorchs_operators_under_enable(device, family):
+    with sk.enable():
+        for seed in range(20):
+            expected, call = family(Draw(seed)).observe(), family(Draw(seed, device))
+            sk.report(reset=True)
+            assert_alike(call.observe(), expected, (seed, call))
+            assert sk.report()[call.operator, "served"] > 0, (seed, call, sk.report())
+
+
+def sum_in_three_ways(features, scores, sources, targets):
+    messages = features[sources] * scores[:, None]
+    return (
+        features.index_add(0, targets, messages),
+        features.scatter_add(0, targets[:, None].expand_as(messages), messages),
+        features.index_put((targets,), messages, accumulate=True),
+    )
+
+
+@needs_enable
+def test_sums_under_enable_have_the_cpus_bits(device):
+    with sk.enable():
+        actual, expected = sum_in_three_ways(*to(device, graph())), sum_in_three_ways(*graph())
+    assert_matches(device, actual, expected, exact=True)
+
+
+@needs_enable
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
+def test_a_cuda_graph_captures_operators_under_enable():
+    inputs, captured = to("cuda", graph()), torch.cuda.CUDAGraph()
+    with sk.enable():
+        sum_in_three_ways(*inputs)  # Loads the kernels.
+        sk.report(reset=True)
+        with torch.cuda.graph(captured):
+            results = sum_in_three_ways(*inputs)
+        assert {outcome for _, outcome in sk.report()} == {"served"}
+        inputs[3].copy_(inputs[3].flip(0))
+        captured.replay()
+        assert_matches("cuda", results, sum_in_three_ways(*to("cpu", inputs)), exact=True)
+
+
+BAD_INDEX = """
+import torch, skatter.torch
+skatter.torch.enable()
+ones = torch.ones(2, device="cuda")
+ones.index_add(0, torch.tensor([0, 2], device="cuda"), ones).tolist()
+"""
+
+
+@needs_enable
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
+def test_a_bad_index_under_enable_fails_on_the_gpu_as_in_pytorch():
+    # A device-side assertion leaves CUDA unusable, so this takes a process of its own.
+    child = subprocess.run([sys.executable, "-c", BAD_INDEX], capture_output=True, text=True)
+    assert child.returncode != 0
+    assert "device-side assert" in child.stderr
