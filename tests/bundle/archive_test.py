@@ -59,6 +59,7 @@ def test_it_has_what_the_steps_with_pytorch_import(root):
         "python/skatter/torch/__init__.py",
         "python/tests/pytorch/calls.py",
         "python/tests/pytorch/device_test.py",
+        "python/tests/pytorch/overrides_calls.py",
         "benchmarks/threads.py",
     ]:
         assert (root / file).is_file()

@@ -206,9 +206,9 @@ def test_sums_under_enable_have_the_cpus_bits(device):
 
 
 @needs_enable
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
-def test_a_cuda_graph_captures_operators_under_enable():
-    inputs, captured = to("cuda", graph()), torch.cuda.CUDAGraph()
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_a_cuda_graph_captures_operators_under_enable(device):
+    inputs, captured = to(device, graph()), torch.cuda.CUDAGraph()
     with sk.enable():
         sum_in_three_ways(*inputs)  # Loads the kernels.
         sk.report(reset=True)
@@ -217,7 +217,7 @@ def test_a_cuda_graph_captures_operators_under_enable():
         assert {outcome for _, outcome in sk.report()} == {"served"}
         inputs[3].copy_(inputs[3].flip(0))
         captured.replay()
-        assert_matches("cuda", results, sum_in_three_ways(*to("cpu", inputs)), exact=True)
+        assert_matches(device, results, sum_in_three_ways(*to("cpu", inputs)), exact=True)
 
 
 BAD_INDEX = """
@@ -229,8 +229,8 @@ ones.index_add(0, torch.tensor([0, 2], device="cuda"), ones).tolist()
 
 
 @needs_enable
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no GPU")
-def test_a_bad_index_under_enable_fails_on_the_gpu_as_in_pytorch():
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_a_bad_index_under_enable_fails_on_the_gpu_as_in_pytorch(device):
     # A device-side assertion leaves CUDA unusable, so this takes a process of its own.
     child = subprocess.run([sys.executable, "-c", BAD_INDEX], capture_output=True, text=True)
     assert child.returncode != 0
