@@ -37,7 +37,8 @@ constexpr int64_t kFewestShared = 64 << 10;
 struct KeySlots {
   // A key that has changed since the keys' range was found may be outside the table.
   int64_t Of(const int64_t& key) const {
-    return static_cast<int64_t>(std::min(Above(least, ReadOnce(&key)), span));
+    const uint64_t slot = Above(least, ReadOnce(&key));
+    return ReadBounded(&slot, static_cast<int64_t>(span));
   }
 
   template <typename F>
@@ -62,11 +63,6 @@ struct HashedSlots {
 
   int32_t* slots;
 };
-
-// A key that has changed since the classes were found may name a slot that has none.
-int64_t ClassAt(const int32_t* table, int64_t slot, int64_t classes) {
-  return std::min<int64_t>(table[slot], classes - 1);
-}
 
 class Classifier {
  public:
@@ -264,13 +260,16 @@ class Classifier {
     threads_.Run(workers, [&](int worker) { in_order.Drain(worker, lower); });
   }
 
+  // A key that has changed since the classes were found may name a slot that has none, so this and
+  // CountFromTable() bound what they find in the table.
   template <typename Slots>
   void LabelFromTable(const Slots& slots, const int32_t* table, int64_t classes) {
     if (out_.sizes || arena_.dry()) CountFromTable(slots, table, classes);
     if (!out_.labels || arena_.dry()) return;
     ForRanges(count_, 16, [&](int64_t begin, int64_t end) {
       slots.ForBlocks({begin, end}, [=, labels = out_.labels](int64_t i, auto block) {
-        for (const auto& value : block) labels[i++] = ClassAt(table, slots.Of(value), classes);
+        for (const auto& value : block)
+          labels[i++] = ReadBounded(table + slots.Of(value), classes - 1);
       });
     });
   }
@@ -288,7 +287,7 @@ class Classifier {
       int32_t* own = counters + part * pitch;
       std::fill_n(own, classes, 0);
       slots.ForBlocks(Part(count_, parts, part), [=](int64_t /*first*/, auto block) {
-        for (const auto& value : block) ++own[ClassAt(table, slots.Of(value), classes)];
+        for (const auto& value : block) ++own[ReadBounded(table + slots.Of(value), classes - 1)];
       });
     });
     ForEach(classes, [=, sizes = out_.sizes](int64_t c) {
