@@ -21,6 +21,7 @@ from torch import Tensor
 from skatter.torch._convert import as_int64, resolved
 from skatter.torch._dense import Transpose
 from skatter.torch._indexing import EXTREMA, PRODUCTS, Gather, Indexing, Scatter
+from skatter.torch._onnx import scatter_reduce
 from skatter.torch._operation import positive
 from skatter.torch._plan import Plan, tensor_of
 from skatter.torch._primitive import Index, Optionals, Primitive, replace
@@ -81,23 +82,6 @@ def _select(rows: Tensor, slots: Tensor) -> Tensor:
     return torch.cat([rows, rows.new_zeros([1, *rows.shape[1:]])]).index_select(0, slots)
 
 
-class _ScatterElements(torch.autograd.Function):
-    """scatter_reduce as one node, for the TorchScript exporter.
-
-    That exporter's own translation branches on the rank. With static shapes it then infers a wrong
-    shape, and ONNX Runtime 1.26 fails on the constants that enter the branches.
-    """
-
-    @staticmethod
-    def forward(ctx: Any, start: Tensor, index: Tensor, terms: Tensor, reduce: str) -> Tensor:
-        return start.scatter_reduce(0, index, terms, reduce)
-
-    @staticmethod
-    def symbolic(graph: Any, start: Any, index: Any, terms: Any, reduce: str) -> Any:
-        reduction = {"prod": "mul", "amin": "min", "amax": "max"}[reduce]
-        return graph.op("ScatterElements", start, index, terms, axis_i=0, reduction_s=reduction)
-
-
 class _Groups:
     """Reduces terms, which lie along their first axis, into `count` slots."""
 
@@ -110,9 +94,7 @@ class _Groups:
         index = _along(self.slots, terms).expand_as(terms)
         if reduce == "sum":
             return start.scatter_add(0, index, terms)[:-1]
-        if torch.jit.is_tracing() and torch.onnx.is_in_onnx_export():
-            return _ScatterElements.apply(start, index, terms, reduce)[:-1]
-        return start.scatter_reduce(0, index, terms, reduce)[:-1]
+        return scatter_reduce(start, 0, index, terms, reduce)[:-1]
 
     def sum(self, terms: Tensor) -> Tensor:
         return self._fold(terms, "sum", 0)

@@ -133,6 +133,18 @@ def test_each_function_by_the_torchscript_exporter(call):
         assert_close(run(*inputs), model(*inputs))
 
 
+@pytest.mark.parametrize("name", ["scatter_mul", "scatter_max", "scatter_softmax"])
+def test_an_index_that_is_a_constant_of_the_model(name):
+    src, index = torch.randn(90, 8), torch.arange(90) % 40
+
+    class Layer(torch.nn.Module):
+        def forward(self, src):
+            result = getattr(ts, name)(src, index, 0, dim_size=40)
+            return result if isinstance(result, tuple) else (result,)
+
+    assert_close(exported(Layer(), (src,), dynamo=False, dynamic=False)(src), Layer()(src))
+
+
 def test_special_values_in_onnx_runtime():
     class Functions(torch.nn.Module):
         def forward(self, src, index):

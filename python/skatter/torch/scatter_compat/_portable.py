@@ -7,6 +7,7 @@ extents or values, so a graph that is traced on one input is right for others.
 import torch
 from torch import Tensor
 
+from skatter.torch._onnx import scatter_reduce
 from skatter.torch.scatter_compat._groups import (
     Groups,
     is_narrow_float,
@@ -22,14 +23,7 @@ def _combined(start: Tensor, src: Tensor, groups: Groups, reduction: str) -> Ten
     if reduction == "sum":
         return start.scatter_add(groups.dim, index, src)
     name = reduction if reduction == "prod" else "a" + reduction
-    if not torch.jit.is_tracing():
-        return start.scatter_reduce(groups.dim, index, src, name)
-    # The TorchScript exporter gets the shape of a scatter_reduce right only if it has one axis.
-    # ONNX Runtime 1.26 cannot load that exporter's scatter_reduce into a constant of 128 bytes or
-    # more, and with an empty piece of `src` appended, `start` is no constant.
-    flat = torch.cat([start.flatten(), src.flatten()[:0]])
-    places = torch.arange(flat.size(0), device=src.device).view_as(start).gather(groups.dim, index)
-    return flat.scatter_reduce(0, places.flatten(), src.flatten(), name).view_as(start)
+    return scatter_reduce(start, groups.dim, index, src, name)
 
 
 def reduce(src: Tensor, groups: Groups, reduction: str) -> Tensor:
