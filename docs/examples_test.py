@@ -76,6 +76,8 @@ def call(operation, x, reduce):
     """Makes the smallest call of an operation that the support table names."""
     if operation.startswith("gradients"):
         return skatter.scatter_backward(x, x, [0], x, rule=operation.split()[-1])
+    if operation == "gather_dot":
+        return skatter.gather_dot(x[None], x[None], [0], [0])
     index = [[0]] if operation.endswith("_nd") else [0]
     arguments = {
         "scatter": (x, index, x),

@@ -155,6 +155,7 @@ _CPU_FAMILIES = {
     "tally": _TALLY,
     "tally_columns": _TALLY,
     "heads": _family({"sum": FLOATS}),
+    "dot": _family({"sum": FLOATS}),
     "softmax": _family(_SOFTMAXES),
     "fold_grad": _family(_FOLD_GRADS),
 }
@@ -175,6 +176,7 @@ _CUDA_FAMILIES = {
 
     # Arithmetic
     "fold": _cuda_family(_FOLDS | {"div": SCATTER_REDUCTIONS["div"]}),
+    "dot": _cuda_family({"sum": FLOATS}),
     "softmax": _cuda_family(_SOFTMAXES),
     "fold_grad": _cuda_family(_FOLD_GRADS),
 }

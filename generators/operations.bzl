@@ -127,6 +127,12 @@ def _gather_forward(_, dtype):
 def _gather_backward(_, dtype):
     return _scatter_forward("sum", dtype)
 
+def _gather_dot_forward(_, dtype):
+    return _RESOLVE + _kernels("cpu", "dot", dtypes = [dtype]) + _kernels("cuda", "dot", dtypes = [dtype])
+
+def _gather_dot_backward(_, dtype):
+    return _RESOLVE + _fold(["sum"], dtype) + _heads("sum", dtype)
+
 _FORWARD = ["softmax", "log_softmax"]
 _BACKWARD = ["softmax_grad", "log_softmax_grad"]
 
@@ -187,6 +193,8 @@ def _operations():
 
     forward = _operation(_forms("gather"), DTYPES.keys(), _gather_forward)
     operations |= _pair("gather", forward, FLOATS, _gather_backward)
+    forward = _operation(["gather_dot"], FLOATS, _gather_dot_forward)
+    operations |= _pair("gather_dot", forward, FLOATS, _gather_dot_backward)
     forward = _operation(["segment_softmax"], FLOATS, _segment_softmax_forward)
     operations |= _pair("segment_softmax", forward, FLOATS, _segment_softmax_backward)
     forward = _operation(["sparse_softmax"], FLOATS, _sparse_softmax_forward, takes_plan = False)

@@ -67,6 +67,16 @@ struct GatherStep {
   const LinearIndex& rows;  // It has no coordinates.
 };
 
+// Gives out[k, h] the dot product of a[a_rows[k], h] and b[b_rows[k], h], or 0 if either index
+// drops entry k. The tables are [rows, heads, width]. `out` is [entries, heads], and is not empty.
+struct DotStep {
+  const Tensor& a;
+  const Tensor& b;
+  Indices a_rows;
+  Indices b_rows;
+  const Tensor& out;
+};
+
 }  // namespace skatter::internal
 
 #endif  // SKATTER_RUNTIME_STEPS_H_

@@ -52,6 +52,7 @@ def test_kernels_call_only_what_the_compiler_does(library):
         # A tile's 4 lines and its end, from the terms and from the results.
         ("fold", r"FoldTiles<.*Sum, float, .*Simd<float, 8ul, 0>, 4, false, false>", 10),
         ("fold", r"NarrowRows<.*Sum, float, .*, 4>::Fold", 2),
+        ("dot", r"Dots<float>::RunWith<16, true, true>", 4),
         ("scatter_fold", r"Sum, float, 1>::Rows<.*Simd<float, 8ul, 0>", 6),
         ("softmax", r"::Softmax<float>::Exponentiate", 2),
         ("tally", r"ListWalk<float, false, true>, .*::Adder<.*Sum", 3),

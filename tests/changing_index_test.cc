@@ -14,6 +14,7 @@
 #include "tests/support/backward_call.h"
 #include "tests/support/changes.h"
 #include "tests/support/compare.h"
+#include "tests/support/dot_call.h"
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
@@ -154,6 +155,25 @@ TEST_F(ChangingIndex, Gather) {
                  ? one.function(context, data, index.tensor(), &one.options, out.tensor())
                  : skatter_gather(context, data, {index.tensor()}, &one.options, out.tensor());
     });
+  }
+}
+
+TEST_F(ChangingIndex, GatherDot) {
+  constexpr int64_t kEntries = 5000;
+  const Array scores = Data({kEntries, 2});
+  const DotGradients gradients = {Data({300, 2, 5}), Data({40, 2, 5})};
+  for (const auto out_of_range : {SKATTER_OUT_OF_RANGE_ERROR, SKATTER_OUT_OF_RANGE_DROP}) {
+    const DotCall call = {{Data({300, 2, 5}), Data({40, 2, 5}), Index({kEntries}, 300),
+                           Index({kEntries}, 40), false, out_of_range}};
+    for (const Array& index : {call.args.a_index, call.args.b_index}) {
+      ExpectInBounds(index, [&](const skatter_context* context, size_t* bytes) {
+        return call.Forward(context, scores, bytes);
+      });
+      const Call backward = [&](const skatter_context* context, size_t* bytes) {
+        return call.Backward(context, scores, gradients, bytes);
+      };
+      ChangeBetweenSteps(index, backward, 3);
+    }
   }
 }
 

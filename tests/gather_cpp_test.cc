@@ -48,6 +48,29 @@ TEST_F(GatherCpp, SelectsByCoordinates) {
   EXPECT_GT(*GatherNdWorkspace(data_, index_), 0u);
 }
 
+TEST_F(GatherCpp, MultipliesPairsOfRows) {
+  const std::vector<int64_t> others = {1, -1};
+  GatherDotOptions options;
+  options.wrap_negative = true;
+  const Plan plan = *Plan::Create(index_, 3);
+  std::vector<float> out(2);
+  const Shape shape = *GatherDotShape(data_, data_, plan, others);
+  ASSERT_TRUE(GatherDot(data_, data_, plan, others, options, {out, shape}).ok());
+  EXPECT_THAT(out, ElementsAre(39, 17));
+  EXPECT_GT(*GatherDotWorkspace(data_, data_, plan, others), 0u);
+  EXPECT_EQ(GatherDot(data_, data_, plan, others, {}, out).code(), absl::StatusCode::kOutOfRange);
+
+  const std::vector<float> grad = {1, 10};
+  std::vector<float> values(6);
+  const MutableTensorView grad_b(values, {3, 2});
+  ASSERT_TRUE(
+      GatherDotBackward(grad, data_, data_, plan, others, options, std::nullopt, grad_b).ok());
+  EXPECT_THAT(values, ElementsAre(0, 0, 5, 6, 10, 20));
+  EXPECT_GT(
+      *GatherDotBackwardWorkspace(grad, data_, data_, plan, others, options, std::nullopt, grad_b),
+      0u);
+}
+
 TEST_F(GatherCpp, ReportsFaults) {
   GatherOptions options;
   options.axis = 1;

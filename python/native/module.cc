@@ -65,6 +65,7 @@ void DefineModule(nb::module_& module) {
   DefineExporter(module);
   DefinePlan(module);
   DefineGather(module);
+  DefineGatherDot(module);
   DefineIndexBackward(module);
   DefineScatter(module);
   DefineSegmentReduce(module);

@@ -7,6 +7,7 @@
 namespace skatter::python {
 
 void DefineGather(nb::module_& module);
+void DefineGatherDot(nb::module_& module);
 void DefineIndexBackward(nb::module_& module);
 void DefineScatter(nb::module_& module);
 void DefineSegmentReduce(nb::module_& module);

@@ -159,6 +159,30 @@ def gather_nd(
     check: bool = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
+def gather_dot(
+    a: _Input,
+    b: _Input,
+    a_index: _Index,
+    b_index: _Index,
+    *,
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _SupportsDLPack | None = None,
+) -> _Result: ...
+def gather_dot_backward(
+    grad: _Input,
+    a: _Input,
+    b: _Input,
+    a_index: _Index,
+    b_index: _Index,
+    *,
+    needs: _Needs = (True, True),
+    wrap_negative: bool = False,
+    out_of_range: _OutOfRange = "error",
+    check: bool = True,
+    out: _GradientsOut | None = None,
+) -> tuple[_Result, _Result]: ...
 def segment_softmax(
     data: _Input,
     ids: _Index | None = None,

@@ -80,7 +80,7 @@ def test_what_cannot_be_read_in_place_is_refused_with_the_fix(sample, name):
 )
 def test_out_may_be_strided(sample):
     expected = sample()
-    has_two = sample.function.__name__.startswith(("scatter", "segment_reduce")) and (
+    has_two = sample.function.__name__.startswith(("scatter", "segment_reduce", "gather_dot")) and (
         "grad" in sample.arrays
     )
     for view in VIEWS:

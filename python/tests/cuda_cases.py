@@ -34,6 +34,8 @@ SAME_BITS = {
     "gather_nothing": call(gather, DATA, IDS[:0]),
     "gather_elements": call(skatter.gather_elements, DATA, ELEMENTS),
     "gather_nd": call(skatter.gather_nd, DATA, TUPLES[0]),
+    "gather_dot": call(skatter.gather_dot, DATA, GRAD, IDS, TUPLES[:, 1].copy()),
+    "gather_dot_backward": call(skatter.gather_dot_backward, WEIGHTS, DATA, GRAD, IDS, IDS),
     "segment_reduce": call(
         segment_reduce, DATA, IDS, num_segments=7, reduce="max", return_arg=True
     ),

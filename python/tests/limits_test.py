@@ -37,6 +37,7 @@ REFUSED = {
     "segment_softmax_backward(repeat(1.0, N), repeat(1.0, N), repeat(0, N))": ENTRIES,
     "sparse_softmax(repeat(0, N, 2), repeat(1.0, N))": ENTRIES,
     "sparse_softmax_backward(repeat(1.0, N), repeat(1.0, N), repeat(0, N, 2))": ENTRIES,
+    "gather_dot([[1.0]], [[1.0]], repeat(0, N), repeat(0, N))": ENTRIES,
     "scatter(one, repeat(0, N), 1.0)": ENTRIES,
     "scatter_elements(one, repeat(0, N), 1.0)": ENTRIES,
     "scatter_nd(one, repeat(0, N, 1), 1.0)": ENTRIES,

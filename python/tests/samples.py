@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import skatter
 
-INDEX_NAMES = {"index", "indices", "ids", "offsets", "rows"}
+INDEX_NAMES = {"index", "a_index", "b_index", "indices", "ids", "offsets", "rows"}
 
 
 @dataclass
@@ -57,6 +57,7 @@ def _samples() -> list[Sample]:
     ]:
         add(f"gather{form}", {}, data=table, index=index)
         add(f"scatter{form}", {"reduce": reduce}, target=table, index=index, updates=updates)
+    add("gather_dot", {}, a=table, b=entries, a_index=ids, b_index=rows)
     add("segment_reduce", {"num_segments": 5, "reduce": "max"}, data=entries, ids=ids)
     add("segment_reduce", {}, data=table, offsets=offsets, rows=rows, weights=scalars)
     add("segment_softmax", {"num_segments": 5}, data=entries, ids=ids)

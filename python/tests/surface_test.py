@@ -43,6 +43,8 @@ def test_the_public_names():
         "Plan",
         "gather",
         "gather_backward",
+        "gather_dot",
+        "gather_dot_backward",
         "gather_elements",
         "gather_elements_backward",
         "gather_nd",

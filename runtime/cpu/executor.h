@@ -89,6 +89,11 @@ class Executor {
 
   void Fold(const FoldStep& step);
 
+  // ---- dot.cc -----------------------------------------------------------------------------------
+
+  // It takes no memory.
+  void Dot(const DotStep& step) const;
+
   // ---- copy.cc ----------------------------------------------------------------------------------
 
   // The tensors have one shape and dtype, and any strides: 0 in `from` broadcasts. It takes no

@@ -82,6 +82,10 @@ class Executor {
   static bool MayTally(int64_t /*updates*/, int64_t /*ids*/ = 0) { return false; }
   static std::optional<Status> Tally(const TallyStep& /*step*/) { return std::nullopt; }
 
+  // ---- dot.cc -----------------------------------------------------------------------------------
+
+  void Dot(const DotStep& step);
+
   // ---- copy.cc and gather.cc --------------------------------------------------------------------
 
   void Copy(const Tensor& from, const Tensor& to, bool conjugate = false);

@@ -92,7 +92,8 @@ typedef struct skatter_context {
 } skatter_context;
 
 /* The default thread count, from 1 to 1024. It starts as the environment's SKATTER_NUM_THREADS, or
- * else the number of CPUs in the affinity mask. Results never depend on it. */
+ * else the least of the process's CPUs, its cgroup's CPU quota and OMP_NUM_THREADS. Results never
+ * depend on it. */
 SKATTER_API skatter_status skatter_set_num_threads(int64_t num_threads);
 SKATTER_API skatter_status skatter_get_num_threads(int64_t* num_threads);
 
@@ -328,6 +329,30 @@ SKATTER_API skatter_status skatter_gather_nd_workspace(const skatter_context* co
                                                        const skatter_gather_options* options,
                                                        size_t* bytes);
 
+/* ---- gather_dot ------------------------------------------------------------------------------ */
+
+typedef struct skatter_gather_dot_options {
+  size_t struct_size;
+  int32_t wrap_negative; /* This and the next are for both indices. */
+  int32_t out_of_range;  /* A skatter_out_of_range. An entry that either index drops gives 0. */
+} skatter_gather_dot_options;
+
+/* out[k] is the dot product of a[a_index[k]] and b[b_index[k]] along their last axis (SDDMM). `a`
+ * is [n, ..., d] and `b` is [m, ..., d], and they and `out` have one real float type. Each index is
+ * [entries], or a plan. `out` is [entries, ...]. */
+SKATTER_API skatter_status skatter_gather_dot(const skatter_context* context, const DLTensor* a,
+                                              const DLTensor* b, skatter_index a_index,
+                                              skatter_index b_index,
+                                              const skatter_gather_dot_options* options,
+                                              const DLTensor* out);
+SKATTER_API skatter_status skatter_gather_dot_shape(const DLTensor* a, const DLTensor* b,
+                                                    skatter_index a_index, skatter_index b_index,
+                                                    const skatter_gather_dot_options* options,
+                                                    skatter_shape* shape);
+SKATTER_API skatter_status skatter_gather_dot_workspace(
+    const skatter_context* context, const DLTensor* a, const DLTensor* b, skatter_index a_index,
+    skatter_index b_index, const skatter_gather_dot_options* options, size_t* bytes);
+
 /* ---- segment_softmax ------------------------------------------------------------------------- */
 
 typedef struct skatter_segment_softmax_options {
@@ -454,7 +479,9 @@ SKATTER_API skatter_status skatter_unique_workspace(const skatter_context* conte
  * often it occurs to `counts`, and pads these with `fill_value`, -1 and 0. `inverse` gets each
  * item's place in `values`, and `count`, of shape [] or [1], the number of distinct items. All but
  * `values` are int64, and those that the options do not ask for must be null. All NaNs are one
- * value, which sorts last, and -0 equals +0. */
+ * value, which sorts last, and -0 equals +0. With `skip_padding`, `values`, `index` and `counts`
+ * may be shorter than n, if they have room for every bit pattern of an item: 256 for one byte, and
+ * 65,536 for two. */
 SKATTER_API skatter_status skatter_unique(const skatter_context* context, const DLTensor* data,
                                           const skatter_unique_options* options,
                                           const DLTensor* values, const DLTensor* index,
@@ -568,6 +595,15 @@ SKATTER_API skatter_status skatter_gather_nd_backward_workspace(
     const skatter_context* context, const DLTensor* grad, const DLTensor* data,
     const DLTensor* index, const skatter_gather_options* options, const DLTensor* grad_data,
     size_t* bytes);
+
+SKATTER_API skatter_status skatter_gather_dot_backward(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* a, const DLTensor* b,
+    skatter_index a_index, skatter_index b_index, const skatter_gather_dot_options* options,
+    const DLTensor* grad_a, const DLTensor* grad_b);
+SKATTER_API skatter_status skatter_gather_dot_backward_workspace(
+    const skatter_context* context, const DLTensor* grad, const DLTensor* a, const DLTensor* b,
+    skatter_index a_index, skatter_index b_index, const skatter_gather_dot_options* options,
+    const DLTensor* grad_a, const DLTensor* grad_b, size_t* bytes);
 
 SKATTER_API skatter_status skatter_scatter_backward(const skatter_context* context,
                                                     const DLTensor* grad, const DLTensor* target,

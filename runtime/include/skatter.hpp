@@ -9,6 +9,7 @@
 
 #include "skatter/core.hpp"
 #include "skatter/gather.hpp"
+#include "skatter/gather_dot.hpp"
 #include "skatter/index_backward.hpp"
 #include "skatter/scatter.hpp"
 #include "skatter/segment_reduce.hpp"

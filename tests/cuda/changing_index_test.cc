@@ -119,7 +119,7 @@ TEST_P(ChangingIndex, ToValuesOutOfRangeOrOutOfOrder) {
 // Entries come to be dropped. Tables of several layouts have the index read once for each.
 TEST_P(ChangingIndex, WhereEntriesMayBeDropped) {
   const auto prepare = [](Operands& o) {
-    o.scatter.out_of_range = o.gather.out_of_range = o.segments.out_of_range =
+    o.scatter.out_of_range = o.gather.out_of_range = o.dot.out_of_range = o.segments.out_of_range =
         SKATTER_OUT_OF_RANGE_DROP;
     o.table = o.table.WithStrides({1, 2, 6});
     o.table_grad = o.table_grad.WithStrides({3, 6, 1});

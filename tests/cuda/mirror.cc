@@ -223,6 +223,8 @@ SKATTER_MIRROR_WITH_BACKWARD(gather_nd, kSameBits);
 SKATTER_MIRROR_WITH_BACKWARD(segment_reduce, kSameBits);
 SKATTER_MIRROR_WITH_BACKWARD(segment_softmax, kAnyFloats);
 SKATTER_MIRROR_WITH_BACKWARD(sparse_softmax, kAnyFloats);
+SKATTER_MIRROR(gather_dot, kSameBits);
+SKATTER_MIRROR_CALL(gather_dot_backward, kSameBits);
 SKATTER_MIRROR(transpose, kSameBits);
 SKATTER_MIRROR(unique, kSameBits);
 SKATTER_WRAP(plan_workspace, Query<__real_skatter_plan_workspace>);

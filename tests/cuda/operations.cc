@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "tests/support/compare.h"
@@ -26,6 +27,18 @@ const skatter_scatter_options* Scatter(Operands& o, skatter_reduce reduce, bool 
 const skatter_gather_options* Gather(Operands& o, bool nd = false) {
   (nd ? o.gather.batch_dims : o.gather.axis) = 1;
   return &o.gather;
+}
+
+// gather_dot indexes the first axis. Its scores are those with a rank of 2, which leaves out
+// `inner`.
+const Array& MiddleAxisFirst(Operands& o, const Array& array, size_t rank = 3) {
+  Dims shape = array.shape();
+  Dims strides = array.strides();
+  for (Dims* dims : {&shape, &strides}) {
+    std::swap((*dims)[0], (*dims)[1]);
+    dims->resize(rank);
+  }
+  return o.views.emplace_back(array.View(shape, strides));
 }
 
 const skatter_segment_reduce_options* ByIds(Operands& o, skatter_reduce reduce) {
@@ -114,6 +127,9 @@ constexpr Operation kOperations[] = {
      SKATTER_CALL(gather_elements, o.table, o.elements, Gather(o), o.entries_out)},
     {"gather_nd", kIndex, kSameBits,
      SKATTER_CALL(gather_nd, o.table, o.tuples, Gather(o, true), o.entries_out)},
+    {"gather_dot", kIndexOrPlan, kSameBits,
+     SKATTER_CALL(gather_dot, MiddleAxisFirst(o, o.table), MiddleAxisFirst(o, o.table_grad), o.ids,
+                  skatter_index{o.rows.tensor()}, &o.dot, MiddleAxisFirst(o, o.entries_out, 2))},
     {"weighted_rows", kIndexOrPlan, kSameBits,
      SKATTER_CALL(segment_reduce, o.table, WeightedRows(o, SKATTER_REDUCE_SUM), o.table_out,
                   nullptr)},
@@ -153,6 +169,11 @@ constexpr Operation kOperations[] = {
     {"gather_nd_backward", kIndex, kNear,
      SKATTER_CALL(gather_nd_backward, o.entries_grad, o.table, o.tuples, Gather(o, true),
                   o.table_out)},
+    {"gather_dot_backward", kIndexOrPlan, kSameBits,
+     SKATTER_CALL(gather_dot_backward, MiddleAxisFirst(o, o.entries_grad, 2),
+                  MiddleAxisFirst(o, o.table), MiddleAxisFirst(o, o.table), o.ids,
+                  skatter_index{o.rows.tensor()}, &o.dot, MiddleAxisFirst(o, o.table_out),
+                  MiddleAxisFirst(o, o.table_grad))},
     {"segment_reduce_backward", kIndexOrPlan, kNear,
      SKATTER_CALL(segment_reduce_backward, o.table_grad, o.table,
                   WeightedRows(o, SKATTER_REDUCE_MEAN), kExact, o.table_out, o.values_out)},

@@ -3,6 +3,7 @@
 #define SKATTER_TESTS_CUDA_OPERATIONS_H_
 
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <ostream>
 #include <span>
@@ -43,6 +44,7 @@ struct Operands {
   Array entries, entries_grad, entries_out;  // [outer, entries, inner]
   Array values, values_grad, values_out;     // [entries]
   Array transposed;
+  std::deque<Array> views;  // Of the arrays above, for calls that need other shapes.
 
   // These are int32.
   Array index;        // [entries]
@@ -59,6 +61,7 @@ struct Operands {
   skatter_index ids;
   skatter_scatter_options scatter = {};
   skatter_gather_options gather = {};
+  skatter_gather_dot_options dot = {};
   skatter_segment_reduce_options segments = {};
   skatter_segment_softmax_options softmax = {};
   skatter_sparse_softmax_options sparse = {};

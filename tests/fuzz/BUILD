@@ -8,6 +8,7 @@ cc_library(
         "dense.cc",
         "draw.cc",
         "draw.h",
+        "gather_dot.cc",
         "indexing.cc",
         "judge.cc",
         "judge.h",

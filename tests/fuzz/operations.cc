@@ -12,8 +12,8 @@ void AnyOperation(std::span<const uint8_t> bytes, Mode mode) {
   static constexpr int64_t kThreadCounts[] = {1, 2, 3, 7, 40};
   effort.thread_counts = std::span(kThreadCounts).subspan(draw.Below(std::size(kThreadCounts)), 1);
   draw.Pick({Gather, GatherBackward, Scatter, Scatter, ScatterBackward, SegmentReduce,
-             SegmentReduce, SegmentReduceBackward, SegmentSoftmax, SparseSoftmax, Transpose,
-             Unique})(draw);
+             SegmentReduce, SegmentReduceBackward, SegmentSoftmax, SparseSoftmax, Transpose, Unique,
+             GatherDot})(draw);
 }
 
 }  // namespace skatter::test::fuzz

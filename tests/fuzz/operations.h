@@ -11,6 +11,7 @@ namespace skatter::test::fuzz {
 
 void Gather(Draw& draw);
 void GatherBackward(Draw& draw);
+void GatherDot(Draw& draw);
 void Scatter(Draw& draw);
 void ScatterBackward(Draw& draw);
 void SegmentReduce(Draw& draw);

@@ -96,6 +96,16 @@ def test_sums_and_products_are_not_fused():
     assert with_fused_code(OBJECTS["fold"], pattern) == set()
 
 
+def test_dot_products_are_not_fused():
+    assert having(FUSED_OR_FUSABLE, cuobjdump.ptx(OBJECTS["dot"])) == set()
+    assert with_fused_code(OBJECTS["dot"], "DotProducts") == set()
+
+
+def test_packed_dot_products_load_128_bits():
+    code = sass_of(OBJECTS["dot"], r"DotProducts<.*, [248]>")
+    assert having(r"^LDG\..*\b128", code) == code.keys()
+
+
 def test_each_check_finds_its_planted_fault():
     fused = {"Fuses<float>", "Fuses<double>"}
     code = cuobjdump.ptx(PLANTED)

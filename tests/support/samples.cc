@@ -125,6 +125,15 @@ std::vector<Sample> Samples(Values values) {
     return skatter_gather_backward(context, entries.tensor(), table.tensor(), {ids.tensor()},
                                    nullptr, out[0].tensor());
   });
+  add("gather_dot", {scalars}, [=](Context context, const Outputs& out) {
+    return skatter_gather_dot(context, table.tensor(), table.tensor(), {ids.tensor()},
+                              {rows.tensor()}, nullptr, out[0].tensor());
+  });
+  add("gather_dot_backward", {table, table}, [=](Context context, const Outputs& out) {
+    return skatter_gather_dot_backward(context, scalars.tensor(), table.tensor(), table.tensor(),
+                                       {nullptr, plan->get()}, {rows.tensor()}, nullptr,
+                                       out[0].tensor(), out[1].tensor());
+  });
   add("transpose", {entries.View({kWidth, kEntries})}, [=](Context context, const Outputs& out) {
     return skatter_transpose(context, entries.tensor(), nullptr, out[0].tensor());
   });

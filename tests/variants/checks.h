@@ -16,6 +16,7 @@ struct Variant {
 
 void CheckCoordinates(const Variant& variant);
 void CheckCopy(const Variant& variant);
+void CheckDot(const Variant& variant);
 void CheckFold(const Variant& variant);
 void CheckFoldBlocks(const Variant& variant);
 void CheckFoldSub(const Variant& variant);  // For CheckFold(), since only scatter reaches it.

@@ -38,6 +38,7 @@ from skatter.torch._forward import (
     transpose,
     unique,
 )
+from skatter.torch._gather_dot import gather_dot, gather_dot_backward
 from skatter.torch._overrides import disable, enable, is_enabled, report
 from skatter.torch._plan import Plan
 from skatter.torch._sharded import sharded_segment_reduce
@@ -48,6 +49,8 @@ __all__ = [
     "enable",
     "gather",
     "gather_backward",
+    "gather_dot",
+    "gather_dot_backward",
     "gather_elements",
     "gather_elements_backward",
     "gather_nd",

@@ -20,6 +20,7 @@ from torch import Tensor
 
 from skatter.torch._convert import as_int64, resolved
 from skatter.torch._dense import Transpose
+from skatter.torch._dot import GatherDot
 from skatter.torch._indexing import EXTREMA, PRODUCTS, Gather, Indexing, Scatter
 from skatter.torch._onnx import scatter_reduce
 from skatter.torch._operation import positive
@@ -73,7 +74,7 @@ def _or_spare(call: Any, index: Index, slots: Tensor, inside: Tensor, count: Any
     return torch.where(inside, slots, count if drops else count + 1)
 
 
-def _slots(call: Segmented, index: Index, count: Any) -> Tensor:
+def _slots(call: Segmented | GatherDot, index: Index, count: Any) -> Tensor:
     return _or_spare(call, index, *_located(call, index, count), count)
 
 
@@ -207,6 +208,15 @@ def _gather(call: Gather) -> Optionals:
     return [(_select(rows, slots) if drops else rows.index_select(0, slots)).reshape(shape)]
 
 
+def _gather_dot(call: GatherDot) -> Optionals:
+    n, m = call.a.shape[0], call.b.shape[0]
+    a_slots, b_slots = _slots(call, call.a_index, n), _slots(call, call.b_index, m)
+    # A dropped entry reads zeros from both tables, though a bad index stays an error.
+    a = _select(_widened(call.a), torch.where(b_slots == m, a_slots.clamp(min=n), a_slots))
+    b = _select(_widened(call.b), torch.where(a_slots == n, b_slots.clamp(min=m), b_slots))
+    return [(a * b).sum(-1).to(call.a.dtype)]
+
+
 def _scatter(call: Scatter) -> list[Tensor]:
     rows, slots, shape = _flattened(call)
     updates = call.updates.expand(shape).reshape([slots.shape[0], *rows.shape[1:]])
@@ -325,6 +335,7 @@ def _transpose(call: Transpose) -> Optionals:
 
 _SPELLINGS: dict[type[Primitive], Any] = {
     Gather: _gather,
+    GatherDot: _gather_dot,
     Scatter: _scatter,
     SegmentReduce: _segment_reduce,
     SegmentSoftmax: _segment_softmax,

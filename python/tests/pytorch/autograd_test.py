@@ -16,6 +16,7 @@ COMPLEX = [
     for call in CALLS
     if call.options.get("reduce", "sum") in ("assign", "sum", "sub", "mean", "prod")
     and "softmax" not in call.operation
+    and call.operation != "gather_dot"
     and "weights" not in call.variables
 ] + [
     Call(

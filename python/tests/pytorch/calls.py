@@ -121,6 +121,23 @@ def _gathers() -> list[Call]:
     ]
 
 
+def _dots() -> list[Call]:
+    return [
+        Call(
+            "gather_dot",
+            {"a": (3, 2), "b": (4, 2)},
+            {"a_index": index(0, 3, 5), "b_index": index(0, 4, 5)},
+            {},
+        ),
+        Call(
+            "gather_dot",
+            {"a": (3, 2, 3), "b": (2, 2, 3)},
+            {"a_index": index(-4, 4, 7), "b_index": index(-3, 3, 7)},
+            LENIENT,
+        ),
+    ]
+
+
 def _segments() -> list[Call]:
     calls = []
     for reduce in ["sum", "mean", "max", "logsumexp", "prod"]:
@@ -179,7 +196,7 @@ def _softmaxes() -> list[Call]:
     return calls
 
 
-CALLS = [*_scatters(), *_gathers(), *_segments(), *_softmaxes()]
+CALLS = [*_scatters(), *_gathers(), *_segments(), *_softmaxes(), *_dots()]
 
 
 def assert_same(actual: Any, expected: Any) -> None:

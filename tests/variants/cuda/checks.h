@@ -11,6 +11,7 @@ namespace skatter::test {
 void CheckCoordinatesOnCuda(const Variant& variant);
 void CheckCopyOnCuda(const Variant& variant);
 void CheckDeviceOnCuda(const Variant& variant);
+void CheckDotOnCuda(const Variant& variant);
 void CheckFoldOnCuda(const Variant& variant);
 void CheckFoldGradOnCuda(const Variant& variant);
 void CheckGatherOnCuda(const Variant& variant);
