@@ -17,7 +17,7 @@ filegroup(
     name = "pytorch_pages",
     srcs = glob(
         ["*torch*.md"],
-    ),
+    ) + ["pyg.md"],
     visibility = ["//python/tests/pytorch:__pkg__"],
 )
 

@@ -21,7 +21,7 @@ def examples(page):
 
 
 @pytest.mark.parametrize(
-    "page", [x for x in PAGES if examples(x) and "torch" not in x.name], ids=str
+    "page", [x for x in PAGES if examples(x) and not re.search("torch|pyg", x.name)], ids=str
 )
 def test_examples_print_what_the_page_shows(page):
     scope = {"np": np, "skatter": skatter}

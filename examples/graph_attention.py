@@ -1,5 +1,6 @@
 """Trains a two-layer graph attention network (Velickovic et al. 2018), the same way on every run.
 
+The model is plain PyTorch Geometric. The one line that is skatter's is `skatter.pyg.enable()`.
 An edge list has no features or labels, so the task is made from the graph: a node's label is its
 community, and its features are a hint that is too noisy to tell that without the neighbours'.
 """
@@ -13,7 +14,6 @@ import sys
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,20 +21,14 @@ import scipy
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch_geometric.nn import GATConv, SimpleConv
+from torch_geometric.utils import add_remaining_self_loops, to_undirected
 
-import skatter.torch as sk
+import skatter.pyg
 
 CLASSES = 7
 # A spreadsheet's error, such as #N/A or #DIV/0!, is a bad cell and not the start of a comment.
 COMMENT = re.compile(r"(%|#(?!N/A|[A-Z/0]+[!?])).*")
-
-
-class Graph(NamedTuple):
-    """Each plan checks and groups its end of the edges once, for all layers, passes and epochs."""
-
-    nodes: int
-    sources: sk.Plan
-    targets: sk.Plan
 
 
 def parse_id(cell: str) -> int | None:
@@ -156,51 +150,41 @@ def generate_edges(nodes: int, generator: torch.Generator) -> Tensor:
     return torch.stack([sources, torch.where(stays, nearby, targets)], 1)
 
 
-def build_graph(edges: Tensor) -> Graph:
-    """Numbers the ids from 0, and adds each edge's reverse and each node's loop."""
-    ids, ends = sk.unique(edges, order="first", return_inverse=True)
-    loops = torch.arange(len(ids)).expand(2, -1).T
-    # This also sorts the edges by target, so a node's neighbours are read in one run.
-    targets, sources = sk.unique(torch.cat([ends, ends.flip(1), loops]), axis=0).T
-    return Graph(len(ids), sk.Plan(sources, len(ids)), sk.Plan(targets, len(ids)))
+def build_graph(edges: Tensor) -> Tensor:
+    """Returns an edge_index with the ids numbered from 0, each edge's reverse and each loop."""
+    ends = edges.unique(return_inverse=True)[1]
+    return add_remaining_self_loops(to_undirected(ends.T))[0]
 
 
-def attend(features: Tensor, as_source: Tensor, as_target: Tensor, graph: Graph) -> Tensor:
-    """The layer's sparse part. No tensor of edges x features is built, forwards or backwards."""
-    scores = sk.gather(as_source, graph.sources) + sk.gather(as_target, graph.targets)
-    weights = sk.segment_softmax(functional.leaky_relu(scores, 0.2), graph.targets)
-    return sk.segment_reduce(features, graph.targets, rows=graph.sources, weights=weights)
-
-
-class Attention(nn.Module):
-    def __init__(self, inputs: int, heads: int, width: int) -> None:
+class Network(nn.Module):
+    def __init__(self) -> None:
         super().__init__()
-        self.project = nn.Linear(inputs, heads * width, bias=False)
-        self.score = nn.Parameter(torch.randn(2, 1, heads, width) / width**0.5)
+        self.first = GATConv(CLASSES, 8, heads=8)
+        self.second = GATConv(64, CLASSES)
 
-    def forward(self, x: Tensor, graph: Graph) -> Tensor:
-        features = self.project(x).view(-1, *self.score.shape[2:])
-        as_source, as_target = (features * self.score).sum(-1)
-        return attend(features, as_source, as_target, graph).flatten(1)
+    def forward(self, x: Tensor, edge_index: Tensor) -> Tensor:
+        return self.second(functional.elu(self.first(x, edge_index)), edge_index)
 
 
-def make_task(graph: Graph, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+def make_task(edge_index: Tensor, nodes: int, generator: torch.Generator) -> tuple[Tensor, Tensor]:
     """Returns features and labels. Random signals spread along the edges, within communities."""
-    signals = torch.randn(graph.nodes, CLASSES, generator=generator)
+    signals, spread = torch.randn(nodes, CLASSES, generator=generator), SimpleConv("mean")
     for _ in range(16):
-        signals = sk.segment_reduce(signals, graph.targets, rows=graph.sources, reduce="mean")
+        signals = spread(signals, edge_index)
     labels = (signals - signals.mean(0)).argmax(1)
-    noise = torch.randn(graph.nodes, CLASSES, generator=generator)
+    noise = torch.randn(nodes, CLASSES, generator=generator)
     return functional.one_hot(labels, CLASSES) + 0.7 * noise, labels
 
 
-def train(graph: Graph, epochs: int, generator: torch.Generator) -> None:
-    features, labels = make_task(graph, generator)
-    known = torch.arange(graph.nodes) % 2 == 0
-    first, second = Attention(CLASSES, 8, 8), Attention(64, 1, CLASSES)
-    optimiser = torch.optim.Adam([*first.parameters(), *second.parameters()], lr=0.02)
+def train(edge_index: Tensor, epochs: int, generator: torch.Generator) -> None:
+    nodes = int(edge_index.max()) + 1
+    print(f"{nodes:,} nodes and {edge_index.shape[1]:,} edges, with reverses and loops")
+    features, labels = make_task(edge_index, nodes, generator)
+    known = torch.arange(nodes) % 2 == 0
+    model = Network()
+    optimiser = torch.optim.Adam(model.parameters(), lr=0.02)
     for epoch in range(1, epochs + 1):
-        logits = second(functional.elu(first(features, graph)), graph)
+        logits = model(features, edge_index)
         loss = functional.cross_entropy(logits[known], labels[known])
         optimiser.zero_grad()
         loss.backward()
@@ -249,9 +233,8 @@ def main(arguments: list[str]) -> None:
             sys.exit(f"cannot read {options.edges}: it is not UTF-8 text; unpack or convert it")
         except (OSError, ValueError, OverflowError, MemoryError) as error:
             sys.exit(f"cannot read {options.edges}: {error}")
-    graph = build_graph(edges)
-    print(f"{graph.nodes:,} nodes and {len(graph.sources.order):,} edges, with reverses and loops")
-    train(graph, options.epochs, generator)
+    with skatter.pyg.enable():
+        train(build_graph(edges), options.epochs, generator)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ pytest_in_environment(
         "calls.py",
         "compat_calls.py",
         "overrides_calls.py",
+        "pyg_compare.py",
         "//docs:pytorch_pages",
         "//examples:graph_attention.py",
     ] + glob(["saved/*"]),

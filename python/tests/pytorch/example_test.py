@@ -8,6 +8,7 @@ import torch
 from calls import assert_same
 
 import skatter
+import skatter.pyg
 from examples import graph_attention
 
 TRIANGLE = "35 1033\n1033 7\n7 35\n"
@@ -21,7 +22,9 @@ def losses(capsys, *arguments):
 
 
 def test_two_runs_give_the_same_bits_and_the_loss_falls(capsys):
+    skatter.pyg.report(reset=True)
     first = losses(capsys, "--nodes", "600")
+    assert skatter.pyg.report()["GATConv", "fused"] == 2 * 30
     threads = skatter.get_num_threads()
     skatter.set_num_threads(threads + 3)
     try:

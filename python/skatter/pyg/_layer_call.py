@@ -1,0 +1,119 @@
+"""The state of one call of a layer, and the plans that outlive it.
+
+A plan is found by comparing its ids with the index at hand, which costs a fraction of building it.
+Nothing less is safe: a tensor's version misses changes through `.data` or NumPy, and does not exist
+under inference_mode. It also finds the plans of a layer such as GCNConv, which makes an equal
+`edge_index` anew in each call. The plans are kept for as long as the `edge_index` that the layer
+was called with lives.
+"""
+
+from __future__ import annotations
+
+import itertools
+import threading
+import weakref
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+import skatter.torch as sk
+from skatter.torch._context import base_of
+from skatter.torch._plan import tensor_of
+
+if TYPE_CHECKING:
+    from skatter.pyg._forms import Form
+
+INDEX_DTYPES = (torch.int64, torch.int32)
+OUTCOMES: Counter[tuple[str, str]] = Counter()
+
+# For each edge_index and each layer, the plans that the layer's last call on that graph used.
+_plans_by_graph = WeakIdKeyDictionary()
+_plans_lock = threading.Lock()
+
+
+class _Thread(threading.local):
+    call: LayerCall | None = None
+
+
+_thread = _Thread()
+
+
+def saved_tensor_hooks() -> object:
+    return torch._C._autograd._top_saved_tensors_default_hooks(False)
+
+
+def current_call() -> LayerCall | None:
+    """Returns the call of a layer that this thread is in, unless a checkpoint has begun inside it.
+
+    The backward pass repeats a checkpoint's work outside the call, and both runs have to save the
+    same tensors. A checkpoint shows by its hooks.
+    """
+    call = _thread.call
+    return call if call is not None and call.hooks == saved_tensor_hooks() else None
+
+
+def forget_plans() -> None:
+    with _plans_lock:
+        _plans_by_graph.clear()
+
+
+def _find_edge_index(arguments: Iterable[Any]) -> Tensor | None:
+    for x in arguments:
+        if isinstance(x, dict):  # Heterogeneous layers take one for each type of edge.
+            x = _find_edge_index(x.values())
+        if isinstance(x, Tensor) and x.dtype in INDEX_DTYPES and x.ndim == 2 and len(x) == 2:
+            return x
+    return None
+
+
+class LayerCall:
+    """A context manager, inside which this is `current_call()`."""
+
+    def __init__(self, layer: torch.nn.Module, arguments: Iterable[Any]) -> None:
+        self.layer = layer
+        self.hooks = saved_tensor_hooks()
+        self.forms: list[weakref.ref[Form]] = []
+        self._graph = _find_edge_index(arguments)
+        self._used: list[sk.Plan] = []
+
+    def __enter__(self) -> None:
+        self._outer, _thread.call = _thread.call, self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        _thread.call = self._outer
+        graph, self._graph = self._graph, None  # Autograd's graph may outlive it, and holds this.
+        if error is not None:
+            return
+        # The layer has kept or returned these, and their inputs may change from here on.
+        for reference in self.forms:
+            if (form := reference()) is not None:
+                form.value()
+        if self._used:
+            with _plans_lock:
+                by_layer = _plans_by_graph.setdefault(graph, WeakIdKeyDictionary())
+                by_layer[self.layer] = self._used
+
+    def count(self, outcome: str) -> None:
+        OUTCOMES[type(self.layer).__name__, outcome] += 1
+
+    def plan(self, index: Tensor, count: int) -> sk.Plan:
+        """Returns a plan of what `index` holds at this moment."""
+        if self._graph is None:  # The layer holds its graph, or was given it inside an object.
+            self._graph = base_of(index)
+        with _plans_lock:
+            earlier = list(_plans_by_graph.get(self._graph, {}).values())
+        for plan in dict.fromkeys(itertools.chain(self._used, *earlier)):
+            ids = tensor_of(plan)
+            if plan._num_segments == count and ids.device == index.device and ids.equal(index):
+                break
+        else:
+            # A plan that is built under inference_mode may serve a training step later.
+            with torch.inference_mode(False):
+                plan = sk.Plan(index, count)
+        if plan not in self._used:
+            self._used.append(plan)
+        return plan
