@@ -81,12 +81,14 @@ nb::object CopyAs(nb::handle array, nb::handle descr, nb::handle most = {}) {
   const auto element_bytes = nb::cast<double>(descr.attr(Text("itemsize")));
   CheckFitsInMemory(element_bytes * static_cast<double>(PyArray_SIZE(AsNumPy(stored))),
                     "a converted copy of an argument");
-  const nb::object copy = stored.attr(Text("astype"))(descr);
+  nb::object copy = stored.attr(Text("astype"))(descr);
   if (most.is_valid()) {
     const nb::object same_bits = copy.attr(Text("view"))(DtypeOf(array));
-    numpy.attr(Text("minimum"))(same_bits, DtypeOf(array).attr(Text("type"))(most),
-                                nb::arg("out") = same_bits);
+    const nb::object limit = DtypeOf(array).attr(Text("type"))(most);
+    CallWithKeywords(numpy.attr(Text("minimum")), Build("(OO)", same_bits.ptr(), limit.ptr()),
+                     Build("{sO}", "out", same_bits.ptr()));
   }
+  if (PyArray_SAMESHAPE(AsNumPy(copy), AsNumPy(array))) return copy;
   return numpy.attr(Text("broadcast_to"))(copy, array.attr(Text("shape")));
 }
 
@@ -229,7 +231,7 @@ bool IsForeignArray(nb::handle object) {
   if (PyArray_CheckExact(object.ptr())) return false;
   if (IsKnownToExchange(object)) return true;
   return !PyArray_Check(object.ptr()) && !IsList(object) && !IsPythonNumber(object) &&
-         nb::hasattr(object, method);
+         HasAttr(object, method);
 }
 
 Array ImportValues(const Placement& place, nb::handle object, const char* name) {

@@ -26,6 +26,13 @@ void RaiseStatus(const skatter_status& status) {
   Raise(ExceptionType(status.code), "%s", status.message);
 }
 
+nb::object GetAttr(nb::handle object, nb::handle name, nb::handle otherwise) {
+  if (PyObject* found = PyObject_GetAttr(object.ptr(), name.ptr())) return nb::steal(found);
+  if (PyErr_ExceptionMatches(PyExc_MemoryError) != 0) throw nb::python_error();
+  PyErr_Clear();
+  return nb::borrow(otherwise);
+}
+
 void RestoreGil(PyThreadState* thread) {
   try {
     PyEval_RestoreThread(thread);

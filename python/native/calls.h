@@ -37,6 +37,19 @@ nb::object Build(const char* format, Args... args) {
   return Own(Py_BuildValue(format, args...));
 }
 
+// Returns `otherwise` if the attribute cannot be had. Unlike nb::getattr and nb::hasattr, these do
+// not take a lack of memory for a missing attribute, which would misjudge the kind of an array.
+nb::object GetAttr(nb::handle object, nb::handle name, nb::handle otherwise);
+
+inline bool HasAttr(nb::handle object, nb::handle name) {
+  return GetAttr(object, name, nb::handle()).is_valid();
+}
+
+// nanobind's own calls with keywords crash where Python has no memory for their names.
+inline nb::object CallWithKeywords(nb::handle function, nb::handle arguments, nb::handle keywords) {
+  return Own(PyObject_Call(function.ptr(), arguments.ptr(), keywords.ptr()));
+}
+
 // Releases `pointer` when the capsule ends, or at once if there can be none.
 template <void (*release)(void*)>
 nb::object NewCapsule(void* pointer) {

@@ -26,15 +26,17 @@ nb::object Ask(const char* name, const Question& question) {
   }
 }
 
-template <typename... Keywords>
-nb::object Request(nb::handle method, Keywords... keywords) {
+// `keywords` is a dict of those that every version of the protocol takes.
+nb::object Request(nb::handle method, nb::handle keywords) {
+  const nb::object versioned =
+      Build("{s(ii)}", "max_version", DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION);
+  if (PyDict_Update(versioned.ptr(), keywords.ptr()) < 0) throw nb::python_error();
   try {
-    return method(Keywords(keywords)...,
-                  nb::arg("max_version") = Build("ii", DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION));
+    return CallWithKeywords(method, Build("()"), versioned);
   } catch (const nb::python_error& error) {
     // The protocol's way to meet an exporter from before DLPack 1.0.
     if (!error.matches(PyExc_TypeError)) throw;
-    return method(std::move(keywords)...);
+    return CallWithKeywords(method, Build("()"), keywords);
   }
 }
 
@@ -53,7 +55,7 @@ Export Import(nb::handle array, const char* name, CudaCall* cuda, bool for_writi
   Export result = {};
   result.view.owner = Ask(name, [&] {
     return cuda != nullptr ? cuda->Export(array, name, for_writing)
-                           : Request(nb::object(array.attr(Text("__dlpack__"))));
+                           : Request(nb::object(array.attr(Text("__dlpack__"))), Build("{}"));
   });
 
   const nb::handle capsule = result.view.owner;
@@ -89,16 +91,16 @@ Export ImportTorchTensor(nb::handle tensor, const char* name, CudaCall* cuda, bo
 }  // namespace
 
 nb::object RequestCapsule(nb::handle method, intptr_t stream) {
-  return Request(method, nb::arg("stream") = stream);
+  return Request(method, Build("{sn}", "stream", static_cast<Py_ssize_t>(stream)));
 }
 
 std::optional<int> CudaDeviceOf(nb::handle array, const char* name) {
   // PyTorch's __dlpack_device__ takes longer than a small call, and may ask the driver.
   static const nb::handle is_cuda = Intern("is_cuda");
-  const nb::object answer = nb::getattr(array, is_cuda, nb::none());
+  const nb::object answer = GetAttr(array, is_cuda, nb::none());
   if (answer.is(Py_False)) return std::nullopt;
   if (!answer.is(Py_True) && !answer.is_none()) RefuseFxProxy(array, name);
-  const nb::object method = nb::getattr(array, Text("__dlpack_device__"), nb::none());
+  const nb::object method = GetAttr(array, Text("__dlpack_device__"), nb::none());
   if (method.is_none()) return std::nullopt;
   const nb::object device = Ask(name, method);
   if (!IsCuda(ParseInt32(nb::object(device[0]), "a DLPack device type"))) return std::nullopt;

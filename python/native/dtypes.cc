@@ -144,7 +144,7 @@ void RaiseUnsupportedDtype(nb::handle array, DLDataType dtype, const char* name)
   Raise(PyExc_TypeError,
         "%s has the unsupported dtype %S; convert it to bool, an integer, or a float or complex "
         "type that NumPy has",
-        name, nb::getattr(array, Text("dtype"), Text(text.c_str())).ptr());
+        name, GetAttr(array, Text("dtype"), Text(text.c_str())).ptr());
 }
 
 DLDataType MovedFromNumPyDtype(nb::handle array, const char* name) {

@@ -117,8 +117,8 @@ nb::object Reduce(const Plan& plan) {
   if (plan.origin() != nullptr) CheckBuiltOnGpu(plan);
   const nb::object ids = Contents(plan, internal::IdsOf(plan.get()).values, plan.get().num_entries);
   const nb::object rebuild =
-      nb::module_::import_("functools")
-          .attr(Text("partial"))(nb::type<Plan>(), "out_of_range"_a = "drop");
+      CallWithKeywords(nb::module_::import_("functools").attr(Text("partial")),
+                       Build("(O)", nb::type<Plan>().ptr()), Build("{ss}", "out_of_range", "drop"));
   return Build("O(Ol)", rebuild.ptr(), ids.ptr(), plan.get().num_segments);
 }
 

@@ -157,9 +157,9 @@ Array Results::NewCudaArray(const skatter_shape& shape, DLDataType dtype) const 
           DtypeOf(input_.owner()).ptr());
   }
   CudaCall& cuda = *place_.cuda();
-  Block block = cuda.NewResult(
-      shape, static_cast<size_t>(bytes),
-      name != nullptr ? nb::str(name) : nb::getattr(given_, Text("dtype"), nb::none()));
+  Block block =
+      cuda.NewResult(shape, static_cast<size_t>(bytes),
+                     name != nullptr ? nb::str(name) : GetAttr(given_, Text("dtype"), nb::none()));
   return {std::move(block.owner), RowMajor(block.data, cuda.device(), shape, dtype)};
 }
 

@@ -94,8 +94,8 @@ bool FindTorch() {
   const nb::handle module = PyDict_GetItem(PyImport_GetModuleDict(), name.ptr());
   if (!module.is_valid()) return false;
   // Another thread may be in the middle of the import.
-  nb::object tensor = nb::getattr(module, Text("Tensor"), nb::none());
-  nb::object get_num_threads = nb::getattr(module, Text("get_num_threads"), nb::none());
+  nb::object tensor = GetAttr(module, Text("Tensor"), nb::none());
+  nb::object get_num_threads = GetAttr(module, Text("get_num_threads"), nb::none());
   if (!PyType_Check(tensor.ptr()) || get_num_threads.is_none()) return false;
   Find("libtorch_cpu.so", "torch_parallel_for", torch.parallel_for);
   torch.cpu_quota = cpu::CgroupCpuQuota();

@@ -41,7 +41,7 @@ nb::handle ImportedModule(nb::handle name) {
 }
 
 bool Has(nb::handle tensor, nb::handle flag) {
-  return nb::getattr(tensor, flag, nb::none()).is(Py_True);
+  return GetAttr(tensor, flag, nb::none()).is(Py_True);
 }
 
 bool Says(nb::handle tensor, nb::handle method) { return tensor.attr(method)().is(Py_True); }
@@ -128,7 +128,7 @@ void CheckNeedsNoGradient(nb::handle tensor, const char* name) {
 
 // False if it has none. Raises if it has too little.
 bool HasMemory(nb::handle tensor, const char* name) {
-  if (!nb::hasattr(tensor, names().untyped_storage)) return true;
+  if (!HasAttr(tensor, names().untyped_storage)) return true;
   const std::optional<Extent> extent = ExtentOf(tensor);
   if (extent && !extent->fits()) {
     Raise(PyExc_ValueError,
@@ -144,7 +144,7 @@ void CheckHasMemory(nb::handle tensor, const char* name) {
 
 // Autograd makes these for gradients that it knows to be 0. PyTorch has no public test for them.
 bool IsLazyZeros(nb::handle tensor) {
-  const nb::object method = nb::getattr(tensor, Text("_is_zerotensor"), nb::none());
+  const nb::object method = GetAttr(tensor, Text("_is_zerotensor"), nb::none());
   return !method.is_none() && method().is(Py_True);
 }
 
@@ -206,7 +206,7 @@ const Allocator& TorchAllocator() {
 
 }  // namespace
 
-bool IsTorchTensor(nb::handle array) { return nb::hasattr(array, names().resolve_neg); }
+bool IsTorchTensor(nb::handle array) { return HasAttr(array, names().resolve_neg); }
 
 bool IsPlainTensor(nb::handle tensor, const DLTensor& exported) {
   if (Has(tensor, names().requires_grad) || Says(tensor, names().is_neg) ||
@@ -249,13 +249,13 @@ void CheckWritableTensor(nb::handle tensor, const char* name) {
 void CheckTensorExport(nb::handle tensor, const DLTensor& exported, const char* name) {
   // PyTorch 2.7 exports a view that it makes through the dispatcher, where a mode can replace it.
   const bool is_empty = std::count(exported.shape, exported.shape + exported.ndim, 0) > 0;
-  if (is_empty || !nb::hasattr(tensor, names().untyped_storage)) return;
+  if (is_empty || !HasAttr(tensor, names().untyped_storage)) return;
   if (AddressOf(exported) != DataPointerOf(tensor)) RaiseNoMemory(tensor, name);
 }
 
 void ExplainRefusedExport(nb::handle tensor, const nb::python_error& error, const char* name) {
   if (!error.matches(PyExc_RuntimeError)) return;
-  const nb::str dtype(nb::getattr(tensor, names().dtype, nb::none()));
+  const nb::str dtype(GetAttr(tensor, names().dtype, nb::none()));
   if (std::string_view(dtype.c_str()).starts_with("torch.float8")) {
     Raise(PyExc_TypeError,
           "%s has the dtype %S, which this version of PyTorch cannot share; convert it to float32, "
@@ -282,7 +282,7 @@ void IncrementVersion(nb::handle tensor) {
 
 std::optional<DLPackView> NewTorchTensor(nb::handle like, DLDataType like_dtype,
                                          const skatter_shape& shape, DLDataType dtype) {
-  if (!nb::hasattr(like, names().untyped_storage)) return std::nullopt;
+  if (!HasAttr(like, names().untyped_storage)) return std::nullopt;
   const Allocator& allocator = TorchAllocator();
   if (allocator.IsTraced(like)) return std::nullopt;
   try {

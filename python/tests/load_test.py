@@ -65,6 +65,13 @@ def test_a_million_mixed_calls_leave_memory_and_references_flat():
     assert resident_after - resident < 1 << 20
 
 
+class Adopter(Exporter):
+    """Its library also adopts the results, through DLPack."""
+
+    def __array_namespace__(self):
+        return np
+
+
 def run_without_allocation(number, sample, changes):
     """Returns the results, or None after a MemoryError."""
     testcapi = pytest.importorskip("_testcapi")
@@ -83,9 +90,9 @@ def test_each_of_pythons_allocations_may_fail(sample):
     arrays = list(sample.arrays.values())
     gc.collect()
     references = [sys.getrefcount(x) for x in arrays]
-    for form in [np.asarray, np.ndarray.tolist]:
+    for form in [np.asarray, np.ndarray.tolist, Exporter, Adopter]:
         changes = {name: form(x) for name, x in sample.arrays.items()}
-        outcomes = [run_without_allocation(n, sample, changes) for n in range(200)]
+        outcomes = [run_without_allocation(n, sample, changes) for n in range(300)]
         assert None in outcomes
         assert outcomes[-1] is not None
         for results in filter(None, outcomes):
