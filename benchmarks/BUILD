@@ -52,19 +52,15 @@ py_binary(
     ],
 )
 
-# ./bazelw run //benchmarks:attention -- [GRAPH]
+# ./bazelw run //benchmarks:models -- [PATTERN] [--rounds N]
 py_binary(
-    name = "attention",
+    name = "models",
     srcs = [
-        "attention.py",
         "launch.py",
         "memory.py",
-    ],
-    args = ["benchmarks.attention"],
-    data = [
-        "environment.yml",
-        "//examples:graph_attention.py",
-    ],
+    ] + glob(["models/*.py"]),
+    args = ["benchmarks.models.run"],
+    data = ["environment.yml"],
     main = "launch.py",
     deps = [
         ":libraries",

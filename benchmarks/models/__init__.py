@@ -1,0 +1,1 @@
+"""Whole training steps, with and without skatter."""
