@@ -56,6 +56,22 @@ def test_a_shared_table_is_not_repeated_for_each_example():
     assert_same(scores(torch.stack([SOURCES, TARGETS])), torch.full((2, 5), 2.0))
 
 
+@pytest.mark.parametrize(
+    ("index", "error", "message"),
+    [
+        (SOURCES.float(), TypeError, "a_index.*float32"),
+        (SOURCES[:, None], ValueError, r"a_index has shape \(5, 1\)"),
+        (SOURCES[1:], ValueError, "b_index has 5 entries, but a_index has 4"),
+    ],
+)
+def test_vmap_refuses_what_a_plain_call_does(index, error, message):
+    x = features(4, 3)
+    with pytest.raises(error, match=message):
+        sk.gather_dot(x, x, index, TARGETS)
+    with pytest.raises(error, match=message):
+        vmap(lambda index: sk.gather_dot(x, x, index, TARGETS))(index[None])
+
+
 def test_a_table_is_saved_only_for_the_other_ones_gradient():
     (leaf,) = with_grad([features(4, 3)])
     a, b = leaf * 1, torch.ones(4, 3, dtype=torch.float64)
