@@ -43,7 +43,8 @@ class GatherDot(Operation):
         return skatter.gather_dot(*self._inputs(), **self._options(), out=out)
 
     def run_backward(self, grad: Tensor, needs: Flags) -> Any:
-        return skatter.gather_dot_backward(grad, *self._inputs(), **self._options(), needs=needs)
+        inputs, options = self._inputs(), self._options()
+        return skatter.gather_dot_backward(grad, *inputs, **options, needs=list(needs))
 
     def _inputs(self) -> tuple[Any, ...]:
         return self.a, self.b, native(self.a_index), native(self.b_index)
