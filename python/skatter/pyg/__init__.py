@@ -55,7 +55,7 @@ def is_enabled() -> bool:
 def report(reset: bool = False) -> Counter[tuple[str, str]]:
     """Counts what became of the rows that layers asked for, by the layer's class name and outcome.
 
-    The outcome is "fused" for an aggregation that read the nodes' rows in place, "dot" for a dot
+    The outcome is "fused" for an aggregation that read the nodes' rows directly, "dot" for a dot
     product that did, and "gathered" for a tensor with a row for each edge that had to be built.
     With `reset`, the counts start again from zero.
     """

@@ -57,7 +57,7 @@ class Deferred(Tensor):
 
 
 def _wrap(form: Form) -> Deferred:
-    like = form.inputs()[0]
+    like = form.inputs[0]
     x = Tensor._make_wrapper_subclass(Deferred, form.shape, dtype=like.dtype, device=like.device)
     # An extension that asks for its memory gets an error, and not a null pointer.
     torch._C._set_throw_on_mutable_data_ptr(x)
@@ -81,7 +81,7 @@ class _Defer(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         with torch.enable_grad():
             # The views end the search, which would else go on from the weights to the table.
-            inputs = [x.view_as(x) for x in ctx.form.inputs()]
+            inputs = [x.view_as(x) for x in ctx.form.inputs]
             value = ctx.form.compute(*inputs)
         wanted = [x for x in inputs if x.requires_grad]
         grads = iter(torch.autograd.grad(value, wanted, grad, create_graph=torch.is_grad_enabled()))
@@ -101,7 +101,7 @@ class _Unwrap(torch.autograd.Function):
 
 
 def defer(form: Form) -> Deferred:
-    inputs = form.inputs()
+    inputs = form.inputs
     return _Defer.apply(form, *inputs) if any(x.requires_grad for x in inputs) else _wrap(form)
 
 
@@ -177,7 +177,7 @@ def _sum(
 
 def _new(function: Any, x: Any, *args: Any, **kwargs: Any) -> Tensor | None:
     form = pending(x)
-    return None if form is None else function(form.inputs()[0], *args, **kwargs)
+    return None if form is None else function(form.inputs[0], *args, **kwargs)
 
 
 def _functions(names: str) -> list[Any]:

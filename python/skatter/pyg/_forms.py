@@ -2,13 +2,15 @@
 
 A form is a recipe for a tensor with a row for each edge. The functions that make one form from
 another return None where the result is of no known form.
+
+A form's inputs are private copies. It is evaluated later than PyG would have evaluated it, and its
+backward pass later still, and by then the program may have changed the originals in place.
 """
 
 from __future__ import annotations
 
 import contextlib
 import math
-import weakref
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,24 +31,10 @@ class Form:
         self.built: Tensor | None = None
         # A view is built from the form that it views, so that the two share their memory.
         self.base: Form | None = None
-        self._inputs = inputs if torch.is_grad_enabled() else [x.detach() for x in inputs]
-        self._versions = self._current_versions()
-        call.forms.append(weakref.ref(self))
+        self.inputs = inputs if torch.is_grad_enabled() else [x.detach() for x in inputs]
 
     def compute(self, *inputs: Tensor) -> Tensor:
         raise NotImplementedError
-
-    def _current_versions(self) -> list[int]:
-        return [x._version for x in self._inputs if not x.is_inference()]
-
-    def inputs(self) -> Sequence[Tensor]:
-        if self._current_versions() != self._versions:
-            raise RuntimeError(
-                f"{type(self.call.layer).__name__} changed the node features or edge weights of a "
-                "message in place, before the message was used. Under skatter.pyg.enable() they "
-                "are not read until that use, so change a clone() of them instead."
-            )
-        return self._inputs
 
     def is_pending(self) -> bool:
         """Whether the recipe still holds. A tensor that was built may have been changed since."""
@@ -66,7 +54,7 @@ class Form:
             # use is in. If gradients were off then, the inputs are detached.
             with torch.inference_mode(False), torch.enable_grad(), self._without_later_hooks():
                 if self.base is None:
-                    self.built = self.compute(*self.inputs())
+                    self.built = self.compute(*self.inputs)
                     self.call.count("gathered")
                 else:
                     self.built = self.base.value().view(self.shape)
@@ -96,7 +84,7 @@ class Rows(Form):
         super().__init__(call, shape, [table] if weights is None else [table, weights])
 
     def parts(self) -> tuple[Tensor, Tensor | None]:
-        table, *weights = self.inputs()
+        table, *weights = self.inputs
         return table, weights[0] if weights else None
 
     def compute(self, *inputs: Tensor) -> Tensor:
@@ -104,9 +92,7 @@ class Rows(Form):
         rows = sk.gather(table, self.plan, axis=self.axis)
         if not weights:
             return rows
-        by_head = rows.view(
-            -1, *weights[0].shape, math.prod(self.shape[self.axis :]) // weights[0].numel()
-        )
+        by_head = rows.view(*self.shape[: self.axis], *weights[0].shape, -1)
         return (by_head * weights[0].unsqueeze(-1)).view(self.shape)
 
     def _with(self, table: Tensor, weights: Tensor | None) -> Rows:
@@ -122,11 +108,9 @@ class Rows(Form):
 
     def scaled(self, number: float) -> Rows:
         table, weights = self.parts()
-        return (
-            self._with(table * number, None)
-            if weights is None
-            else self._with(table, weights * number)
-        )
+        if weights is None:
+            return self._with(table * number, None)
+        return self._with(table, weights * number)
 
     def heads_of(self, shape: Sequence[int]) -> int | None:
         """Returns the number of heads that a factor of this shape weighs, if it is a weight."""
@@ -148,11 +132,9 @@ class Rows(Form):
         if weights is not None and heads != 1 and weights.shape[1] not in (1, heads):
             return None
         dtype = torch.result_type(table, factor)
-        factor = factor.to(dtype).reshape(-1, heads).expand(self.edges, heads)
+        factor = factor.to(dtype, copy=weights is None).reshape(-1, heads).expand(self.edges, heads)
         if weights is not None:
             factor = weights * factor
-        elif factor.is_inference():
-            factor = factor.clone()  # It has no version by which to notice a change.
         return self._with(table.to(dtype), factor)
 
     def times(self, other: Rows) -> Product | None:
@@ -193,9 +175,7 @@ class Product(Form):
         return a * b
 
     def sum_last_axis(self) -> Tensor:
-        a, b = self.inputs()
-        if torch.is_grad_enabled() and (a.requires_grad or b.requires_grad):
-            a, b = a.clone(), b.clone()  # The caller may change them before the backward pass.
+        a, b = self.inputs
         self.call.count("dot")
         return sk.gather_dot(widened_by_autocast(a), widened_by_autocast(b), *self._plans)
 

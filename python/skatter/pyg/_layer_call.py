@@ -11,10 +11,9 @@ from __future__ import annotations
 
 import itertools
 import threading
-import weakref
 from collections import Counter
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -23,9 +22,6 @@ from torch.utils.weak import WeakIdKeyDictionary
 import skatter.torch as sk
 from skatter.torch._context import base_of
 from skatter.torch._plan import tensor_of
-
-if TYPE_CHECKING:
-    from skatter.pyg._forms import Form
 
 INDEX_DTYPES = (torch.int64, torch.int32)
 OUTCOMES: Counter[tuple[str, str]] = Counter()
@@ -76,29 +72,24 @@ class LayerCall:
     def __init__(self, layer: torch.nn.Module, arguments: Iterable[Any]) -> None:
         self.layer = layer
         self.hooks = saved_tensor_hooks()
-        self.forms: list[weakref.ref[Form]] = []
+        self._name = type(layer).__name__
         self._graph = _find_edge_index(arguments)
         self._used: list[sk.Plan] = []
 
     def __enter__(self) -> None:
         self._outer, _thread.call = _thread.call, self
 
-    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+    def __exit__(self, *_: object) -> None:
         _thread.call = self._outer
-        graph, self._graph = self._graph, None  # Autograd's graph may outlive it, and holds this.
-        if error is not None:
-            return
-        # The layer has kept or returned these, and their inputs may change from here on.
-        for reference in self.forms:
-            if (form := reference()) is not None:
-                form.value()
         if self._used:
             with _plans_lock:
-                by_layer = _plans_by_graph.setdefault(graph, WeakIdKeyDictionary())
+                by_layer = _plans_by_graph.setdefault(self._graph, WeakIdKeyDictionary())
                 by_layer[self.layer] = self._used
+        # A deferred tensor that outlives the call refers to it, and must not keep these alive.
+        del self.layer, self._graph, self._used, self._outer
 
     def count(self, outcome: str) -> None:
-        OUTCOMES[type(self.layer).__name__, outcome] += 1
+        OUTCOMES[self._name, outcome] += 1
 
     def plan(self, index: Tensor, count: int) -> sk.Plan:
         """Returns a plan of what `index` holds at this moment."""

@@ -74,52 +74,58 @@ def lift(layer: Any, src: Tensor, index: Tensor) -> Tensor | None:
     if axis is None or ids is None or len(ids) == 0:
         return None
     plan = call.plan(ids, src.shape[axis])
-    if src.is_inference():
-        # It has no version by which to notice a change, so copy it, or its rows if they are fewer.
-        if len(ids) < src.shape[axis]:
-            src = sk.gather(src, plan, axis=axis)
-            plan = call.plan(torch.arange(len(ids), device=ids.device), len(ids))
-        else:
-            src = src.clone()
+    # The form gets a copy of the table, or of just these rows if they are fewer.
+    if len(ids) < src.shape[axis]:
+        src = sk.gather(src, plan, axis=axis)
+        plan = call.plan(torch.arange(len(ids), device=ids.device), len(ids))
+    else:
+        src = src.clone(memory_format=torch.contiguous_format)
     return defer(Rows(call, plan, axis, src))
 
 
-def _wants_gradient(*tensors: Tensor | None) -> bool:
-    return torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+def _wants_gradient(x: Tensor) -> bool:
+    return torch.is_grad_enabled() and x.requires_grad
+
+
+def _is_finite(x: Tensor) -> bool:
+    return all(map(math.isfinite, x.detach().aminmax()))
 
 
 def _reduce(src: Tensor | Rows, axis: int, **options: Any) -> Tensor:
     if not isinstance(src, Rows):
         return sk.segment_reduce(src, axis=axis, **options)
-    table, weights = src.parts()
-    if _wants_gradient(weights) or (options["reduce"] in ("min", "max") and _wants_gradient(table)):
-        table = table.clone()  # The backward pass reads it, and the caller may change it before.
-    result = src.reduce(table, weights, **options)
+    result = src.reduce(*src.parts(), **options)
     src.call.count("fused")
     return result
 
 
-def _extremum(src: Tensor | Rows, axis: int, **options: Any) -> Tensor:
+def _extremum(src: Tensor | Rows, axis: int, **options: Any) -> Tensor | None:
     """A min or max with the gradient of `zeros.scatter_reduce_(..., include_self=False)`.
 
     Ties share that gradient evenly, as skatter's do. But where the result is zero, -0 ties with +0,
     and the zero that the output started with takes a share too. So n ties get 1 / (n + 1) each.
+    A result of NaN gives its whole group a gradient of NaN, and is left to PyG.
     """
-    table, weights = src.parts() if isinstance(src, Rows) else (src, None)
-    if isinstance(src, Rows) and weights is not None and not bool((weights > 0).all()):
-        # The table then does not tell which products are zero, nor their signs.
-        with torch.no_grad():
-            has_zero = not bool(src.reduce(table, weights, empty_value=1, **options).all())
-        return (
-            _extremum(src.value(), axis, **options) if has_zero else _reduce(src, axis, **options)
-        )
 
     def run(table: Tensor, weights: Tensor | None, **changes: Any) -> Tensor:
         if isinstance(src, Rows):
             return src.reduce(table, weights, **options | changes)
         return sk.segment_reduce(table, axis=axis, **options | changes)
 
+    table, weights = src.parts() if isinstance(src, Rows) else (src, None)
+    if isinstance(src, Rows) and weights is not None:
+        if not (_is_finite(table) and _is_finite(weights)):
+            # In PyG, a term that loses gets 0 times its other factor, which is NaN for infinity.
+            return _extremum(src.value(), axis, **options)
+        if weights.amin() <= 0:
+            # The table then does not tell which products are zero, nor their signs.
+            if run(table.detach(), weights.detach(), empty_value=1).abs_().amin() == 0:
+                return _extremum(src.value(), axis, **options)
+            return _reduce(src, axis, **options)
+
     result = run(table + 0.0, weights)  # The sum turns -0 into +0.
+    if result.detach().amax().isnan():
+        return None
     if isinstance(src, Rows):
         src.call.count("fused")
     with torch.no_grad():
@@ -128,8 +134,10 @@ def _extremum(src: Tensor | Rows, axis: int, **options: Any) -> Tensor:
         if not is_zero.amax():
             return result
         ties = run(is_zero, None, reduce="sum")
+        del is_zero
         # This is n / (n + 1) where the result is zero, and 1 elsewhere, so no value changes.
         share = torch.eq(result, 0, out=torch.empty_like(ties)).div_(ties.add_(1)).neg_().add_(1)
+        del ties
     return result * share.to(result.dtype)
 
 
@@ -187,7 +195,7 @@ def softmax(
     else:
         return None
     # PyG has rules of its own for infinite scores. A group of only -inf gives NaN, for one.
-    if not all(map(math.isfinite, src.detach().aminmax())):
+    if not _is_finite(src):
         return None
     result = sk.segment_softmax(widened_by_autocast(src), axis=axis, **options)
     # skatter's backward pass reads the result, while PyG's lets the caller change it in place.

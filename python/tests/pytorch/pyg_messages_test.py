@@ -1,6 +1,7 @@
 """Users' own messages: the forms that fuse, and that any other use sees an ordinary tensor."""
 
 import copy
+import math
 import pickle
 
 import pytest
@@ -210,6 +211,16 @@ def test_ties_share_the_gradient_as_in_pyg(form, aggr):
     assert outcomes == {"gathered" if form == "by_head" else "fused"}
 
 
+@pytest.mark.parametrize("special", [math.nan, math.inf])
+@pytest.mark.parametrize("aggr", ["sum", "max"])
+@pytest.mark.parametrize("form", ["row", "by_positive", "by_head"])
+def test_features_that_are_not_finite(form, aggr, special):
+    x, edge_index, w = values(NODES, HEADS, WIDTH), graph(), values(EDGES, HEADS, 1)
+    x.data[edge_index[0, 0], 0, 0] = special
+    layer = Layer(FUSED[form], aggr)
+    assert compare(lambda: layer(x, edge_index, w), [x, w])
+
+
 @pytest.mark.parametrize("aggr", ["sum", "max"])
 def test_features_and_result_may_change_in_place_after_the_call(aggr):
     x, edge_index, w = values(NODES, HEADS, WIDTH), graph(), values(EDGES, HEADS, 1)
@@ -225,27 +236,33 @@ def test_features_and_result_may_change_in_place_after_the_call(aggr):
 
 
 def test_rows_that_a_layer_keeps_hold_the_values_of_that_call():
-    kept, x, edge_index = [], torch.randn(NODES, WIDTH), graph()
+    kept, x, edge_index = [], values(NODES, WIDTH) * 2, graph()
     expected = x[edge_index[0]]
     with skatter.pyg.enable():
         Layer(lambda x_i, x_j, w: kept.append(x_j) or x_j)(x, edge_index, None)
     x.zero_()
     assert torch.equal(kept[0], expected)
     assert type(kept[0]) is torch.Tensor
+    assert kept[0].requires_grad
 
 
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+@pytest.mark.parametrize("alias", [lambda x: x, lambda x: x.data], ids=["itself", "data"])
 @pytest.mark.parametrize("nodes", [NODES, 3 * EDGES])
-def test_inputs_that_change_inside_the_message(nodes):
-    edge_index = graph()
-
+def test_inputs_that_change_inside_the_message(nodes, alias, mode):
     def run():
-        x, w = torch.randn(nodes, WIDTH), torch.randn(EDGES, 1)
-        return Layer(lambda x_i, x_j, w: (x_j * w, x.zero_(), w.zero_())[0])(x, edge_index, w)
+        x, w, edge_index = torch.randn(nodes, WIDTH), torch.randn(EDGES, 1), graph()
 
-    with torch.inference_mode():
+        def form(x_i, x_j, w):
+            message = x_j * w
+            for changed in (x, w, edge_index[0]):
+                alias(changed).zero_()
+            return message
+
+        return Layer(form)(x, edge_index, w)
+
+    with mode():
         assert compare(run) == {"fused"}
-    with skatter.pyg.enable(), pytest.raises(RuntimeError, match=r"Layer changed .* in place"):
-        run()
 
 
 @pytest.mark.parametrize(

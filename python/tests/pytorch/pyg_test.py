@@ -122,6 +122,16 @@ def test_other_kinds_of_edge_index(convert):
     assert {"fused", "dot"} <= outcomes
 
 
+def test_sorted_edges_under_deterministic_algorithms():
+    """PyG then aggregates by `segment`, with the offsets of the EdgeIndex."""
+    edge_index = EdgeIndex(graph(), sparse_size=(NODES, NODES)).sort_by("col")[0]
+    torch.use_deterministic_algorithms(True)
+    try:
+        assert check(nn.SAGEConv(WIDTH, WIDTH), values(NODES, WIDTH), edge_index) == {"fused"}
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
 @pytest.mark.filterwarnings("ignore:Sparse")
 def test_no_edges_and_sparse_adjacency():
     assert check(Network(), values(NODES, WIDTH), graph()[:, :0]) == set()
