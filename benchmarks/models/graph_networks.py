@@ -40,9 +40,9 @@ class Network(Module):
 def power_law_edges() -> Tensor:
     """Unsorted edges with no loops or repeats. The r-th busiest node has weight r^-0.75."""
     ranks = torch.randperm(NODES) + 1
-    ends = torch.multinomial(ranks**-0.75, 2 * EDGES, replacement=True).view(2, -1)
-    edges = ends[:, ends[0] != ends[1]].unique(dim=1)
-    return edges[:, torch.randperm(edges.shape[1])]
+    sources, targets = torch.multinomial(ranks**-0.75, 2 * EDGES, replacement=True).view(2, -1)
+    pairs = (sources * NODES + targets)[sources != targets].unique()
+    return torch.stack(torch.unravel_index(pairs[torch.randperm(len(pairs))], (NODES, NODES)))
 
 
 def trainer(layer: Layer, way: str) -> Callable[..., Tensor]:
