@@ -16,6 +16,7 @@ from skatter import isa, kernels, set_num_threads
 from skatter._native import _get_torch_num_threads as get_num_threads
 from skatter.torch._backward import (
     gather_backward,
+    gather_dot_backward,
     gather_elements_backward,
     gather_nd_backward,
     scatter_backward,
@@ -27,6 +28,7 @@ from skatter.torch._backward import (
 )
 from skatter.torch._forward import (
     gather,
+    gather_dot,
     gather_elements,
     gather_nd,
     scatter,
@@ -38,7 +40,6 @@ from skatter.torch._forward import (
     transpose,
     unique,
 )
-from skatter.torch._gather_dot import gather_dot, gather_dot_backward
 from skatter.torch._overrides import disable, enable, is_enabled, report
 from skatter.torch._plan import Plan
 from skatter.torch._sharded import sharded_segment_reduce

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from skatter.torch._convert import as_integers
 from skatter.torch._dispatch import backward
+from skatter.torch._dot import GatherDot
 from skatter.torch._forward import Index
 from skatter.torch._indexing import Gather, Scatter
 from skatter.torch._segments import SegmentReduce
@@ -118,3 +119,18 @@ def sparse_softmax_backward(
     """Returns grad_values, in input order. See `skatter.sparse_softmax_backward`."""
     extents = as_integers(shape, "shape")
     return backward(SparseSoftmax(output, indices, extents, **keywords), grad, [True], out)
+
+
+def gather_dot_backward(
+    grad: Tensor,
+    a: Tensor,
+    b: Tensor,
+    a_index: Index,
+    b_index: Index,
+    *,
+    needs: Sequence[bool] = _BOTH,
+    out: _Pair | None = None,
+    **keywords: Any,
+) -> _Pair:
+    """Returns (grad_a, grad_b). See `skatter.gather_dot_backward`."""
+    return backward(GatherDot(a, b, a_index, b_index, **keywords), grad, needs, out)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
 import skatter
@@ -108,9 +107,6 @@ class GatherDot(Operation):
         ]
 
     def lower(self, size: int, batched: set[str]) -> tuple[GatherDot, Joined]:
-        # Joining the examples would hide a wrong shape or dtype, so one is checked by itself.
-        examples = {x: _like_example(getattr(self, x)) for x in self.operands if x in batched}
-        replace(self, **examples).validate()
         a, a_index = self._joined("a", size, batched)
         b, b_index = self._joined("b", size, batched)
         call = GatherDot(a, b, a_index, b_index, False, "drop", self.check)
@@ -126,10 +122,6 @@ class GatherDot(Operation):
         if f"{name}_index" in batched:
             return table, numbered(1, table.shape[0], index.flatten())
         return table, numbered(1, table.shape[0], index).repeat(size)
-
-
-def _like_example(batch: Tensor) -> Tensor:
-    return torch.empty((), dtype=batch.dtype, device=batch.device).expand(batch.shape[1:])
 
 
 register_with_gradient(GatherDot)

@@ -9,6 +9,7 @@ import skatter
 from skatter.torch._convert import as_integers
 from skatter.torch._dense import Transpose, Unique
 from skatter.torch._dispatch import forward
+from skatter.torch._dot import GatherDot
 from skatter.torch._indexing import Gather, Scatter
 from skatter.torch._plan import Plan
 from skatter.torch._segments import SegmentReduce
@@ -126,6 +127,21 @@ def gather_nd(
     return forward(
         Gather("_nd", data, index, 0, batch_dims, wrap_negative, out_of_range, check), out
     )
+
+
+def gather_dot(
+    a: Tensor,
+    b: Tensor,
+    a_index: Index,
+    b_index: Index,
+    *,
+    wrap_negative: bool = False,
+    out_of_range: str = "error",
+    check: bool = True,
+    out: Tensor | None = None,
+) -> Tensor:
+    """Returns `(a[a_index] * b[b_index]).sum(-1)`, and copies no row. See `skatter.gather_dot`."""
+    return forward(GatherDot(a, b, a_index, b_index, wrap_negative, out_of_range, check), out)
 
 
 def segment_reduce(

@@ -210,6 +210,10 @@ def _as_argument(x: Any, name: str, annotation: str) -> Any:
     return as_choice(x, name) if annotation == "str" else x
 
 
+def _like_example(batch: Tensor) -> Tensor:
+    return torch.empty((), dtype=batch.dtype, device=batch.device).expand(batch.shape[1:])
+
+
 @functools.cache
 def _miniature_plan() -> skatter.Plan:
     return skatter.Plan([0], 1)
@@ -341,6 +345,8 @@ def register(cls: type[_P]) -> type[_P]:
             for name, x in zip(names, arguments, strict=True)
         ]
         call = cls.of(moved)
+        # Joining the examples would hide a wrong shape or dtype, so one is checked by itself.
+        replace(call, **{x: _like_example(getattr(call, x)) for x in dims}).validate()
         results = call.all_results(tuple(call.vmap(info.batch_size, set(dims))))
         return returned(results), returned([None if x is None else 0 for x in results])
 

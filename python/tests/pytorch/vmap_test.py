@@ -138,3 +138,12 @@ def test_assign_over_updates_and_nested():
     assert_same(once(target, index, updates), expected)
     twice = vmap(once, (0, None, 0))
     assert_same(twice(stack([target] * 2), index, stack([updates] * 2)), stack([expected] * 2))
+
+
+@pytest.mark.parametrize("function", [sk.segment_reduce, sk.segment_softmax])
+def test_batched_ids_are_checked_as_one_example_is(function):
+    x, ids = torch.ones(3), torch.tensor([[0, 1, 1], [1, 0, 0]])
+    with pytest.raises(TypeError, match="ids has dtype float32"):
+        torch.vmap(lambda ids: function(x, ids, num_segments=2))(ids.float())
+    with pytest.raises(ValueError, match=r"ids has shape \(2,\)"):
+        torch.vmap(lambda ids: function(x, ids, num_segments=2))(ids[:, :2])
