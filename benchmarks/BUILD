@@ -58,8 +58,8 @@ py_binary(
     srcs = [
         "launch.py",
         "memory.py",
-    ] + glob(["models/*.py"]),
-    args = ["benchmarks.models.run"],
+    ] + glob(["training/*.py"]),
+    args = ["benchmarks.training.run"],
     data = ["environment.yml"],
     main = "launch.py",
     deps = [

@@ -15,7 +15,7 @@ def main() -> None:
     python = install(Path(__file__).with_name("environment.yml"))
     if sys.argv[1] == "benchmarks.race":
         os.environ["SKATTER_GUESTS_PYTHON"] = install(Path(__file__).with_name("guests.yml"))
-    if sys.argv[1] != "benchmarks.models.run":  # Whole models run as their users run them.
+    if sys.argv[1] != "benchmarks.training.run":  # Whole models run as their users run them.
         os.environ["GLIBC_TUNABLES"] = ":".join(f"glibc.malloc.{k}={v}" for k, v in MALLOC.items())
     os.chdir(os.environ["BUILD_WORKING_DIRECTORY"])
     hand_over(python, ["-m", *sys.argv[1:]])

@@ -17,8 +17,8 @@ import torch_geometric
 import skatter
 from benchmarks import harness, report
 from benchmarks.memory import peak_resident_bytes
-from benchmarks.models import by_hand, graph_networks
-from benchmarks.models.case import CSR, OURS, STOCK, Step
+from benchmarks.training import by_hand, graph_networks
+from benchmarks.training.case import CSR, OURS, STOCK, Step
 
 CASES = graph_networks.CASES | by_hand.CASES
 

@@ -11,7 +11,7 @@ from torch_geometric import nn
 from torch_geometric.utils import to_torch_csr_tensor
 
 import skatter.pyg
-from benchmarks.models.case import CSR, OURS, STOCK, Case, Step
+from benchmarks.training.case import CSR, OURS, STOCK, Case, Step
 
 WIDTH, HEADS, CLASSES = 128, 8, 16
 NODES, EDGES = 60_000, 1_000_000

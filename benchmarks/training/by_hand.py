@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import skatter.torch as sk
-from benchmarks.models.case import OURS, STOCK, Case, Step
+from benchmarks.training.case import OURS, STOCK, Case, Step
 
 
 class Indexing:
