@@ -10,6 +10,7 @@ package(default_visibility = ["//visibility:public"])
 
 exports_files(
     [
+        "CHANGELOG.md",
         "LICENSE",
         "NOTICE",
         "README.md",

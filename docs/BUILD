@@ -25,6 +25,7 @@ pytest_test(
     name = "examples_test",
     data = glob(["**/*.md"]) + [
         ":support.generated.md",
+        "//:CHANGELOG.md",
         "//:README.md",
     ],
 )

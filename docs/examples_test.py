@@ -12,7 +12,7 @@ import pytest
 
 import skatter
 
-PAGES = [Path("README.md"), *sorted(Path("docs").rglob("*.md"))]
+PAGES = [Path("README.md"), Path("CHANGELOG.md"), *sorted(Path("docs").rglob("*.md"))]
 DTYPES = ["?", *"bhilBHIL", "float16", ml_dtypes.bfloat16, *"fdFD"]  # The support table's columns.
 
 

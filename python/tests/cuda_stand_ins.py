@@ -145,8 +145,8 @@ class Array:
         return exporter.__dlpack__(stream=cls.streams[device] or LEGACY, max_version=(1, 0))
 
     def __getitem__(self, slices: tuple[slice, ...] | slice) -> "Array":
-        key = slices if isinstance(slices, tuple) else (slices,)
-        return type(self)(self.ghost[(*key, ...)], self.gpu)
+        key: Any = (*np.index_exp[slices], ...)
+        return type(self)(self.ghost[key], self.gpu)
 
     def _transfer(self, to: int, source: int, size: int) -> None:
         with on_device(self.gpu):
