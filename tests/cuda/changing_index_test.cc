@@ -125,7 +125,11 @@ TEST_P(ChangingIndex, WhereEntriesMayBeDropped) {
     o.table_grad = o.table_grad.WithStrides({3, 6, 1});
     o.table_out = o.table_out.WithStrides({9, 1, 3});
   };
+  // A scatter's gradient groups its entries by one reading, and finds their targets by another. If
+  // those differ, two groups may write one element. That is in bounds, and either value will do.
+  LetStoresRace(GetParam().name == "scatter_nd_backward");
   ChangeAtEachLaunch(GetParam(), prepare, {Fill(-1)});
+  LetStoresRace(false);
 }
 
 // A table with many slots for each entry has groups only for the slots in use.

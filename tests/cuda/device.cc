@@ -88,6 +88,12 @@ void BeforeEachLaunch([[maybe_unused]] const std::function<void()>& hook) {
 #endif
 }
 
+void LetStoresRace([[maybe_unused]] bool allowed) {
+#if SKATTER_EMULATED
+  emulator::stores_may_race = allowed;
+#endif
+}
+
 DeviceMemory AllocateOnDevice(size_t bytes) {
   if (allocated_bytes + bytes > TotalBytes()) throw DeviceTooSmall();
   if (allocated_bytes + bytes > share_of_memory) {

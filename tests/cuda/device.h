@@ -33,6 +33,9 @@ bool TakeLastError();
 // never calls it.
 void BeforeEachLaunch(const std::function<void()>& hook);
 
+// Whether the emulator lets two threads store different values to one place in global memory.
+void LetStoresRace(bool allowed);
+
 // The test's memory would not fit even if it had the device to itself.
 struct DeviceTooSmall : std::runtime_error {
   DeviceTooSmall() : std::runtime_error("the tensors span more memory than the device has") {}

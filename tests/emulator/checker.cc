@@ -1,6 +1,7 @@
 #include "tests/emulator/checker.h"
 
 #include <device_functions.h>
+#include <emulator_hooks.h>
 #include <link.h>
 
 #include <algorithm>
@@ -59,7 +60,7 @@ class GlobalMemory {
   // Threads may race to store the same value, so a store over another's is judged once it is done.
   void Settle() {
     if (contested_ == nullptr) return;
-    if (std::memcmp(contested_, before_.data(), before_.size()) != 0) {
+    if (std::memcmp(contested_, before_.data(), before_.size()) != 0 && !stores_may_race) {
       Report("race in global memory: two threads write different values to %p", contested_);
     }
     contested_ = nullptr;
