@@ -12,10 +12,15 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
 
 from skatter.pyg._forms import Form, Product, Rows
-from skatter.torch._context import has_memory, is_eager
+from skatter.torch._context import has_memory, is_eager, private
+
+_as_plain_tensors = private("_C.DisableTorchFunctionSubclass")
+_forbid_data_ptr = private("_C._set_throw_on_mutable_data_ptr")
+_map_only = private("utils._pytree.tree_map_only")
+private("Tensor._make_wrapper_subclass")
+private("Tensor._use_count")
 
 
 class Deferred(Tensor):
@@ -28,7 +33,7 @@ class Deferred(Tensor):
     ) -> Any:
         kwargs = kwargs or {}
         if function in _METADATA and args[0].form.is_pending():
-            with torch._C.DisableTorchFunctionSubclass():
+            with _as_plain_tensors():
                 return function(*args, **kwargs)
         rule = _RULES.get(function)
         if (
@@ -37,11 +42,11 @@ class Deferred(Tensor):
             and (result := rule(function, *args, **kwargs)) is not None
         ):
             return defer(result) if isinstance(result, Form) else result
-        args, kwargs = tree_map_only(Deferred, real, (args, kwargs))
+        args, kwargs = _map_only(Deferred, real, (args, kwargs))
         if len(types) > 1:
             return function(*args, **kwargs)
         # One that sits in a container of an unknown type goes on to __torch_dispatch__.
-        with torch._C.DisableTorchFunctionSubclass():
+        with _as_plain_tensors():
             return function(*args, **kwargs)
 
     @classmethod
@@ -50,9 +55,7 @@ class Deferred(Tensor):
     ) -> Any:
         """Serves callers in C++, such as TorchScript. Autograd has seen their call already."""
         with torch.overrides.enable_reentrant_dispatch():
-            args, kwargs = tree_map_only(
-                Deferred, lambda x: x.form.value().data, (args, kwargs or {})
-            )
+            args, kwargs = _map_only(Deferred, lambda x: x.form.value().data, (args, kwargs or {}))
         return operator(*args, **kwargs)
 
 
@@ -60,7 +63,7 @@ def _wrap(form: Form) -> Deferred:
     like = form.inputs[0]
     x = Tensor._make_wrapper_subclass(Deferred, form.shape, dtype=like.dtype, device=like.device)
     # An extension that asks for its memory gets an error, and not a null pointer.
-    torch._C._set_throw_on_mutable_data_ptr(x)
+    _forbid_data_ptr(x)
     x.form = form
     return x
 
@@ -111,7 +114,7 @@ def real(x: Any) -> Any:
         return x
     form = x.form
     value = form.value()
-    with torch._C.DisableTorchFunctionSubclass():
+    with _as_plain_tensors():
         if x.requires_grad and x._version > 0:
             return _Unwrap.apply(x)  # C++ changed it in place, and only the wrapper recorded that.
         if x._use_count() > 1 or value._use_count() > 1 or weakref.getweakrefcount(x) > 0:

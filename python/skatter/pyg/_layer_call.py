@@ -20,8 +20,10 @@ from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
 import skatter.torch as sk
-from skatter.torch._context import base_of
+from skatter.torch._context import base_of, private
 from skatter.torch._plan import tensor_of
+
+_top_hooks = private("_C._autograd._top_saved_tensors_default_hooks")
 
 INDEX_DTYPES = (torch.int64, torch.int32)
 OUTCOMES: Counter[tuple[str, str]] = Counter()
@@ -39,7 +41,7 @@ _thread = _Thread()
 
 
 def saved_tensor_hooks() -> object:
-    return torch._C._autograd._top_saved_tensors_default_hooks(False)
+    return _top_hooks(False)
 
 
 def current_call() -> LayerCall | None:

@@ -15,15 +15,16 @@ from typing import Any, TypeVar
 
 import torch_geometric
 from torch import Tensor
-from torch._C._dynamo.eval_frame import get_eval_frame_callback
-from torch._dynamo.eval_frame import skip_code
 from torch.compiler import is_compiling
 from torch_geometric import utils
 from torch_geometric.nn import MessagePassing
 
 from skatter.pyg import _serve
 from skatter.pyg._layer_call import LayerCall, forget_plans
-from skatter.torch._context import is_eager
+from skatter.torch._context import is_eager, private
+
+_dynamo_callback = private("_C._dynamo.eval_frame.get_eval_frame_callback")
+_skip_code = private("_dynamo.eval_frame.skip_code")
 
 _VERSION = "2.8"
 _FUNCTIONS = ("scatter", "segment", "softmax")
@@ -93,14 +94,14 @@ def _no_graph_of_its_own(function: _F) -> _F:
 
     All layers share these wrappers, so after graph breaks they would use up its recompilations.
     """
-    skip_code(function.__code__)
+    _skip_code(function.__code__)
     return function
 
 
 @_no_graph_of_its_own
 def _is_plain_call() -> bool:
     # The callback is set while compiled code runs, including the Python between its graphs.
-    return not is_compiling() and get_eval_frame_callback() is None and is_eager()
+    return not is_compiling() and _dynamo_callback() is None and is_eager()
 
 
 @_no_graph_of_its_own

@@ -1,8 +1,8 @@
 """What PyTorch is doing around a call: compiling, tracing, transforming or nothing.
 
 PyTorch has no public way to ask some of this, or to give an operator a forward-mode derivative. All
-the private names that skatter.torch uses are looked up here, so that a PyTorch which lacks one
-fails at import, and not in the middle of a training run.
+the private names that skatter uses are looked up by `private`, so that a PyTorch which lacks one
+fails at import or in `enable`, and not in the middle of a training run.
 """
 
 from __future__ import annotations
@@ -16,27 +16,28 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 
-def _private(name: str) -> Any:
+def private(name: str) -> Any:
+    """Returns `torch.<name>`."""
     try:
         return operator.attrgetter(name)(torch)
     except AttributeError:
         raise ImportError(
-            f"skatter.torch needs torch.{name}, which PyTorch {torch.__version__} does not have. "
-            "It is tested with PyTorch 2.7 and 2.13."
+            f"skatter needs torch.{name}, which PyTorch {torch.__version__} does not have. "
+            "skatter.torch is tested with PyTorch 2.7 and 2.13, and skatter.pyg with 2.13."
         ) from None
 
 
-below_autograd = _private("_C._AutoDispatchBelowAutograd")
-set_forward_mode = _private("autograd.forward_ad._set_fwd_grad_enabled")
+below_autograd = private("_C._AutoDispatchBelowAutograd")
+set_forward_mode = private("autograd.forward_ad._set_fwd_grad_enabled")
 # Lets an autograd.Function serve one level of torch.func, as a built-in operator's formulas do.
-one_level_of_autograd = _private("_functorch.utils.enable_single_level_autograd_function")
+one_level_of_autograd = private("_functorch.utils.enable_single_level_autograd_function")
 
-_KeySet = _private("_C.DispatchKeySet")
-_active_keys = _private("_C._dispatch_tls_local_include_set")
-_creation_of_view = _private("_C._autograd._get_creation_meta")
-_private("autograd.forward_ad._current_level")
-_private("Tensor._base")
-_private("_subclasses.functional_tensor.FunctionalTensor._inference_mode_base")
+_KeySet = private("_C.DispatchKeySet")
+_active_keys = private("_C._dispatch_tls_local_include_set")
+_creation_of_view = private("_C._autograd._get_creation_meta")
+private("autograd.forward_ad._current_level")
+private("Tensor._base")
+private("_subclasses.functional_tensor.FunctionalTensor._inference_mode_base")
 
 # Every tracer, dispatch mode and transform adds a dispatch key to these, so a new one is noticed.
 _IN_INFERENCE_MODE = _KeySet(torch.DispatchKey.BackendSelect).raw_repr()

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
+from torch.utils._mode_utils import no_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import skatter.torch as sk
@@ -110,6 +111,44 @@ def test_an_earlier_override_is_the_fallback_and_comes_back():
         assert calls == [0]
         assert VALUES.scatter_add(0, INDEX, VALUES).tolist() == [3, 7, 4]
         assert calls == [0, 3]
+
+
+class Passing(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        return function(*args, **kwargs or {})
+
+
+class Undispatching(torch.Tensor):
+    @classmethod
+    def __torch_dispatch__(cls, function, types, args=(), kwargs=None):
+        with no_dispatch():
+            return function(*args, **kwargs or {})
+
+
+@pytest.mark.filterwarnings("ignore:(?s).*Overriding a previously registered kernel")
+@pytest.mark.parametrize("name", ["scatter_add", "scatter_add_"])
+def test_an_earlier_override_is_reached_under_no_dispatch(name):
+    calls = []
+
+    def earlier(keys, *args):
+        calls.append(args[2].numel())
+        return native.call_boxed(keys, *args)
+
+    def call_both_ways(index):
+        plain, special = VALUES.clone(), VALUES.clone().as_subclass(Undispatching)
+        with Passing(), no_dispatch():
+            first = getattr(plain, name)(0, index, VALUES)
+        second = getattr(special, name)(0, index, VALUES)
+        with no_dispatch():
+            return [x.as_subclass(torch.Tensor).tolist() for x in (first, second)]
+
+    native = torch.library.get_kernel(f"aten::{name}", "CPU")
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl(name, earlier, "CPU", with_keyset=True)
+        with sk.enable():
+            assert call_both_ways(INDEX[:0]) == [[1, 2, 4]] * 2
+        assert call_both_ways(INDEX) == [[3, 7, 4]] * 2
+    assert calls == [0, 0, 3, 3]
 
 
 def test_threads_share_the_overrides():

@@ -17,11 +17,16 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch._C import DisableTorchFunction
 
+from skatter.torch._context import private
 from skatter.torch._overrides._table import TABLE, Override
 
 SERVED = "served"
+
+_no_torch_function = private("_C.DisableTorchFunction")
+_no_dispatch_modes = private("utils._python_dispatch._disable_current_modes")
+_is_excluded = private("_C._dispatch_tls_is_dispatch_key_excluded")
+_unregister = private("library.Library._destroy")
 
 _lock = threading.Lock()
 _library: torch.library.Library | None = None
@@ -86,7 +91,7 @@ def _switch(on: bool) -> bool:
         if on and _library is None:
             _library = _register()
         elif not on and _library is not None:
-            _library._destroy()
+            _unregister(_library)
             _library = None
         return was_on
 
@@ -114,11 +119,13 @@ def _router(operator: str, row: Override) -> Callable[..., torch.Tensor]:
     in_place = operator.partition(".")[0].endswith("_")
 
     def route(original: Any, keys: Any, *args: Any, **options: Any) -> torch.Tensor:
+        if _library is None:
+            return _fall_back(original, keys, args, options, in_place)
         out = options.pop("out", None)
         written = args[0] if in_place else out
         try:
             # Subclasses and modes have seen the operator, and must not see how it is computed.
-            with DisableTorchFunction():
+            with _no_torch_function():
                 reason = condition(written, *args, **options)
                 if reason is None:
                     result = _run(kernel, written, in_place, args, options)
@@ -131,10 +138,27 @@ def _router(operator: str, row: Override) -> Callable[..., torch.Tensor]:
         _outcomes[operator, reason] += 1
         if out is not None:
             options["out"] = out
-        return original.call_boxed(keys, *args, **options)
+        return _fall_back(original, keys, args, options, in_place)
 
     _hide_from_dynamo(route)
     return route
+
+
+def _fall_back(
+    original: Any, keys: Any, args: tuple[Any, ...], options: dict[str, Any], in_place: bool
+) -> torch.Tensor:
+    """Calls the kernel that was replaced, which may itself be written in Python.
+
+    Under `no_dispatch()`, a dispatch mode or a subclass makes PyTorch send a call of such a kernel
+    to the function that was registered last. That is skatter's, even after `disable`. So these are
+    hidden from the kernel, which would not have used them anyway.
+    """
+    if not _is_excluded(torch.DispatchKey.Python):
+        return original.call_boxed(keys, *args, **options)
+    with _no_dispatch_modes(), _no_torch_function():
+        plain = [x.as_subclass(torch.Tensor) if isinstance(x, torch.Tensor) else x for x in args]
+        result = original.call_boxed(keys, *plain, **options)
+    return args[0] if in_place else result
 
 
 def _hide_from_dynamo(function: Callable[..., object]) -> None:
@@ -142,9 +166,9 @@ def _hide_from_dynamo(function: Callable[..., object]) -> None:
 
     torch.compiler.disable does the same, but takes seconds to import and adds to every call.
     """
-    frames = torch._C._dynamo.eval_frame
-    skip = frames._FrameAction.SKIP
-    frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+    skip = private("_C._dynamo.eval_frame._FrameAction.SKIP")
+    strategy = private("_C._dynamo.eval_frame._FrameExecStrategy")(skip, skip)
+    private("_C._dynamo.eval_frame.set_code_exec_strategy")(function.__code__, strategy)
 
 
 def _run(

@@ -8,7 +8,11 @@ from typing import Literal
 
 import torch
 from torch import Tensor
-from torch._C import _is_alias_of
+
+from skatter.torch._context import private
+
+_is_alias_of = private("_C._is_alias_of")
+private("_assert_async")
 
 # What the kernels are given as `reduce`, once a condition has let it through.
 Reduction = Literal["assign", "sum", "prod", "amin", "amax", "mean"]
