@@ -84,7 +84,7 @@ py_binary(
     ],
 )
 
-# The CUDA race runs on a GPU from //tests:gpu_bundle. This rehearses it, small and on CPU tensors.
+# The CUDA race runs on a GPU from //tests/bundle:gpu_bundle. This rehearses it, small and on CPU tensors.
 py_binary(
     name = "cuda_rehearsal",
     srcs = ["launch.py"] + CUDA_RACE,

@@ -43,12 +43,13 @@ def cpu_variant_tests(name, deps):
         )
     native.test_suite(name = name, tests = CPU_VARIANT_TESTS)
 
-def cuda_variant_cases(name, deps):
+def cuda_variant_cases(name, deps, **kwargs):
     """Makes a library with a case for each CUDA variant.
 
     Args:
       name: the library's name.
       deps: what provides tests/variants/cuda/checks.h.
+      **kwargs: for the library.
     """
     cc_library(
         name = name,
@@ -57,6 +58,7 @@ def cuda_variant_cases(name, deps):
         copts = ["-O0"],
         deps = deps + ["@skatter_tools//:gtest_main"],
         alwayslink = True,
+        **kwargs
     )
 
 def cuda_tests(name, program):

@@ -27,23 +27,23 @@ filegroup(
     srcs = glob(["include/**"]) + ["@skatter_tools//:dlpack/dlpack/dlpack.h"],
 )
 
-matrix_header(name = "matrix.h")
+matrix_header(name = "core/matrix.h")
 
 cc_library(
     name = "matrix",
-    hdrs = [":matrix.h"],
+    hdrs = [":core/matrix.h"],
     deps = [":c_header"],
 )
 
 CORE_SRCS = [
-    "cpu/isa.cc",
-    "status.cc",
+    "cpu/platform/isa.cc",
+    "core/status.cc",
 ]
 
 CORE_HDRS = [
-    "cpu/isa.h",
-    "status.h",
-    "table.h",
+    "cpu/platform/isa.h",
+    "core/status.h",
+    "core/table.h",
 ]
 
 # What the table and the tests share with the rest.

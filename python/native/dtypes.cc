@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "python/native/numpy_api.h"
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 
 namespace skatter::python {
 namespace {

@@ -7,7 +7,7 @@
 #include "python/native/dtypes.h"
 #include "python/native/numpy_api.h"
 #include "python/native/plan.h"
-#include "runtime/few_rows.h"
+#include "runtime/operations/few_rows.h"
 
 namespace skatter::python {
 namespace {

@@ -7,7 +7,7 @@
 #include "python/native/numpy_api.h"
 #include "python/native/options.h"
 #include "python/native/results.h"
-#include "runtime/index.h"
+#include "runtime/core/index.h"
 
 namespace skatter::python {
 namespace {

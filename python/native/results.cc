@@ -14,7 +14,7 @@
 #include "python/native/dtypes.h"
 #include "python/native/numpy_api.h"
 #include "python/native/torch_tensor.h"
-#include "runtime/cpu/cgroup.h"
+#include "runtime/cpu/platform/cgroup.h"
 
 namespace skatter::python {
 namespace {

@@ -13,9 +13,9 @@
 
 #include "python/native/numpy_api.h"
 #include "python/native/options.h"
-#include "runtime/cpu/cgroup.h"
-#include "runtime/cpu/process_cpus.h"
-#include "runtime/cpu/thread_count.h"
+#include "runtime/cpu/parallel/thread_count.h"
+#include "runtime/cpu/platform/cgroup.h"
+#include "runtime/cpu/platform/process_cpus.h"
 
 namespace skatter::python {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "python/native/dtypes.h"
 #include "python/native/options.h"
-#include "runtime/sizes.h"
+#include "runtime/core/sizes.h"
 
 namespace skatter::python {
 namespace {

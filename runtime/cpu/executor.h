@@ -12,19 +12,19 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime/arena.h"
-#include "runtime/cpu/threads.h"
-#include "runtime/few_rows.h"
-#include "runtime/gradient_steps.h"
-#include "runtime/index.h"
-#include "runtime/linear_index.h"
-#include "runtime/softmax_steps.h"
-#include "runtime/status.h"
-#include "runtime/steps.h"
-#include "runtime/table.h"
-#include "runtime/tally_step.h"
-#include "runtime/tensor.h"
-#include "runtime/unique_steps.h"
+#include "runtime/core/arena.h"
+#include "runtime/core/gradient_steps.h"
+#include "runtime/core/index.h"
+#include "runtime/core/linear_index.h"
+#include "runtime/core/softmax_steps.h"
+#include "runtime/core/status.h"
+#include "runtime/core/steps.h"
+#include "runtime/core/table.h"
+#include "runtime/core/tally_step.h"
+#include "runtime/core/tensor.h"
+#include "runtime/core/unique_steps.h"
+#include "runtime/cpu/parallel/threads.h"
+#include "runtime/operations/few_rows.h"
 #include "templates/cpu/scan/interface.h"
 
 namespace skatter::internal::cpu {

@@ -1,16 +1,16 @@
 // Small steps on plain rows, each with one call of a kernel.
-#include "runtime/few_rows.h"
+#include "runtime/operations/few_rows.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "runtime/cpu/bounded.h"
-#include "runtime/cpu/caches.h"
+#include "runtime/core/items.h"
 #include "runtime/cpu/executor.h"
-#include "runtime/cpu/fold_scratch.h"
-#include "runtime/cpu/runs.h"
-#include "runtime/items.h"
+#include "runtime/cpu/index/bounded.h"
+#include "runtime/cpu/index/runs.h"
+#include "runtime/cpu/platform/caches.h"
+#include "runtime/cpu/reduce/fold_scratch.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/gather/interface.h"
 #include "templates/cpu/pack/interface.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "runtime/core/sizes.h"
 #include "runtime/cuda/executor.h"
 #include "runtime/cuda/operands.h"
 #include "runtime/cuda/sort_rows.h"
-#include "runtime/sizes.h"
 #include "templates/cuda/coordinates/interface.h"
 
 namespace skatter::internal::cuda {

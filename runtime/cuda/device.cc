@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "runtime/table.h"
+#include "runtime/core/table.h"
 
 namespace skatter::internal::cuda {
 

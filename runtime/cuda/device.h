@@ -3,8 +3,8 @@
 
 #include <cstddef>
 
-#include "runtime/status.h"
-#include "runtime/tensor.h"
+#include "runtime/core/status.h"
+#include "runtime/core/tensor.h"
 #include "templates/cuda/device/interface.h"
 
 namespace skatter::internal::cuda {

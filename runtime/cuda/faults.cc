@@ -5,8 +5,8 @@
 #include <cstdio>
 #include <cstring>
 
-#include "runtime/context.h"
 #include "runtime/cuda/executor.h"
+#include "runtime/operations/context.h"
 #include "skatter.h"
 #include "templates/cuda/resolve/interface.h"
 

@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "runtime/core/sizes.h"
 #include "runtime/cuda/executor.h"
 #include "runtime/cuda/operands.h"
-#include "runtime/sizes.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cuda/fold/interface.h"
 #include "templates/cuda/tuning.h"

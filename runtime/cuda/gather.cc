@@ -6,10 +6,10 @@
 #include <bit>
 #include <cstdint>
 
+#include "runtime/core/sizes.h"
 #include "runtime/cuda/executor.h"
 #include "runtime/cuda/move.h"
 #include "runtime/cuda/operands.h"
-#include "runtime/sizes.h"
 #include "templates/cuda/gather/interface.h"
 #include "templates/cuda/tuning.h"
 

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "runtime/core/sizes.h"
 #include "runtime/cuda/executor.h"
 #include "runtime/cuda/operands.h"
-#include "runtime/sizes.h"
 #include "templates/cuda/group/interface.h"
 #include "templates/cuda/tuning.h"
 

@@ -6,8 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/dtype.h"
-#include "runtime/tensor.h"
+#include "runtime/core/dtype.h"
+#include "runtime/core/tensor.h"
 #include "templates/cuda/layout.h"
 
 namespace skatter::internal::cuda {

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "runtime/index.h"
-#include "runtime/tensor.h"
+#include "runtime/core/index.h"
+#include "runtime/core/tensor.h"
 #include "templates/cuda/layout.h"
 
 namespace skatter::internal::cuda {

@@ -2,8 +2,8 @@
 // change them.
 #include <cstdint>
 
+#include "runtime/core/sizes.h"
 #include "runtime/cuda/executor.h"
-#include "runtime/sizes.h"
 #include "templates/cuda/resolve/interface.h"
 
 namespace skatter::internal::cuda {

@@ -4,10 +4,10 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "runtime/core/sizes.h"
+#include "runtime/core/softmax_steps.h"
 #include "runtime/cuda/executor.h"
 #include "runtime/cuda/operands.h"
-#include "runtime/sizes.h"
-#include "runtime/softmax_steps.h"
 #include "templates/cuda/softmax/interface.h"
 #include "templates/cuda/tuning.h"
 

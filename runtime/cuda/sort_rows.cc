@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/arena.h"
-#include "runtime/sizes.h"
+#include "runtime/core/arena.h"
+#include "runtime/core/sizes.h"
 
 namespace skatter::internal::cuda {
 

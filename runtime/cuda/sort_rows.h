@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "runtime/core/dtype.h"
 #include "runtime/cuda/executor.h"
-#include "runtime/dtype.h"
 #include "templates/cuda/sort/interface.h"
 #include "templates/cuda/unique/interface.h"
 

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <utility>
 
-#include "runtime/sizes.h"
+#include "runtime/core/sizes.h"
 
 namespace skatter::internal::cuda {
 namespace {

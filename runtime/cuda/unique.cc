@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <optional>
 
+#include "runtime/core/items.h"
+#include "runtime/core/unique_steps.h"
 #include "runtime/cuda/executor.h"
 #include "runtime/cuda/operands.h"
 #include "runtime/cuda/sort_rows.h"
-#include "runtime/items.h"
-#include "runtime/unique_steps.h"
 #include "templates/cuda/unique/interface.h"
 
 namespace skatter::internal::cuda {

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <utility>
 
-#include "runtime/sizes.h"
+#include "runtime/core/sizes.h"
 
 namespace skatter::internal {
 namespace {

@@ -9,11 +9,11 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/index.h"
-#include "runtime/linear_index.h"
-#include "runtime/status.h"
-#include "runtime/tally_step.h"
-#include "runtime/tensor.h"
+#include "runtime/core/index.h"
+#include "runtime/core/linear_index.h"
+#include "runtime/core/status.h"
+#include "runtime/core/tally_step.h"
+#include "runtime/core/tensor.h"
 
 namespace skatter::internal {
 

@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/context.h"
+#include "runtime/core/status.h"
+#include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
-#include "runtime/status.h"
-#include "runtime/tensor.h"
+#include "runtime/operations/context.h"
 #include "skatter.h"
 
 namespace skatter::internal {

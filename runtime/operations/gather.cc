@@ -2,8 +2,8 @@
 
 #include <span>
 
-#include "runtime/context.h"
-#include "runtime/sized_struct.h"
+#include "runtime/core/sized_struct.h"
+#include "runtime/operations/context.h"
 #include "skatter.h"
 
 namespace skatter::internal {

@@ -2,10 +2,10 @@
 #ifndef SKATTER_RUNTIME_OPERATIONS_GATHER_H_
 #define SKATTER_RUNTIME_OPERATIONS_GATHER_H_
 
+#include "runtime/core/status.h"
+#include "runtime/core/steps.h"
+#include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
-#include "runtime/status.h"
-#include "runtime/steps.h"
-#include "runtime/tensor.h"
 
 namespace skatter::internal {
 

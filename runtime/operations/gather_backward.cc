@@ -1,12 +1,12 @@
 // The gradient of gather in its three forms: a scatter that sums into zeros.
 #include <optional>
 
-#include "runtime/context.h"
+#include "runtime/core/steps.h"
+#include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
 #include "runtime/operations/backward.h"
+#include "runtime/operations/context.h"
 #include "runtime/operations/gather.h"
-#include "runtime/steps.h"
-#include "runtime/tensor.h"
 #include "skatter.h"
 
 namespace skatter::internal {

@@ -3,15 +3,15 @@
 #include <cinttypes>
 #include <span>
 
-#include "runtime/context.h"
-#include "runtime/gradient_steps.h"
-#include "runtime/index.h"
+#include "runtime/core/gradient_steps.h"
+#include "runtime/core/index.h"
+#include "runtime/core/sized_struct.h"
+#include "runtime/core/steps.h"
+#include "runtime/core/table.h"
+#include "runtime/core/tensor.h"
 #include "runtime/operations/backward.h"
+#include "runtime/operations/context.h"
 #include "runtime/operations/head_runs.h"
-#include "runtime/sized_struct.h"
-#include "runtime/steps.h"
-#include "runtime/table.h"
-#include "runtime/tensor.h"
 #include "skatter.h"
 
 namespace skatter::internal {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cstdint>
 
-#include "runtime/tensor.h"
+#include "runtime/core/tensor.h"
 
 namespace skatter::internal {
 

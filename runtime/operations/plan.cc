@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cinttypes>
 
-#include "runtime/arena.h"
-#include "runtime/context.h"
-#include "runtime/index.h"
-#include "runtime/sized_struct.h"
-#include "runtime/sizes.h"
+#include "runtime/core/arena.h"
+#include "runtime/core/index.h"
+#include "runtime/core/sized_struct.h"
+#include "runtime/core/sizes.h"
+#include "runtime/operations/context.h"
 #include "skatter.h"
 
 namespace skatter::internal {

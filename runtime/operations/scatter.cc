@@ -3,11 +3,11 @@
 #include <optional>
 #include <span>
 
-#include "runtime/context.h"
+#include "runtime/core/steps.h"
+#include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
+#include "runtime/operations/context.h"
 #include "runtime/operations/scatter_arguments.h"
-#include "runtime/steps.h"
-#include "runtime/tensor.h"
 #include "skatter.h"
 
 namespace skatter::internal {

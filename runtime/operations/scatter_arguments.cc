@@ -1,8 +1,8 @@
 #include "runtime/operations/scatter_arguments.h"
 
+#include "runtime/core/sized_struct.h"
+#include "runtime/core/table.h"
 #include "runtime/operations/backward.h"
-#include "runtime/sized_struct.h"
-#include "runtime/table.h"
 
 namespace skatter::internal {
 namespace {

@@ -5,9 +5,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "runtime/core/status.h"
+#include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
-#include "runtime/status.h"
-#include "runtime/tensor.h"
 #include "skatter.h"
 
 namespace skatter::internal {

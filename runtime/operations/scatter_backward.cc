@@ -4,15 +4,15 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "runtime/context.h"
-#include "runtime/gradient_steps.h"
+#include "runtime/core/gradient_steps.h"
+#include "runtime/core/sizes.h"
+#include "runtime/core/steps.h"
+#include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
 #include "runtime/operations/backward.h"
+#include "runtime/operations/context.h"
 #include "runtime/operations/gather.h"
 #include "runtime/operations/scatter_arguments.h"
-#include "runtime/sizes.h"
-#include "runtime/steps.h"
-#include "runtime/tensor.h"
 #include "skatter.h"
 
 namespace skatter::internal {

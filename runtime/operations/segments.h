@@ -6,10 +6,10 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime/index.h"
-#include "runtime/linear_index.h"
-#include "runtime/status.h"
-#include "runtime/tensor.h"
+#include "runtime/core/index.h"
+#include "runtime/core/linear_index.h"
+#include "runtime/core/status.h"
+#include "runtime/core/tensor.h"
 
 namespace skatter::internal {
 

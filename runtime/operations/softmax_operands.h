@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "runtime/status.h"
-#include "runtime/table.h"
-#include "runtime/tensor.h"
+#include "runtime/core/status.h"
+#include "runtime/core/table.h"
+#include "runtime/core/tensor.h"
 
 namespace skatter::internal {
 

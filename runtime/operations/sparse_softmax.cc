@@ -2,12 +2,12 @@
 #include <cinttypes>
 #include <span>
 
-#include "runtime/context.h"
-#include "runtime/index.h"
+#include "runtime/core/index.h"
+#include "runtime/core/sized_struct.h"
+#include "runtime/core/softmax_steps.h"
+#include "runtime/core/tensor.h"
+#include "runtime/operations/context.h"
 #include "runtime/operations/softmax_operands.h"
-#include "runtime/sized_struct.h"
-#include "runtime/softmax_steps.h"
-#include "runtime/tensor.h"
 #include "skatter.h"
 
 namespace skatter::internal {

@@ -2,9 +2,9 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/context.h"
-#include "runtime/sized_struct.h"
-#include "runtime/tensor.h"
+#include "runtime/core/sized_struct.h"
+#include "runtime/core/tensor.h"
+#include "runtime/operations/context.h"
 #include "skatter.h"
 
 namespace skatter::internal {

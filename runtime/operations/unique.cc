@@ -4,12 +4,12 @@
 #include <optional>
 #include <span>
 
-#include "runtime/context.h"
-#include "runtime/index.h"
-#include "runtime/sized_struct.h"
-#include "runtime/table.h"
-#include "runtime/tensor.h"
-#include "runtime/unique_steps.h"
+#include "runtime/core/index.h"
+#include "runtime/core/sized_struct.h"
+#include "runtime/core/table.h"
+#include "runtime/core/tensor.h"
+#include "runtime/core/unique_steps.h"
+#include "runtime/operations/context.h"
 #include "skatter.h"
 
 namespace skatter::internal {

@@ -19,15 +19,14 @@ bundle(
         "//benchmarks:cuda_race_files",
         "//python/tests:for_gpu_bundle",
         "//python/tests/pytorch:for_gpu_bundle",
-        "//tests:cuda_gpu",
+        "//tests/cuda:cuda_gpu",
     ],
     libraries = ["//python:skatter_cuda"],
     moves = {
         "python/cuda/": "python/",
         "tests/bundle/": "",
-        "tests/cuda_gpu": "bin/cuda_gpu",
+        "tests/cuda/cuda_gpu": "bin/cuda_gpu",
     },
-    visibility = ["//tests:__pkg__"],
 )
 
 py_binary(

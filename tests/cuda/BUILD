@@ -1,4 +1,5 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//generators:tests.bzl", "cuda_tests")
 
 package(
     default_testonly = True,
@@ -88,4 +89,33 @@ cc_library(
     copts = ["-O0"],
     deps = [":support"],
     alwayslink = True,
+)
+
+CASES = [
+    ":contract_cases",
+    ":main",
+    "//tests/operations:cases_for_cuda",
+    "//tests/variants/cuda:cases",
+]
+
+cc_test(
+    name = "cuda_emulated",
+    timeout = "long",
+    shard_count = 4,
+    tags = ["emulated"],
+    deps = CASES + [":emulated"],
+)
+
+# The tests below run all of it between them.
+cc_test(
+    name = "cuda_gpu",
+    timeout = "long",
+    tags = ["manual"],
+    deps = CASES + [":gpu"],
+)
+
+# Makes :cuda_float32 and its like too.
+cuda_tests(
+    name = "cuda_operations",
+    program = ":cuda_gpu",
 )

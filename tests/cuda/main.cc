@@ -1,4 +1,5 @@
-// The main() of the CUDA test programs: //tests:cuda_gpu on a GPU, and //tests:cuda_emulated.
+// The main() of the CUDA test programs: //tests/cuda:cuda_gpu on a GPU, and
+// //tests/cuda:cuda_emulated.
 //
 // Values for --gtest_filter:
 //

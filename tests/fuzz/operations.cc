@@ -1,6 +1,6 @@
 #include "tests/fuzz/operations.h"
 
-#include "runtime/cpu/isa.h"
+#include "runtime/cpu/platform/isa.h"
 #include "tests/support/effort.h"
 
 namespace skatter::test::fuzz {

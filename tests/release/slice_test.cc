@@ -5,7 +5,7 @@
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "runtime/cpu/isa.h"
+#include "runtime/cpu/platform/isa.h"
 #include "skatter.h"
 
 namespace skatter::test {

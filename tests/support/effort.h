@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 
 namespace skatter::test {
 

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "gtest/gtest.h"
-#include "runtime/cpu/isa.h"
+#include "runtime/cpu/platform/isa.h"
 #include "tests/support/effort.h"
 
 namespace skatter::test {

@@ -1,7 +1,7 @@
 #ifndef SKATTER_TESTS_SUPPORT_NEEDS_H_
 #define SKATTER_TESTS_SUPPORT_NEEDS_H_
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 
 namespace skatter::test {
 

@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "gtest/gtest.h"
-#include "runtime/table.h"
+#include "runtime/core/table.h"
 #include "tests/support/checkpoint.h"
 #include "tests/support/needs.h"
 

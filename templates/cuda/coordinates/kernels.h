@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 #include "templates/cuda/check.h"
 #include "templates/cuda/coordinates/interface.h"
 #include "templates/cuda/simt.h"

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 #include "templates/cuda/device/contexts.h"
 #include "templates/cuda/device/interface.h"
 #include "templates/cuda/simt.h"

@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 #include "templates/cuda/dot/interface.h"
 #include "templates/cuda/simt.h"
 #include "templates/cuda/values.h"

@@ -6,7 +6,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 #include "templates/cuda/check.h"
 #include "templates/cuda/fold/interface.h"
 #include "templates/cuda/fold/reductions.h"

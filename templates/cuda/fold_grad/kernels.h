@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 #include "templates/cuda/fold_grad/entries.h"
 #include "templates/cuda/fold_grad/interface.h"
 #include "templates/cuda/fold_grad/jobs.h"

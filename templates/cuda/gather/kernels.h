@@ -9,7 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 #include "templates/cuda/gather/interface.h"
 #include "templates/cuda/simt.h"
 #include "templates/cuda/values.h"

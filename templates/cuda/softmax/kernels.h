@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 #include "templates/cuda/softmax/forms.h"
 #include "templates/cuda/softmax/interface.h"
 #include "templates/cuda/softmax/long_segments.h"

@@ -1,7 +1,7 @@
 #ifndef SKATTER_TEMPLATES_CUDA_UNIQUE_KERNELS_H_
 #define SKATTER_TEMPLATES_CUDA_UNIQUE_KERNELS_H_
 
-#include "runtime/matrix.h"
+#include "runtime/core/matrix.h"
 #include "templates/cuda/unique/classes.h"
 #include "templates/cuda/unique/interface.h"
 #include "templates/cuda/unique/keys.h"

@@ -1,0 +1,31 @@
+// A gather of wide rows from a table that is too large for the caches, each row several times.
+//
+// In the order of the entries, every read would go to memory. So the table is cut into bands that
+// stay in a cache, and each band's entries are sifted out of the index and copied together. The
+// output is then written out of order, which costs little in whole lines that bypass the cache.
+#ifndef SKATTER_RUNTIME_CPU_GATHER_BANDS_H_
+#define SKATTER_RUNTIME_CPU_GATHER_BANDS_H_
+
+#include <cstdint>
+
+#include "runtime/core/index.h"
+#include "runtime/core/matrix.h"
+#include "runtime/cpu/parallel/threads.h"
+#include "templates/cpu/scatter_fold/interface.h"
+
+namespace skatter::internal::cpu {
+
+// Entry k copies the row slots[k] of `table` to the row k of `out`. None is dropped.
+struct BandedGather {
+  bool IsFaster() const;
+  void Run(const Threads& threads, Isa isa) const;
+
+  Indices slots;
+  ScatterRows table;
+  ScatterRows out;
+  int64_t row_bytes;
+};
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_GATHER_BANDS_H_

@@ -1,0 +1,58 @@
+// Works out the numbers of a LinearIndex a block at a time, so that its passes stay in L1.
+#ifndef SKATTER_RUNTIME_CPU_INDEX_LINEARIZER_H_
+#define SKATTER_RUNTIME_CPU_INDEX_LINEARIZER_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/core/linear_index.h"
+#include "runtime/core/status.h"
+#include "runtime/core/table.h"
+#include "runtime/cpu/parallel/threads.h"
+#include "templates/cpu/linearize/interface.h"
+#include "templates/cpu/scan/interface.h"
+
+namespace skatter::internal::cpu {
+
+class Linearizer {
+ public:
+  static constexpr int64_t kBlock = 1024;
+
+  Linearizer(const LinearIndex& linear, Isa isa);
+
+  bool wide() const { return wide_; }
+
+  // Writes the numbers of up to kBlock entries, in which a coordinate that the policy refuses
+  // counts as 0. Returns whether any coordinate was out of range once wrapped.
+  bool Fill(int64_t first, int64_t count, void* numbers) const;
+
+  // Its two halves, for entries that have a coordinate, and whose bases repeat from block to block.
+  void Bases(int64_t first, int64_t count, void* bases) const;
+  bool FillFrom(const void* bases, int64_t first, int64_t count, void* numbers) const;
+
+  ScanResult Scan(const std::byte* numbers, int64_t count) const {
+    return scan_.run(numbers, wide_ ? sizeof(int64_t) : sizeof(int32_t), count);
+  }
+
+  // Finds the first fault among the entries, and writes all their numbers unless `numbers` is null.
+  Status Run(const Threads& threads, void* numbers, Indices* found) const;
+
+ private:
+  template <typename Number>
+  void CountRuns(int64_t first, int64_t count, Number* numbers) const;
+  template <typename Number>
+  void FillBases(int64_t first, int64_t count, Number* numbers) const;
+  template <typename T>
+  const T* Coordinates(int c, int64_t first, int64_t count, T* buffer) const;
+  const std::byte* Origin(int c) const;
+  Status FindFault(int64_t first) const;
+
+  const LinearIndex& linear_;
+  bool wide_;
+  const LinearizeKernel::ForSlots& kernel_;
+  const ScanKernel& scan_;
+};
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_INDEX_LINEARIZER_H_

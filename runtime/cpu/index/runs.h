@@ -1,0 +1,22 @@
+// The bounds of a batch's runs, as the kernels take them.
+#ifndef SKATTER_RUNTIME_CPU_INDEX_RUNS_H_
+#define SKATTER_RUNTIME_CPU_INDEX_RUNS_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "templates/cpu/scan/interface.h"
+
+namespace skatter::internal::cpu {
+
+// The length of a table of bounds.
+constexpr int64_t BoundsFor(int64_t runs) { return runs + 1 + kRunsLookahead; }
+
+// Completes a table that has the start of each run, as ScanKernel::take_runs would.
+inline void EndRuns(int32_t* bounds, int64_t runs, int64_t terms) {
+  std::fill(bounds + runs, bounds + BoundsFor(runs), static_cast<int32_t>(terms));
+}
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_INDEX_RUNS_H_

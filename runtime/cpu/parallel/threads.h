@@ -1,0 +1,154 @@
+// Splits work between the threads of a call, whoever provides them.
+#ifndef SKATTER_RUNTIME_CPU_PARALLEL_THREADS_H_
+#define SKATTER_RUNTIME_CPU_PARALLEL_THREADS_H_
+
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <functional>
+
+#include "runtime/core/sizes.h"
+#include "runtime/core/status.h"
+#include "skatter.h"
+
+namespace skatter::internal::cpu {
+
+// Replaces `best` by `value` if that is better, whatever other threads do meanwhile.
+template <typename Better = std::less<>>
+void Improve(std::atomic<int64_t>& best, int64_t value, Better better = {}) {
+  for (int64_t seen = best; better(value, seen) && !best.compare_exchange_weak(seen, value);) {
+  }
+}
+
+// Enough that a worker which starts late, or draws a slow chunk, holds up the rest only briefly.
+inline constexpr int kChunksPerWorker = 8;
+
+constexpr int64_t ChunksFor(int workers) { return workers == 1 ? 1 : workers * kChunksPerWorker; }
+
+// Numbers the chunks of a job, for workers to take as they come free.
+//
+// Each starts on a stretch of its own, and only then helps with the others'. So it meets the same
+// data in each pass of a call, and in each call of a loop, and finds that in its own caches.
+class ChunkQueue {
+ public:
+  // With one stretch, all workers take the chunks in order.
+  ChunkQueue(int workers, int64_t chunks, int stretches = kMaxStretches)
+      : workers_(workers), count_(std::min({workers, stretches, kMaxStretches})) {
+    for (int i = 0; i < count_; ++i) {
+      const Range stretch = Part(chunks, count_, i);
+      stretches_[i].next = stretch.begin;
+      stretches_[i].end = stretch.end;
+    }
+  }
+
+  template <typename F>
+  void Drain(int worker, F f) {
+    if (workers_ == 1) {
+      while (stretches_[0].next < stretches_[0].end) f(stretches_[0].next++);
+      return;
+    }
+    int i = worker * count_ / workers_;
+    for (int left = count_; left > 0; --left, i = i + 1 < count_ ? i + 1 : 0) {
+      const std::atomic_ref<int64_t> next(stretches_[i].next);
+      const int64_t end = stretches_[i].end;
+      for (int64_t chunk = 0; next.load(std::memory_order_relaxed) < end &&
+                              (chunk = next.fetch_add(1, std::memory_order_relaxed)) < end;) {
+        f(chunk);
+      }
+    }
+  }
+
+ private:
+  // Each takes a cache line of the caller's stack.
+  static constexpr int kMaxStretches = 32;
+
+  struct alignas(kLineBytes) Stretch {
+    int64_t next;
+    int64_t end;
+  };
+
+  int workers_;
+  int count_;
+  Stretch stretches_[kMaxStretches];
+};
+
+// The same for ranges that cover [0, count), none of them empty.
+class RangeQueue {
+ public:
+  RangeQueue(int workers, int64_t count)
+      : count_(count), chunks_(std::min(count, ChunksFor(workers))), queue_(workers, chunks_) {}
+
+  template <typename F>
+  void Drain(int worker, F f) {
+    queue_.Drain(worker, [&](int64_t chunk) { f(Part(count_, chunks_, chunk)); });
+  }
+
+ private:
+  int64_t count_;
+  int64_t chunks_;
+  ChunkQueue queue_;
+};
+
+class Threads {
+ public:
+  // A few microseconds of work, which is what it costs to hand some to another thread.
+  static constexpr int64_t kBytesPerWorker = 64 << 10;
+  // What an entry of a gather costs beside its cell, in bytes that could be moved meanwhile.
+  static constexpr int64_t kCostOfIndex = 8;
+
+  Threads() = default;
+  // A null hook means the built-in pool.
+  Threads(int count, skatter_parallel_for hook, void* pool);
+
+  // How many workers a job that moves this many bytes can keep busy.
+  int WorkersFor(int64_t bytes) const {
+    return static_cast<int>(std::clamp<int64_t>(bytes / kBytesPerWorker, 1, count_));
+  }
+
+  // What to count for bytes that are only copied, in runs of this length. Within the caches, long
+  // runs move several times as fast as other work does.
+  static int64_t CostOfCopy(int64_t bytes, int64_t run) {
+    return run >= 4 * kLineBytes ? bytes / 4 : bytes;
+  }
+
+  // Calls f(worker) for each worker, in IEEE's default floating-point mode. Elsewhere the caller's
+  // mode holds, which may trap, so the runtime reckons in integers.
+  template <typename F>
+  void Run(int workers, F f) const {
+    Run(workers, [](void* closure, int32_t worker) { (*static_cast<F*>(closure))(worker); }, &f);
+  }
+
+  // Calls f(chunk) for each chunk.
+  template <typename F>
+  void ForChunks(int workers, int64_t chunks, F f) const {
+    ChunkQueue queue(workers, chunks);
+    Run(workers, [&](int worker) { queue.Drain(worker, f); });
+  }
+
+  // Calls f(begin, end) on ranges that cover [0, count), where each item moves `item_bytes`.
+  template <typename F>
+  void ForRanges(int64_t count, int64_t item_bytes, F f) const {
+    if (count == 0) return;
+    const int workers = WorkersFor(SaturatingMul(count, item_bytes));
+    if (workers == 1) return f(int64_t{0}, count);
+    const auto call = [](void* closure, Range range) {
+      (*static_cast<F*>(closure))(range.begin, range.end);
+    };
+    ShareRanges(workers, count, call, &f);
+  }
+
+ private:
+  // It is out of line, so that all jobs share its code, and one for a single worker has no queue on
+  // its stack.
+  void ShareRanges(int workers, int64_t count, void (*f)(void* closure, Range),
+                   void* closure) const;
+  void Run(int workers, skatter_task task, void* closure) const;
+
+  int count_ = 1;
+  skatter_parallel_for hook_ = nullptr;
+  void* pool_ = nullptr;
+};
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_PARALLEL_THREADS_H_

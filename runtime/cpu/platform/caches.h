@@ -1,0 +1,18 @@
+// What the choice of an algorithm needs to know of this processor's caches. No result depends on
+// it.
+#ifndef SKATTER_RUNTIME_CPU_PLATFORM_CACHES_H_
+#define SKATTER_RUNTIME_CPU_PLATFORM_CACHES_H_
+
+#include <cstdint>
+
+namespace skatter::internal::cpu {
+
+// A gather does not prefetch from a table of this size, which stays in L2.
+inline constexpr int64_t kUnfetchedTableBytes = 256 << 10;
+
+// How many bytes a core can read at random at nearly the rate that L2 gives.
+int64_t NearBytes();
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_PLATFORM_CACHES_H_

@@ -1,0 +1,194 @@
+// Shares a fold between threads.
+//
+// A chunk is a stretch of the Path, for a range of strips. Where a stretch ends inside a segment,
+// it ends between two units of the fold, and a second round merges the units' partials. No result
+// depends on where the cuts fall.
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/core/sizes.h"
+#include "runtime/cpu/executor.h"
+#include "runtime/cpu/layout/strips.h"
+#include "runtime/cpu/parallel/merge_path.h"
+#include "runtime/cpu/reduce/fold_worker.h"
+#include "runtime/cpu/reduce/heads.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// A panel's row of partials. It is long enough to stream, and bounds the memory for partials.
+constexpr int64_t kPanelBytes = 4096;
+
+// What an entry or a segment costs beside its bytes, in bytes that could be moved meanwhile.
+constexpr int64_t kOverheadBytes = 16;
+
+// Enough work to pay for the searches that find a chunk's ends, and enough to dwarf them.
+constexpr int64_t kLeastChunkBytes = 48 << 10;
+constexpr int64_t kChunkBytes = 2 << 20;
+
+// The most units whose partials are kept, for each worker. Units grow 256-fold to stay under it, so
+// this leaves each worker at least four.
+constexpr int64_t kUnitsPerWorker = 4 * kFoldBlock;
+
+// How many threads and chunks, from shapes alone.
+struct Budget {
+  Budget(const Threads& threads, const FoldStep& step, int64_t max_panel) {
+    const int64_t entries = step.groups.entries;
+    const int64_t slice = SliceSize(step.data, step.axis);
+    const int64_t bytes = SaturatingMul(entries + step.groups.segments,
+                                        slice * SizeOf(step.data.dtype) + kOverheadBytes);
+    workers = threads.WorkersFor(bytes);
+    // The last chunk keeps the other workers idle, so a long job is cut finer.
+    const int64_t paid_for = Quotient(bytes / kLeastChunkBytes, workers);
+    const int64_t fewest = workers * std::clamp<int64_t>(paid_for, 1, kChunksPerWorker);
+    chunks = workers == 1 ? 1 : std::clamp(bytes / kChunkBytes, fewest, 8 * fewest);
+
+    // Wide slices are shared by their panels first, so their wide partials can be fewer.
+    panel_chunks = std::clamp<int64_t>(Quotient(slice, max_panel), 1, chunks);
+    const int64_t most_units = Quotient(kUnitsPerWorker * workers, panel_chunks);
+    while (Quotient(entries, unit) > most_units) unit *= kFoldBlock;
+
+    // A bound on rows x slice that never shrinks as a shape grows, whatever `unit` does.
+    if (workers > 1 && entries > kFoldBlock) {
+      shared_elements =
+          std::min(SaturatingMul(entries / kFoldBlock + chunks + 1, slice),
+                   (kUnitsPerWorker * workers + 3 * chunks) * std::min(slice, 2 * max_panel));
+    }
+  }
+
+  int workers;
+  int64_t chunks;
+  int64_t panel_chunks;
+  int64_t unit = kFoldBlock;
+  int64_t shared_elements = 0;
+};
+
+class FoldJob {
+ public:
+  FoldJob(const FoldStep& step, const Budget& budget, const Strips& layout, const Partials& shared)
+      : groups_(step.groups),
+        self_terms_(step.self_terms()),
+        unit_(budget.unit),
+        strips_(layout.size()),
+        strip_chunks_(IsScattered(step) && layout.LieApart(step.data.extents[step.axis])
+                          ? strips_
+                          : ChooseStripChunks(budget)),
+        stretches_(CeilDiv(budget.chunks, strip_chunks_)),
+        path_(groups_, stretches_, unit_),
+        shared_(shared) {}
+
+  int64_t chunks() const { return stretches_ * strip_chunks_; }
+
+  // The first round. Returns whether the chunk left a segment unfinished.
+  bool Fold(FoldWorker& worker, int64_t chunk) const {
+    const Range strips = StripsOf(chunk);
+    Path::Cut from = path_.CutBefore(StretchOf(chunk));
+    const Path::Cut to = path_.CutBefore(StretchOf(chunk) + 1);
+    const auto share = [&](Path::Cut cut, int64_t end) {
+      worker.FoldShare(cut.segment, {PositionOf(cut), end}, unit_, strips, shared_,
+                       path_.FirstRow(cut.segment) + cut.inside / unit_);
+    };
+    if (from.segment < to.segment) {
+      if (from.inside > 0) share(from, groups_.offsets[from.segment + 1]);
+      worker.FoldSegments({from.segment + (from.inside > 0 ? 1 : 0), to.segment}, strips);
+      from = {to.segment, 0};
+    }
+    if (from.inside < to.inside) share(from, PositionOf(to));
+    return to.inside > 0;
+  }
+
+  // The second round. A cut segment falls to the chunk that holds its end.
+  void Finish(FoldWorker& worker, int64_t chunk) const {
+    const Path::Cut from = path_.CutBefore(StretchOf(chunk));
+    if (from.inside == 0 || path_.CutBefore(StretchOf(chunk) + 1).segment == from.segment) return;
+    worker.FinishShared(from.segment, unit_, StripsOf(chunk), shared_,
+                        path_.FirstRow(from.segment));
+  }
+
+ private:
+  static bool IsScattered(const FoldStep& step) {
+    return step.groups.order != nullptr || step.rows.data != nullptr;
+  }
+
+  int64_t PositionOf(Path::Cut cut) const {
+    return groups_.offsets[cut.segment] - self_terms_ + cut.inside;
+  }
+
+  // Narrow strips share cache lines and batches, so they part only where the path is too short to.
+  int64_t ChooseStripChunks(const Budget& budget) const {
+    const int64_t batches = CeilDiv(groups_.entries + groups_.segments, FoldScratch::kBatchTerms);
+    return std::min(strips_, std::max(budget.panel_chunks, CeilDiv(budget.chunks, batches)));
+  }
+
+  int64_t StretchOf(int64_t chunk) const { return Quotient(chunk, strip_chunks_); }
+
+  Range StripsOf(int64_t chunk) const {
+    return Part(strips_, strip_chunks_, Remainder(chunk, strip_chunks_));
+  }
+
+  const Groups& groups_;
+  int64_t self_terms_;
+  int64_t unit_;
+  int64_t strips_;
+  int64_t strip_chunks_;
+  int64_t stretches_;
+  Path path_;
+  Partials shared_;
+};
+
+}  // namespace
+
+void Executor::Fold(const FoldStep& step) {
+  const DType dtype = step.data.dtype;
+  const FoldKernel& kernel = *Find<FoldKernel>(step.op, dtype);
+  if (!arena_.dry() && FoldFew(step, kernel)) return;
+  const int64_t max_panel = Quotient(kPanelBytes, kernel.partial_bytes);
+  const Budget budget(threads_, step, max_panel);
+
+  const Arena::Scope scope(arena_);
+  Arena one_worker;
+  FoldScratch{one_worker, step, kernel, max_panel};
+  std::byte* scratch = arena_.Take(budget.workers * one_worker.peak());
+  const int64_t slice = SliceSize(step.data, step.axis);
+  const Partials shared(arena_, budget.shared_elements, slice, kernel.partial_bytes,
+                        HasArg(step.op));
+  if (arena_.dry()) return;
+
+  static_assert(kMaxHeadsWidth * sizeof(double) <= kPanelBytes, "heads are one strip");
+  const bool by_heads = SuitsHeads(step.op, step.data, step.weights, step.out);
+  const FoldKernels kernels = {
+      .fold = kernel,
+      .blocks = Find<FoldBlocksKernel>(step.op, dtype),
+      .heads = by_heads ? Find<HeadsKernel>(Op::kSum, dtype) : nullptr,
+      .offsets = ScanOf(step.groups.offsets),
+      .index =
+          ScanOf(step.groups.order != nullptr ? Integers{step.groups.order, false} : step.rows),
+      .pack = *Find<PackKernel>(Op::kPack, MoveType(dtype)),
+      .unpack = *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
+      .pack_weights = *Find<PackKernel>(Op::kPack, MoveType(step.weights.dtype)),
+      .unpack_args = *Find<PackKernel>(Op::kUnpack, MoveType(DType::kInt64)),
+  };
+  const Strips layout({{step.data},
+                       {step.out},
+                       {step.arg},
+                       {by_heads ? kNoTensor : step.weights, /*per_row=*/true}},
+                      step.axis, step.groups.entries, max_panel);
+  const FoldJob job(step, budget, layout, shared);
+  const auto round = [&](auto do_chunk) {
+    ChunkQueue queue(budget.workers, job.chunks());
+    threads_.Run(budget.workers, [&](int index) {
+      Arena own(scratch + index * one_worker.peak());
+      FoldWorker worker(step, kernels, layout, FoldScratch(own, step, kernel, max_panel));
+      queue.Drain(index, [&](int64_t chunk) { do_chunk(worker, chunk); });
+    });
+  };
+
+  std::atomic<bool> unfinished = false;
+  round([&](FoldWorker& worker, int64_t chunk) {
+    if (job.Fold(worker, chunk)) unfinished.store(true, std::memory_order_relaxed);
+  });
+  if (unfinished) round([&](FoldWorker& worker, int64_t chunk) { job.Finish(worker, chunk); });
+}
+
+}  // namespace skatter::internal::cpu

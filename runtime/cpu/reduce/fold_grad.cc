@@ -1,0 +1,496 @@
+// Shares the gradient of a fold between threads.
+//
+// Work on groups is cut into stretches of their Path. A segment's first piece accumulates in the
+// segment's own row, and a piece that continues one in its stretch's spare row; a later round joins
+// them. The cuts depend on shapes alone, and so the results do not depend on the threads.
+//
+// prod and div run first in plain floats, while the processor's exception flags are watched. Only
+// if a partial result leaves the range does the work start again, in the kernels' scaled numbers.
+#include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <cstring>
+
+#include "runtime/core/sizes.h"
+#include "runtime/cpu/executor.h"
+#include "runtime/cpu/index/bounded.h"
+#include "runtime/cpu/layout/strips.h"
+#include "runtime/cpu/parallel/merge_path.h"
+#include "runtime/cpu/platform/float_exceptions.h"
+#include "runtime/cpu/reduce/grad_worker.h"
+#include "runtime/cpu/reduce/heads.h"
+#include "templates/cpu/fold/interface.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// Enough to share, and to keep a piece so short that its sum stays accurate and its count exact.
+int64_t StretchesOf(const Groups& groups) {
+  return std::clamp<int64_t>((groups.entries + groups.segments) / (2 * kFoldBlock), 1, 1024);
+}
+
+// The exceptions after which plain floats may have given another result than scaled numbers would.
+// Only in a product is zero times infinity defined, as zero.
+uint32_t NeedsScaling(Op op) {
+  return FloatExceptions::kOutOfRange | (op == Op::kProd ? FloatExceptions::kInvalid : 0);
+}
+
+// A matrix of the accumulator type in the workspace. The rows of each strip are adjacent.
+class Lanes {
+ public:
+  Lanes(Arena& arena, const FoldGradStep& step, int64_t rows, int64_t lanes_per_column)
+      : rows_(rows),
+        column_bytes_(lanes_per_column * SizeOf(AccumulatorOf(step.grad.dtype))),
+        data_(arena.Take(
+            SaturatingMul(rows, SaturatingMul(SliceSize(step.grad, step.axis), column_bytes_)))) {}
+
+  int64_t stride(const Strip& strip) const { return strip.width * column_bytes_; }
+  std::byte* At(const Strip& strip, int64_t row) const {
+    return data_ + strip.first_element * rows_ * column_bytes_ + row * stride(strip);
+  }
+  TermRows Rows(const Strip& strip, const int64_t* rows, bool scattered, int64_t first = 0) const {
+    return {At(strip, first), stride(strip), rows, scattered};
+  }
+
+ private:
+  int64_t rows_;
+  int64_t column_bytes_;
+  std::byte* data_;
+};
+
+// The terms that a stretch adds to `rows` of a Lanes: segments' own, or one spare row.
+struct Piece {
+  Range positions;
+  Range rows;
+  bool spare;
+};
+
+// Calls f(part) for the batches that `range` falls into.
+template <typename F>
+void ForEachBatch(Range range, F f) {
+  for (int64_t begin = range.begin; begin < range.end; begin += GradWorker::kBatch) {
+    f(Range{begin, std::min(begin + GradWorker::kBatch, range.end)});
+  }
+}
+
+class GradJob {
+ public:
+  GradJob(const Threads& threads, Arena& arena, const FoldGradStep& step,
+          const FoldGradKernel& kernel)
+      : threads_(threads),
+        step_(step),
+        kernel_(&kernel),
+        workers_(CountWorkers()),
+        scratch_(arena.Take(workers_ * ScratchBytes())),
+        states_(arena, step, IsLinear(step.op) ? 0 : RowsFor(step.groups), kernel.state_lanes),
+        others_(arena, step, KeepsOthers() ? step.ids.size : 0, kernel.others_lanes),
+        sums_(arena, step, Collects() ? RowsFor(step.readers) : 0, 1) {}
+
+  // Returns false if the work has to be done again by the kernel's scaled form.
+  bool Run(const FoldGradKernel* weights_kernel, const HeadsKernel* heads,
+           const GradWorker::Moves& moves) {
+    const Strips layout = GradWorker::LayOut(step_);
+    layout_ = &layout;
+    moves_ = &moves;
+    if (kernel_->scaled != nullptr) watched_ = NeedsScaling(step_.op);
+    if (!IsLinear(step_.op)) FindStates();
+    if (left_range_) return false;
+    // Only the slopes of div still have a partial result. Any other overflow is the right answer.
+    if (step_.op != Op::kDiv) watched_ = 0;
+    if (step_.grad_data.given()) Collects() ? CollectRows() : SpreadEntries();
+    if (step_.grad_weights.given())
+      heads != nullptr ? DotHeads(*heads) : DotEntries(weights_kernel->narrow);
+    if (step_.grad_target.given()) SpreadTargets();
+    return !left_range_;
+  }
+
+ private:
+  static int64_t RowsFor(const Groups& groups) { return groups.segments + StretchesOf(groups); }
+  bool Collects() const { return step_.grad_data.given() && step_.rows != nullptr; }
+
+  bool KeepsOthers() const { return step_.op == Op::kProd && !step_.grad_target.given(); }
+
+  int CountWorkers() const {
+    constexpr int64_t kOverheadBytes = 32;  // What a term costs beside its bytes.
+    const int64_t terms = step_.ids.size + step_.groups.segments + step_.readers.segments;
+    const int64_t bytes = SliceSize(step_.grad, step_.axis) * SizeOf(step_.grad.dtype);
+    return threads_.WorkersFor(SaturatingMul(terms, bytes + kOverheadBytes));
+  }
+
+  int64_t ScratchBytes() const {
+    Arena dry;
+    GradWorker::Scratch{dry, step_};
+    return dry.peak();
+  }
+
+  // ---- Rounds -----------------------------------------------------------------------------------
+
+  // Calls f(worker, part, strips) for each part, and for ranges that cover the strips.
+  template <typename F>
+  void Round(int64_t parts, bool may_part_strips, F f) const {
+    if (parts == 0) return;
+    const int64_t strips = layout_->size();
+    const int64_t wanted = workers_ > 1 && may_part_strips ? CeilDiv(Chunks(), parts) : 1;
+    const int64_t ranges = std::min(strips, wanted);
+    const int64_t scratch_bytes = ScratchBytes();
+    ChunkQueue queue(workers_, parts * ranges);
+    threads_.Run(workers_, [&](int index) {
+      Arena own(scratch_ + index * scratch_bytes);
+      GradWorker worker(step_, *layout_, *moves_, GradWorker::Scratch(own, step_));
+      const FloatExceptions exceptions(watched_);
+      queue.Drain(index, [&](int64_t chunk) {
+        if (left_range_.load(std::memory_order_relaxed)) return;
+        f(worker, chunk / ranges, Part(strips, ranges, chunk % ranges));
+        if (exceptions.raised()) left_range_.store(true, std::memory_order_relaxed);
+      });
+    });
+  }
+
+  int64_t Chunks() const { return int64_t{workers_} * kChunksPerWorker; }
+
+  // Calls f(worker, batch, strips) for batches that cover [0, count), in no order.
+  template <typename F>
+  void RoundOfBatches(int64_t count, bool may_part_strips, F f) const {
+    const int64_t parts = std::min(count, workers_ > 1 ? Chunks() : 1);
+    Round(parts, may_part_strips, [&](GradWorker& worker, int64_t part, Range strips) {
+      ForEachBatch(Part(count, parts, part), [&](Range batch) { f(worker, batch, strips); });
+    });
+  }
+
+  // A segment whose pieces could not be joined is never cut.
+  Path PathOf(const Groups& groups) const {
+    return {groups, StretchesOf(groups), kernel_->join != nullptr ? kFoldBlock : kTooLarge};
+  }
+
+  // Calls f(worker, piece, strips) for each piece of the groups.
+  template <typename F>
+  void RoundOfPieces(const Groups& groups, F f) const {
+    const Path path = PathOf(groups);
+    Round(StretchesOf(groups), true, [&](GradWorker& worker, int64_t stretch, Range strips) {
+      const Path::Cut from = path.CutBefore(stretch);
+      const Path::Cut to = path.CutBefore(stretch + 1);
+      const Range own = {from.segment + (from.inside > 0), to.segment + (to.inside > 0)};
+      const int64_t end = groups.offsets[to.segment] + to.inside;
+      const int64_t middle = std::min(groups.offsets[own.begin], end);
+      const int64_t spare = groups.segments + stretch;
+      if (from.inside > 0) {
+        const int64_t begin = groups.offsets[from.segment] + from.inside;
+        f(worker, Piece{{begin, middle}, {spare, spare + 1}, true}, strips);
+      }
+      f(worker, Piece{{middle, end}, own, false}, strips);
+    });
+  }
+
+  // Joins the pieces of each cut segment. That falls to the stretch where the segment starts.
+  void JoinPieces(const Groups& groups, const Lanes& lanes, void (*join)(const PiecesArgs&)) const {
+    if (join == nullptr) return;
+    const Path path = PathOf(groups);
+    Round(StretchesOf(groups) - 1, true, [&](GradWorker&, int64_t stretch, Range strips) {
+      const Path::Cut to = path.CutBefore(stretch + 1);
+      if (to.inside == 0) return;
+      const Path::Cut from = path.CutBefore(stretch);
+      if (from.segment == to.segment && from.inside > 0) return;
+      int64_t count = 1;
+      while (path.CutBefore(stretch + 1 + count).segment == to.segment) ++count;
+      ForEachStrip(strips, [&](const Strip& strip) {
+        join({lanes.At(strip, to.segment), lanes.At(strip, groups.segments + stretch + 1), count,
+              strip.width});
+      });
+    });
+  }
+
+  template <typename F>
+  void ForEachStrip(Range strips, F f) const {
+    for (int64_t index = strips.begin; index < strips.end; ++index) f((*layout_)[index]);
+  }
+
+  // The rows that a piece's terms go to, where `own` has those of the worker's batch.
+  static TermRows RowsOf(const Piece& piece, const Lanes& lanes, const GradWorker& worker,
+                         const Strip& strip, const int64_t* own) {
+    return piece.spare ? lanes.Rows(strip, worker.zeros(), false, piece.rows.begin)
+                       : lanes.Rows(strip, own, false);
+  }
+
+  // ---- States -----------------------------------------------------------------------------------
+
+  void FindStates() const {
+    RoundOfPieces(step_.groups, [&](GradWorker& worker, const Piece& piece, Range strips) {
+      OpenStates(worker, piece, strips);
+      ForEachBatch(piece.positions, [&](Range batch) {
+        worker.TakeEntries(batch, step_.groups.order);
+        Visit(kernel_->observe, worker, piece, strips);
+      });
+    });
+    JoinPieces(step_.groups, states_, kernel_->join);
+    if (!KeepsOthers()) return;
+    RoundOfPieces(step_.groups, [&](GradWorker& worker, const Piece& piece, Range strips) {
+      const int64_t end = piece.positions.end;
+      ForEachBatch({0, piece.positions.size()}, [&](Range back) {
+        worker.TakeEntries({end - back.end, end - back.begin}, step_.groups.order, true);
+        Visit(kernel_->revisit, worker, piece, strips);
+      });
+    });
+  }
+
+  void OpenStates(GradWorker& worker, const Piece& piece, Range strips) const {
+    if (piece.spare || !step_.include_target) {
+      return ForEachStrip(strips, [&](const Strip& strip) {
+        kernel_->open(states_.At(strip, piece.rows.begin), piece.rows.size(), strip.width);
+      });
+    }
+    ForEachBatch(piece.rows, [&](Range batch) {
+      worker.TakeTargets(batch);
+      ForEachStrip(strips, [&](const Strip& strip) {
+        FoldGradArgs args = worker.Args(strip);
+        args.values = worker.Values(strip);
+        args.states = states_.Rows(strip, worker.segments(), false);
+        kernel_->start(args);
+      });
+    });
+  }
+
+  void Visit(FoldGradKernel::Terms kernel, GradWorker& worker, const Piece& piece,
+             Range strips) const {
+    ForEachStrip(strips, [&](const Strip& strip) {
+      FoldGradArgs args = worker.Args(strip);
+      args.values = worker.Values(strip);
+      args.states = RowsOf(piece, states_, worker, strip, worker.segments());
+      if (KeepsOthers()) {
+        args.others = others_.Rows(strip, worker.entries(), step_.groups.order != nullptr);
+      }
+      if (kernel == kernel_->revisit) args.grad = worker.Grad(strip);
+      kernel(args);
+    });
+  }
+
+  // ---- Gradients --------------------------------------------------------------------------------
+
+  FoldGradArgs SlopeArgs(GradWorker& worker, const Strip& strip, bool with_values = false) const {
+    FoldGradArgs args = worker.Args(strip);
+    if (KeepsOthers()) {
+      args.others = others_.Rows(strip, worker.entries(), step_.rows != nullptr);
+    } else {
+      args.grad = worker.Grad(strip);
+    }
+    if (!KeepsOthers() && !IsLinear(step_.op)) {
+      args.states = states_.Rows(strip, worker.segments(), worker.segments_scattered());
+      with_values |= !HasArg(step_.op);
+    }
+    if (with_values) args.values = worker.Values(strip);
+    return args;
+  }
+
+  void SpreadEntries() const {
+    RoundOfBatches(step_.ids.size, true, [&](GradWorker& worker, Range batch, Range strips) {
+      worker.TakeEntries(batch, nullptr);
+      ForEachStrip(strips, [&](const Strip& strip) {
+        worker.Write(kernel_->spread, SlopeArgs(worker, strip), strip, GradWorker::kGradData);
+        worker.ZeroDropped(strip, GradWorker::kGradData);
+      });
+    });
+  }
+
+  void SpreadTargets() const {
+    RoundOfBatches(step_.groups.segments, true, [&](GradWorker& worker, Range batch, Range strips) {
+      worker.TakeTargets(batch);
+      ForEachStrip(strips, [&](const Strip& strip) {
+        worker.Write(kernel_->spread, SlopeArgs(worker, strip), strip, GradWorker::kGradTarget);
+      });
+    });
+  }
+
+  void CollectRows() const {
+    const Groups& readers = step_.readers;
+    RoundOfPieces(readers, [&](GradWorker& worker, const Piece& piece, Range strips) {
+      ForEachStrip(strips, [&](const Strip& strip) {
+        std::memset(sums_.At(strip, piece.rows.begin), 0, piece.rows.size() * sums_.stride(strip));
+      });
+      ForEachBatch(piece.positions, [&](Range batch) {
+        worker.TakeEntries(batch, readers.order);
+        ForEachStrip(strips, [&](const Strip& strip) {
+          FoldGradArgs args = SlopeArgs(worker, strip);
+          args.values.scattered = false;
+          args.out = RowsOf(piece, sums_, worker, strip, worker.rows());
+          kernel_->collect(args);
+        });
+      });
+    });
+    JoinPieces(readers, sums_, kernel_->add_up);
+    RoundOfBatches(readers.segments, true, [&](GradWorker& worker, Range batch, Range strips) {
+      worker.TakeRows(batch);
+      ForEachStrip(strips, [&](const Strip& strip) {
+        FoldGradArgs args = worker.Args(strip);
+        args.others = sums_.Rows(strip, worker.rows(), false);
+        worker.Write(kernel_->narrow, args, strip, GradWorker::kGradData);
+      });
+    });
+  }
+
+  // The strips that share a weight follow each other, and one worker sums them all in order.
+  void DotEntries(FoldGradKernel::Terms narrow) const {
+    constexpr auto kOut = GradWorker::kGradWeights;
+    const int64_t heads = NumHeads(step_.weights);
+    const int64_t per_head = layout_->size() / heads;
+    const int64_t lane = SizeOf(AccumulatorOf(step_.grad.dtype));
+    RoundOfBatches(step_.ids.size, false, [&](GradWorker& worker, Range batch, Range) {
+      worker.TakeEntries(batch, nullptr);
+      const TermRows totals = {worker.totals(), lane, worker.iota(), false};
+      for (int64_t first = 0; first < layout_->size(); first += per_head) {
+        std::memset(totals.data, 0, batch.size() * lane);
+        ForEachStrip({first, first + per_head}, [&](const Strip& strip) {
+          FoldGradArgs args = SlopeArgs(worker, strip, /*with_values=*/true);
+          args.out = totals;
+          kernel_->dot(args);
+        });
+        const Strip strip = (*layout_)[first];
+        FoldGradArgs args = worker.Args(strip);
+        args.width = 1;
+        args.others = totals;
+        worker.Write(narrow, args, strip, kOut);
+        worker.ZeroDropped(strip, kOut);
+      }
+    });
+  }
+
+  void DotHeads(const HeadsKernel& kernel) const {
+    const Tensor& out = step_.grad_weights;
+    RoundOfBatches(step_.ids.size, false, [&](GradWorker& worker, Range batch, Range strips) {
+      worker.TakeEntries(batch, nullptr);
+      const FoldGradArgs terms = worker.Args((*layout_)[0]);
+      kernel.dot({.count = terms.count,
+                  .heads = out.extents[1],
+                  .width = SliceSize(step_.data, 0),
+                  .values = {step_.data.data, step_.data.strides[0], worker.rows()},
+                  .grad = {step_.grad.data, step_.grad.strides[0], worker.segments()},
+                  .divisors = step_.op == Op::kMean ? terms.counts : nullptr,
+                  .out = {out.data, out.strides[0], worker.entries()},
+                  .out_is_16_bit = SizeOf(out.dtype) == 2});
+      if (terms.count == batch.size()) return;
+      ForEachStrip(
+          strips, [&](const Strip& strip) { worker.ZeroDropped(strip, GradWorker::kGradWeights); });
+    });
+  }
+
+  const Threads& threads_;
+  const FoldGradStep& step_;
+  const FoldGradKernel* const kernel_;
+  const int workers_;
+  std::byte* const scratch_;
+  const Lanes states_;
+  const Lanes others_;
+  const Lanes sums_;  // Of grad_data, through rows.
+
+  const Strips* layout_ = nullptr;
+  const GradWorker::Moves* moves_ = nullptr;
+  uint32_t watched_ = 0;  // The exceptions that end the job.
+  mutable std::atomic<bool> left_range_ = false;
+};
+
+}  // namespace
+
+void Executor::FoldGrad(const FoldGradStep& step) {
+  const DType dtype = step.grad.dtype;
+  const auto run = [&](const FoldGradKernel& kernel) {
+    const Arena::Scope scope(arena_);
+    GradJob job(threads_, arena_, step, kernel);
+    if (arena_.dry()) return false;
+    const bool by_heads = SuitsHeads(step.op, step.data, step.grad_weights, step.grad);
+    const DType other = step.weights.given() ? step.weights.dtype : dtype;
+    return job.Run(Find<FoldGradKernel>(Op::kSum, step.weights.dtype),
+                   by_heads ? Find<HeadsKernel>(Op::kSum, dtype) : nullptr,
+                   {*Find<PackKernel>(Op::kPack, MoveType(dtype)),
+                    *Find<PackKernel>(Op::kUnpack, MoveType(step.grad_data.dtype)),
+                    *Find<PackKernel>(Op::kUnpack, MoveType(other))});
+  };
+  const FoldGradKernel& kernel = *Find<FoldGradKernel>(step.op, dtype);
+  if (Scales(step.op) && step.grad_target.given()) {
+    run(*kernel.of_target);
+  } else if (!run(kernel) && kernel.scaled != nullptr) {
+    run(*kernel.scaled);
+  }
+}
+
+bool Executor::ScatterInRange(const ScatterStep& step) {
+  // A hook that hands each task on to the call's threads, and watches it there.
+  struct Watch {
+    static void Run(void* self, int32_t count, skatter_task task, void* closure) {
+      Watch& watch = *static_cast<Watch*>(self);
+      watch.threads.Run(count, [&](int worker) {
+        const FloatExceptions exceptions(watch.exceptions);
+        task(closure, worker);
+        if (exceptions.raised()) watch.raised.store(true, std::memory_order_relaxed);
+      });
+    }
+
+    const Threads& threads;
+    uint32_t exceptions;
+    std::atomic<bool> raised = false;
+  };
+  if (arena_.dry()) {
+    Scatter(step);
+    return false;
+  }
+  Watch watch = {threads_, NeedsScaling(step.op)};
+  const Threads watched(threads_.WorkersFor(kTooLarge), Watch::Run, &watch);
+  // A job for one worker bypasses the hook, so this thread is watched too.
+  threads_.Run(1, [&](int /*worker*/) {
+    const FloatExceptions exceptions(watch.exceptions);
+    Executor(watched, isa_, arena_).Scatter(step);
+    if (exceptions.raised()) watch.raised = true;
+  });
+  return !watch.raised;
+}
+
+Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& ids,
+                             const Groups& groups) {
+  const Tensor shares = TakeMeanWeights(arena_, dtype, weights, ids.size);
+  if (arena_.dry()) return shares;
+
+  const FoldGradKernel& kernel = *Find<FoldGradKernel>(Op::kMean, dtype);
+  const auto share = [&](Range batch) {
+    int64_t entries[GradWorker::kBatch];
+    int64_t counts[GradWorker::kBatch];
+    FoldGradArgs args = {};
+    for (int64_t k = batch.begin; k < batch.end; ++k) {
+      const int64_t id = Bounded(ids)[k];
+      if (id == ids.bound) continue;
+      entries[args.count] = k;
+      counts[args.count++] = groups.offsets[id + 1] - groups.offsets[id];
+    }
+    args.counts = counts;
+    args.weights_are_16_bit = SizeOf(weights.dtype) == 2;
+    for (int64_t head = 0; head < shares.extents[1]; ++head) {
+      if (weights.given()) {
+        args.weights = {weights.data + (head > 0 ? head * weights.strides[1] : 0),
+                        weights.strides[0], entries, false};
+      }
+      args.out = {shares.data + head * shares.strides[1], shares.strides[0], entries, false};
+      kernel.share(args);
+    }
+  };
+  const int workers = threads_.WorkersFor(SaturatingMul(shares.size, 16));
+  RangeQueue queue(workers, ids.size);
+  threads_.Run(workers, [&](int worker) {
+    queue.Drain(worker, [&](Range part) { ForEachBatch(part, share); });
+  });
+  return shares;
+}
+
+void Executor::Narrow(const Tensor& from, const Tensor& to) const {
+  if (arena_.dry()) return;
+  const FoldGradKernel& kernel = *Find<FoldGradKernel>(Op::kSum, to.dtype);
+  const int workers = threads_.WorkersFor(from.size * SizeOf(from.dtype));
+  RangeQueue queue(workers, from.size);
+  threads_.Run(workers, [&](int worker) {
+    queue.Drain(worker, [&](Range part) {
+      FoldGradArgs args = {};
+      args.count = 1;
+      args.width = part.size();
+      args.others = {from.data, SizeOf(from.dtype), &part.begin, false};
+      args.out = {to.data, SizeOf(to.dtype), &part.begin, false};
+      kernel.narrow(args);
+    });
+  });
+}
+
+}  // namespace skatter::internal::cpu

@@ -1,0 +1,156 @@
+#include "runtime/cpu/scatter/accumulate_shape.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "runtime/core/sizes.h"
+#include "templates/cpu/tally/interface.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// Each slot is set up and written back. With more, a sort of the entries takes less time.
+constexpr int64_t kMaxSlotsPerEntry = 8;
+
+// A tile's accumulators should stay in L2. A wider tile reads longer runs of each tensor.
+constexpr int64_t kTileBytes = 512 << 10;
+constexpr int64_t kMaxTile = TallyShape::kBlock / 4;
+
+// With fewer, stepping from row to row takes longer than listing the slots.
+constexpr int64_t kFewestPlainColumns = 8;
+
+// Adds `axis` outside `inner`, if together they have one stride in each tensor.
+bool Fuse(TallyAxis& inner, const TallyAxis& axis) {
+  if (inner.extent == 1) {
+    inner = axis;
+    return true;
+  }
+  const auto continues = [&](int64_t TallyAxis::* side) {
+    return axis.*side == __int128_t{inner.*side} * inner.extent;
+  };
+  if (!continues(&TallyAxis::index) || !continues(&TallyAxis::updates) ||
+      !continues(&TallyAxis::table)) {
+    return false;
+  }
+  inner.extent *= axis.extent;
+  return true;
+}
+
+}  // namespace
+
+bool TallyShape::SortAxes(const TallyStep& step) {
+  TallyAxis lanes[SKATTER_MAX_RANK];
+  int num_lanes = 0;
+  for (int i = step.updates.rank - 1; i >= 0; --i) {
+    const TallyAxis& axis = step.axes[i];
+    if (axis.extent == 1) continue;
+    if (axis.table != 0) {
+      lanes[num_lanes++] = axis;
+      shares_index_ &= axis.index == 0;
+    } else if (!Fuse(entries_, axis)) {
+      return false;
+    }
+  }
+  std::ranges::sort(lanes, lanes + num_lanes, {}, [](TallyAxis a) { return std::abs(a.table); });
+
+  // A column lies closer to the next, in the table, than a slot does.
+  int64_t slot_stride = INT64_MAX;
+  for (int c = 0; c < step.slots.coordinates; ++c) {
+    const int64_t stride = std::abs(step.table.strides[step.first_indexed + c]);
+    if (step.slots.extents[c] > 1) slot_stride = std::min(slot_stride, stride);
+    slots_ *= step.slots.extents[c];
+  }
+  for (int i = 0; i < num_lanes; ++i) {
+    if (std::abs(lanes[i].table) < slot_stride) {
+      if (!Fuse(columns_, lanes[i])) return false;
+    } else if (outer_rank_ == 0 || !Fuse(outer_[outer_rank_ - 1], lanes[i])) {
+      outer_[outer_rank_++] = lanes[i];
+    }
+  }
+  return true;
+}
+
+// Tiles meet on whole cache lines of the table, and are enough for all workers.
+int64_t TallyShape::ChooseTile(int64_t element, int64_t accumulator_bytes, int workers) const {
+  const int64_t line = kLineBytes / element;
+  const int64_t cached = kTileBytes / (accumulator_bytes + 1) / slots_;
+  const int64_t shared = columns_.extent / CeilDiv(workers, all_batches_);
+  // Workers that share lines of a cached table still do less than if each sifted all the columns.
+  const bool splits_lines = shared >= kFewestPlainColumns && shared <= cached;
+  const int64_t widest = std::min({cached, shared, kMaxTile});
+  if (widest < line && splits_lines) return CeilDiv(columns_.extent, columns_.extent / shared);
+  return std::min(columns_.extent, std::max(widest / line * line, line));
+}
+
+bool TallyShape::Read(const TallyStep& step, int64_t accumulator_bytes, int workers) {
+  // A job's table has an axis for its batches and one for its columns.
+  const int coordinates = step.slots.coordinates;
+  if (coordinates == 0 || coordinates + 2 > SKATTER_MAX_RANK || !SortAxes(step)) return false;
+  if (slots_ > kMaxSlotsPerEntry * entries_.extent) return false;
+  const int64_t element = SizeOf(step.updates.dtype);
+  for (int i = 0; i < outer_rank_; ++i) all_batches_ *= outer_[i].extent;
+
+  tile_ = columns_.extent;
+  if (has_rows()) {
+    if (tile_ > 1 && columns_.updates != element) return false;
+    if (tile_ * accumulator_bytes > kTallyRowBytes) return false;
+  } else {
+    tile_ = ChooseTile(element, accumulator_bytes, workers);
+  }
+  const int64_t per_entry = has_rows() ? 1 : tile_;
+  block_ = std::min(entries_.extent, kBlock / per_entry);
+  batches_per_job_ = std::clamp<int64_t>(kBlock / per_entry / entries_.extent, 1, batches().extent);
+  jobs_ = all_batches_ / batches().extent * CeilDiv(batches().extent, batches_per_job_) *
+          CeilDiv(columns_.extent, tile_);
+
+  has_plain_columns_ =
+      tile_ >= kFewestPlainColumns && slots_ * tile_ <= kTallyCachedBytes / accumulator_bytes &&
+      columns_.index == SizeOf(step.slots.index->dtype) && columns_.updates == element &&
+      batches_per_job_ == 1 && coordinates == 1 && !step.slots.policy.may_rewrite();
+
+  // Slots, and the places of a block's updates, are 32 bits wide.
+  const int64_t reach = (batches_per_job_ - 1) * std::abs(batches().updates) +
+                        (block_ - 1) * std::abs(entries_.updates) +
+                        (tile_ - 1) * std::abs(columns_.updates);
+  return reach <= INT32_MAX && batches_per_job_ * slots_ * tile_ < INT32_MAX;
+}
+
+TallyJob TallyShape::operator[](int64_t job) const {
+  TallyAxis origin;
+  // Takes the job's place along an axis, and returns its extent there.
+  const auto take = [&](const TallyAxis& axis, int64_t step) {
+    if (step >= axis.extent) return axis.extent;
+    const int64_t steps = CeilDiv(axis.extent, step);
+    const int64_t first = std::exchange(job, job / steps) % steps * step;
+    origin.index += first * axis.index;
+    origin.updates += first * axis.updates;
+    origin.table += first * axis.table;
+    return std::min(step, axis.extent - first);
+  };
+  const int64_t columns = take(columns_, tile_);
+  const int64_t batches = take(outer_[0], batches_per_job_);
+  for (int i = 1; i < outer_rank_; ++i) take(outer_[i], 1);
+  return {origin, batches, columns};
+}
+
+void TallyShape::Renumber(const TallyJob& job, LinearIndex& linear) const {
+  const int64_t columns = has_rows() ? 1 : job.columns;
+  int64_t weight = columns;
+  for (int c = linear.coordinates - 1; c >= 0; weight *= linear.extents[c--]) {
+    linear.weights[c] = weight;
+  }
+  linear.origin = 0;
+  linear.size = job.batches * entries_.extent * columns;
+  linear.bound = job.batches * weight;
+  linear.bases = linear.positions = Lattice();
+  const auto append = [&](const TallyAxis& axis, int64_t extent, int64_t slots) {
+    linear.bases.Append(extent, slots);
+    linear.positions.Append(extent, axis.index);
+  };
+  append(batches(), job.batches, weight);
+  append(entries_, entries_.extent, 0);
+  append(columns_, columns, 1);
+}
+
+}  // namespace skatter::internal::cpu

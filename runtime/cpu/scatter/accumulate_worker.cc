@@ -1,0 +1,300 @@
+#include "runtime/cpu/scatter/accumulate_worker.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "runtime/core/items.h"
+#include "runtime/cpu/index/linearizer.h"
+#include "templates/cpu/fold/interface.h"
+
+namespace skatter::internal::cpu {
+
+static_assert(TallyShape::kBlock <= Linearizer::kBlock);
+
+// Fewer updates, and their index, are taken to be in a cache, from which the hardware fetches them
+// soon enough.
+constexpr int64_t kFewestListed = 1 << 20;
+// The same for streams, which cost less to fetch.
+constexpr int64_t kFewestStreamed = 2 * kL2Bytes / 12;
+
+// How many updates past the next block's start a stream is fetched.
+constexpr int64_t kStreamLead = 256;
+
+TallyTable TallyPlan::BlankTable() const {
+  TallyTable table = {};
+  table.includes_self = step.mode == FoldStep::Mode::kIncludeSelf;
+  table.divides = step.op == Op::kMean;
+  if (step.mode == FoldStep::Mode::kSegments) table.empty_value = step.empty_value.bytes;
+  return table;
+}
+
+bool TallyPlan::HasOneDenseTable() const {
+  if (!shape.has_rows() || shape.all_batches() > 1) return false;
+  const Tensor& table = step.table;
+  const Tensor* source = step.source;
+  for (int axis = 0; source != nullptr && axis < table.rank; ++axis) {
+    if (table.extents[axis] > 1 && source->strides[axis] != table.strides[axis]) return false;
+  }
+  int64_t stride = SizeOf(table.dtype);
+  const auto continues = [&](int64_t extent, int64_t its_stride) {
+    return std::exchange(stride, stride * extent) == its_stride || extent == 1;
+  };
+  bool is_dense = continues(shape.columns().extent, shape.columns().table);
+  for (int c = step.slots.coordinates - 1; c >= 0; --c) {
+    is_dense &= continues(step.slots.extents[c], table.strides[step.first_indexed + c]);
+  }
+  return is_dense;
+}
+
+TallyScratch::TallyScratch(Arena& arena, const TallyPlan& plan) {
+  const TallyShape& shape = plan.shape;
+  const TallyJob largest = shape[0];
+  const int64_t per_entry = largest.batches * (shape.has_rows() ? 1 : largest.columns);
+  const int64_t per_lane = shape.slots() / plan.step.slots.extents[0] * plan.longest_range;
+  const int64_t elements = per_lane * largest.batches * largest.columns;
+  accumulators = arena.Take(elements * plan.kernel.accumulator_bytes);
+  counts = arena.Take<uint8_t>(per_lane * per_entry);
+  pairs = arena.Take(plan.pairs ? 2 * elements * plan.kernel.accumulator_bytes : 0);
+  for (int32_t** table : {&bases, &slots, &places, &kept_slots, &kept_labels}) {
+    *table = arena.Take<int32_t>(per_entry * shape.block());
+  }
+  upcoming = arena.Take<const std::byte*>(kMaxUpcoming);
+  packed = arena.Take(plan.HasOneDenseTable() ? 0 : elements * SizeOf(plan.step.table.dtype));
+  const int64_t blocks =
+      plan.kernel.merge != nullptr ? 0 : shape.entries().extent / (kFoldBlock - 1);
+  const int64_t full_slots = std::min(per_lane, blocks);
+  spills = arena.Take<TallySpill>(full_slots * per_entry);
+  spill_numbers = arena.Take<int32_t>(full_slots > 0 ? per_lane * per_entry : 0);
+}
+
+TallyWorker::TallyWorker(const TallyPlan& plan, const TallyScratch& scratch)
+    : plan_(plan),
+      step_(plan.step),
+      shape_(plan.shape),
+      scratch_(scratch),
+      index_(*step_.slots.index),
+      linear_(step_.slots) {
+  linear_.index = &index_;
+}
+
+bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
+  if (job.batches != batches_ || job.columns != columns_) Describe(job);
+  index_.data = step_.slots.index->data + job.origin.index;
+
+  const Tensor part = TablePart(job, range);
+  const bool is_dense = FlatStride(part) == SizeOf(part.dtype);
+  Arena packed(scratch_.packed);
+  Tensor dense = is_dense ? part : Staged(packed, part);
+
+  if (plan_.could_use_table && !is_dense) dense.data = scratch_.accumulators;
+  TallySpillPool pool = {scratch_.spills};
+  TallyTable table = plan_.BlankTable();
+  table.width = shape_.has_rows() ? job.columns : 1;
+  table.slots = part.size / table.width;
+  table.results = dense.data;
+  table.accumulators = plan_.UsesTable() ? dense.data : scratch_.accumulators;
+  table.counts = plan_.needs_counts ? scratch_.counts : nullptr;
+  table.counts_are_final = counted_.begin == range.begin && counted_.end == range.end;
+  table.spill_numbers = scratch_.spill_numbers;
+  table.pool = &pool;
+  if (plan_.pairs && !table.counts_are_final) table.pairs = scratch_.pairs;
+
+  const Threads alone;
+  const Executor copier(alone, plan_.isa, packed);
+  if (!is_dense && table.empty_value == nullptr) copier.Copy(part, dense);
+  Tensor source = part;
+  if (plan_.source_data != nullptr) {
+    table.results = source.data = plan_.source_data + (part.data - plan_.table_data);
+  }
+  plan_.kernel.begin(table);
+  const int64_t first = range.begin * linear_.weights[0];
+  const Range entries = {0, shape_.entries().extent};
+  if (plan_.by_columns != nullptr
+          ? !AddColumns(job, table)
+          : !AddAll(job, entries, {first, first + table.slots}, next, table)) {
+    return false;
+  }
+  if (source.data != part.data) copier.Copy(source, part);
+  table.results = dense.data;
+  plan_.kernel.finish(table);
+  counted_ = shape_.shares_index() && pool.taken == 0 ? range : Range();
+  if (!is_dense) copier.Copy(dense, part);
+  return true;
+}
+
+TallyTable TallyWorker::BeginCopy() {
+  Describe(shape_[0]);
+  TallyTable copy = {};
+  copy.slots = shape_.slots();
+  copy.width = columns_;
+  copy.accumulators = scratch_.accumulators;
+  copy.counts = plan_.needs_counts ? scratch_.counts : nullptr;
+  plan_.kernel.begin(copy);
+  return copy;
+}
+
+bool TallyWorker::AddToCopy(Range entries, TallyTable& copy) {
+  return AddAll(shape_[0], entries, {0, copy.slots}, nullptr, copy);
+}
+
+void TallyWorker::Describe(const TallyJob& job) {
+  counted_ = {};
+  batches_ = job.batches;
+  columns_ = job.columns;
+  const int64_t columns = shape_.has_rows() ? 1 : job.columns;
+  shape_.Renumber(job, linear_);
+  if (plan_.by_columns != nullptr) return;
+  const int64_t per_block = job.batches * shape_.block() * columns;
+  if (!plan_.index_has_slots) Linearizer(linear_, plan_.isa).Bases(0, per_block, scratch_.bases);
+  Lattice places;
+  places.Append(job.batches, shape_.batches().updates);
+  places.Append(shape_.block(), shape_.entries().updates);
+  places.Append(columns, shape_.columns().updates);
+  is_adjacent_ = columns == job.columns && places.rank == 1 &&
+                 places.inner_stride() == SizeOf(step_.updates.dtype);
+  if (!NeedsPlaces(/*sifts=*/true)) return;
+  places.ForEachRun(0, per_block,
+                    [&, step = places.inner_stride()](int64_t done, int64_t offset, int64_t count) {
+                      int32_t* to = scratch_.places + done;
+                      for (int64_t i = 0; i < count; ++i)
+                        to[i] = static_cast<int32_t>(offset + i * step);
+                    });
+}
+
+Tensor TallyWorker::TablePart(const TallyJob& job, Range range) const {
+  const int64_t* strides = step_.table.strides + step_.first_indexed;
+  Tensor part;
+  part.dtype = step_.table.dtype;
+  part.data = plan_.table_data + job.origin.table + range.begin * strides[0];
+  part.size = 1;
+  const auto append = [&](int64_t extent, int64_t stride) {
+    part.size *= part.extents[part.rank] = extent;
+    part.strides[part.rank++] = stride;
+  };
+  append(job.batches, shape_.batches().table);
+  append(range.size(), strides[0]);
+  for (int c = 1; c < linear_.coordinates; ++c) append(linear_.extents[c], strides[c]);
+  append(job.columns, shape_.columns().table);
+  return part;
+}
+
+bool TallyWorker::AddColumns(const TallyJob& job, TallyTable& table) const {
+  const TallyAxis& axis = shape_.entries();
+  return plan_.by_columns->add(
+      table, {index_.data, axis.index, index_.dtype == DType::kInt64,
+              step_.updates.data + job.origin.updates, axis.updates, axis.extent, job.columns});
+}
+
+// Scalars of 4 bytes go through the sieve themselves, in place of their places.
+bool TallyWorker::NeedsPlaces(bool sifts) const {
+  return !is_adjacent_ || (sifts && SizeOf(step_.updates.dtype) != sizeof(int32_t));
+}
+
+bool TallyWorker::AddAll(const TallyJob& job, Range entries, Range slots, const TallyJob* next,
+                         TallyTable& table) {
+  const Linearizer linearizer(linear_, plan_.isa);
+  const TallyAxis& axis = shape_.entries();
+  const std::byte* updates = step_.updates.data + job.origin.updates;
+  const int64_t per_entry = linear_.size / axis.extent;
+  const Indices* planned = linear_.planned;
+  const bool may_drop = planned != nullptr ? planned->may_drop : linear_.policy.may_drop();
+  const bool sifts = may_drop || slots.size() < linear_.bound;
+  const bool needs_places = NeedsPlaces(sifts);
+  const bool is_stream = is_adjacent_ && job.batches == 1 && linear_.is_adjacent();
+
+  for (int64_t first = entries.begin; first < entries.end; first += shape_.block()) {
+    const int64_t end = std::min(first + shape_.block(), entries.end);
+    TallyArgs args = {.slots = scratch_.slots,
+                      .places = needs_places ? scratch_.places : nullptr,
+                      .count = (end - first) * per_entry,
+                      .updates = updates + first * axis.updates};
+    const std::byte* index = index_.data + first * axis.index;
+    Integers found = {index, index_.dtype == DType::kInt64};
+    bool in_range = true;
+    if (!plan_.index_has_slots) {
+      in_range =
+          !linearizer.FillFrom(scratch_.bases, first * per_entry, args.count, scratch_.slots);
+      found = {scratch_.slots, false};
+    }
+    // The kernel trusts its slots, so it reads the caller's index only through a bounded copy.
+    if (sifts) {
+      in_range &= Sift(found, slots, args);
+    } else if (plan_.index_has_slots && planned != nullptr) {
+      args.slots = static_cast<const int32_t*>(found.data);
+    } else if (plan_.index_has_slots) {
+      in_range = plan_.scan.copy32(index, args.count, linear_.bound - 1, scratch_.slots);
+    }
+    if (!in_range && plan_.checks) return false;
+
+    if (!is_stream) {
+      args.upcoming = scratch_.upcoming;
+      args.num_upcoming = end < axis.extent ? ListUpcoming(job, end)
+                          : next != nullptr ? ListUpcoming(*next, 0)
+                                            : 0;
+    } else if (step_.updates.size >= kFewestStreamed) {
+      const auto stream = [&](const std::byte* data, DType dtype) {
+        return TallyStream{data + (end * per_entry + kStreamLead) * SizeOf(dtype), SizeOf(dtype)};
+      };
+      args.streams[0] = stream(index_.data, index_.dtype);
+      args.streams[1] = stream(updates, step_.updates.dtype);
+      args.pace = Quotient((end - first) * per_entry + args.count / 2, args.count + 1);
+    }
+    plan_.kernel.add(table, args);
+  }
+  return true;
+}
+
+// Keeps the updates of these slots, which then count from 0, and are 32 bits wide. Returns whether
+// all the others are some range's too.
+bool TallyWorker::Sift(Integers found, Range slots, TallyArgs& args) const {
+  const SieveKernel& sieve = found.wide ? plan_.wide_sieve : plan_.narrow_sieve;
+  const void* labels =
+      args.places != nullptr ? static_cast<const void*>(args.places) : args.updates;
+  const Picked picked =
+      sieve.pick({found.data, labels, args.count, static_cast<int32_t>(slots.begin),
+                  static_cast<int32_t>(slots.end), scratch_.kept_slots, scratch_.kept_labels});
+  args.count = picked.count;
+  args.slots = scratch_.kept_slots;
+  if (args.places != nullptr) {
+    args.places = scratch_.kept_labels;
+  } else {
+    args.updates = reinterpret_cast<const std::byte*>(scratch_.kept_labels);
+  }
+  return picked.greatest < linear_.bound;
+}
+
+// Lists the cache lines of the block that starts at entry `first`, as far as they lie in runs.
+int64_t TallyWorker::ListUpcoming(const TallyJob& job, int64_t first) {
+  if (step_.updates.size < kFewestListed) return 0;
+  const std::byte** lines = scratch_.upcoming;
+  int64_t count = 0;
+  const auto list_run = [&](const std::byte* run, int64_t bytes) {
+    const int64_t more = std::min(CeilDiv(bytes, kLineBytes), TallyScratch::kMaxUpcoming - count);
+    for (int64_t i = 0; i < more; ++i) lines[count + i] = run + i * kLineBytes;
+    count += more;
+  };
+  const auto list = [&](const Tensor& tensor, int64_t TallyAxis::* side) {
+    const int64_t entries = std::min(shape_.block(), shape_.entries().extent - first);
+    Lattice box;
+    box.Append(job.batches, shape_.batches().*side);
+    box.Append(entries, shape_.entries().*side);
+    const int64_t columns = shape_.columns().*side != 0 ? job.columns : 1;
+    box.Append(columns, shape_.columns().*side);
+    const int64_t step = box.inner_stride();
+    if (step <= 0 || step > kLineBytes) return;
+    const std::byte* origin = tensor.data + job.origin.*side + first * shape_.entries().*side;
+    box.ForEachRun(0, job.batches * entries * columns, [&](int64_t, int64_t offset, int64_t run) {
+      list_run(origin + offset, run * step);
+    });
+  };
+  list(*step_.slots.index, &TallyAxis::index);
+  list(step_.updates, &TallyAxis::updates);
+  if (first == 0 && job.columns == shape_.columns().extent) {
+    const Tensor part = TablePart(job, {0, linear_.extents[0]});
+    if (FlatStride(part) == SizeOf(part.dtype)) list_run(part.data, part.size * SizeOf(part.dtype));
+  }
+  return count;
+}
+
+}  // namespace skatter::internal::cpu

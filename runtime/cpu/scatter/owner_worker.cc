@@ -1,0 +1,265 @@
+#include "runtime/cpu/scatter/owner_worker.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "runtime/cpu/index/bounded.h"
+#include "templates/cpu/fold/interface.h"
+
+namespace skatter::internal::cpu {
+
+static_assert(kFoldBlock == UINT8_MAX + 1, "a count wraps to 0 just as a block is full");
+
+bool FoldsInBlocks(const ScatterStep& step) {
+  return RoundsInBlocks(step.op, step.table.dtype) && step.slots.size >= kFoldBlock;
+}
+
+ScatterRows RowsOfStrip(const Strips& layout, const Strip& strip, ScatterOperand operand,
+                        int64_t* columns) {
+  ScatterRows rows = {strip.origin[operand], layout.row_stride(operand), nullptr, nullptr};
+  if (layout.any_packed()) {
+    if (const PackAxis axis = layout.Columns(strip, operand, columns); axis.indices == nullptr) {
+      for (int64_t column = 0; column < strip.width; ++column)
+        columns[column] = column * axis.stride;
+    }
+    rows.columns = columns;
+  }
+  return rows;
+}
+
+// Whether rows that are assigned only once may bypass the cache.
+static bool MayStream(const ScatterStep& step, const ScatterRows& table, int64_t width) {
+  const int64_t element = SizeOf(step.table.dtype);
+  const int64_t alignment = reinterpret_cast<intptr_t>(table.data) | table.stride | width * element;
+  const int64_t written = std::min(step.table.size, step.updates.size) * element;
+  return alignment % kLineBytes == 0 && written >= kStreamBytes;
+}
+
+void ApplyList(const ScatterStep& step, const Strips& layout, Range strips,
+               const ScatterFoldKernel& kernel, const UpdateList& list) {
+  if (list.count == 0) return;
+  if (step.rows.data != nullptr) LookUp(step.rows, list.entries, list.count);
+  std::fill_n(list.slots + list.count, kScatterLookahead, 0);
+  std::fill_n(list.entries + list.count, kScatterLookahead, 0);
+  int64_t columns[2][Strips::kPackedPanel];
+  for (int64_t index = strips.begin; index < strips.end; ++index) {
+    const Strip strip = layout[index];
+    ScatterFoldArgs args = {RowsOfStrip(layout, strip, kTarget, columns[kTarget]),
+                            RowsOfStrip(layout, strip, kUpdates, columns[kUpdates]), list.count,
+                            strip.width};
+    args.streaming = list.may_stream && MayStream(step, args.table, strip.width);
+    args.table.data += list.first_slot * args.table.stride;
+    args.table.rows = list.slots;
+    args.updates.rows = list.entries;
+    kernel.run(args);
+  }
+}
+
+ScatterScratch::ScatterScratch(Arena& arena, const ScatterStep& step, int64_t panel,
+                               int64_t ranges) {
+  const int64_t capacity = std::min(step.slots.size, kBatch * ranges) + kScatterLookahead;
+  slots = arena.Take<int64_t>(capacity);
+  rows = arena.Take<int64_t>(capacity);
+  // The spills of spills, and so on, add up to no more than this.
+  const int64_t spills = FoldsInBlocks(step) ? step.slots.size / (kFoldBlock - 1) : 0;
+  spilled_slots = arena.Take<int64_t>(spills);
+  spilled_rows = arena.Take(spills * panel * SizeOf(step.table.dtype));
+}
+
+ScatterWorker::ScatterWorker(const ScatterStep& step, const ScatterKernels& kernels,
+                             const Strips& layout, const ScatterScratch& scratch, uint8_t* marks)
+    : step_(step),
+      kernels_(kernels),
+      layout_(layout),
+      scratch_(scratch),
+      marks_(marks),
+      element_bytes_(SizeOf(step.table.dtype)),
+      takes_scalars_(layout.panel() == 1 && step.rows.data == nullptr) {}
+
+void ScatterWorker::Run(Range slots, int64_t ranges, Range strips) {
+  const Range entries = EntriesToSift(slots);
+  const int64_t batch = ScatterScratch::kBatch * ranges;
+  const bool backwards = marks_ != nullptr && step_.op == Op::kAssign;
+  bool counting = marks_ != nullptr && !backwards && MayFillABlock(entries);
+  int64_t columns[2][Strips::kPackedPanel];
+
+  for (int64_t index = strips.begin; index < strips.end; ++index) {
+    const Strip strip = layout_[index];
+    table_ = RowsOfStrip(layout_, strip, kTarget, columns[kTarget]);
+    const ScatterRows updates = RowsOfStrip(layout_, strip, kUpdates, columns[kUpdates]);
+    width_ = strip.width;
+    spills_ = 0;
+    streaming_ = backwards && MayStream(step_, table_, width_);
+    if (backwards || counting) std::fill_n(marks_ + slots.begin, slots.size(), 0);
+
+    if (backwards) {
+      for (int64_t end = entries.end; end > entries.begin; end -= batch) {
+        const int64_t count = Sift({std::max(end - batch, entries.begin), end}, -batch, slots);
+        Apply(kernels_.updates, updates, {SkipOverwritten(count), count});
+      }
+    } else if (takes_scalars_ && (step_.slots.sorted || (ranges == 1 && !step_.slots.may_drop))) {
+      ApplyScalars(updates, entries, slots, counting);
+    } else {
+      SiftAndApply(updates, entries, slots, batch, counting);
+    }
+    counting = spills_ > 0;  // Every strip has the same counts.
+    if (counting) FoldSpills();
+  }
+}
+
+void ScatterWorker::SiftAndApply(const ScatterRows& updates, Range entries, Range slots,
+                                 int64_t batch, bool counting) {
+  for (int64_t begin = entries.begin; begin < entries.end; begin += batch) {
+    const int64_t count = Sift({begin, std::min(begin + batch, entries.end)}, batch, slots);
+    if (counting) {
+      ApplyInBlocks(kernels_.updates, updates, count);
+    } else {
+      Apply(kernels_.updates, updates, {0, count});
+    }
+  }
+}
+
+// With nothing to sift out, making the tables would take longer than the updates do.
+void ScatterWorker::ApplyScalars(const ScatterRows& updates, Range entries, Range slots,
+                                 bool counting) {
+  const Integers index = step_.slots.values;
+  const auto run = [&](int64_t begin, int64_t end, uint8_t* counts) {
+    return kernels_.updates.run_scalars({table_.data, table_.stride, slots.begin, slots.size(),
+                                         updates.data, updates.stride, index.data, index.wide,
+                                         begin, end, counts});
+  };
+  for (int64_t entry = entries.begin;
+       (entry = run(entry, entries.end, counting ? marks_ : nullptr)) < entries.end; ++entry) {
+    Spill(std::max(Bounded(index, slots.end - 1)[entry], slots.begin));
+    run(entry, entry + 1, nullptr);
+  }
+}
+
+// ---- Batches ------------------------------------------------------------------------------------
+
+Range ScatterWorker::EntriesToSift(Range slots) const {
+  const int64_t size = step_.slots.size;
+  if (!step_.slots.sorted) return {0, size};
+  return step_.slots.values.Visit([&](const auto* values) {
+    const auto* first = std::lower_bound(values, values + size, slots.begin);
+    return Range{first - values, std::lower_bound(first, values + size, slots.end) - values};
+  });
+}
+
+// In a sorted index, a slot with a block of updates has two successive samples.
+bool ScatterWorker::MayFillABlock(Range entries) const {
+  if (!step_.slots.sorted) return true;
+  constexpr int64_t kStep = kFoldBlock / 2;
+  const Integers slots = step_.slots.values;
+  for (int64_t entry = entries.begin; entry + kStep < entries.end; entry += kStep) {
+    if (slots[entry] == slots[entry + kStep]) return true;
+  }
+  return false;
+}
+
+// Fills the batch's tables, and returns their length. The next batch is `step` entries away.
+int64_t ScatterWorker::Sift(Range entries, int64_t step, Range slots) {
+  const int64_t count =
+      kernels_.sieve.run({step_.slots.values.data, entries.begin, entries.end, entries.begin + step,
+                          slots.begin, slots.end, scratch_.slots, scratch_.rows});
+  if (step_.rows.data != nullptr) LookUp(step_.rows, scratch_.rows, count);
+  std::fill_n(scratch_.slots + count, kScatterLookahead, 0);
+  std::fill_n(scratch_.rows + count, kScatterLookahead, 0);
+  return count;
+}
+
+// Moves the entries that are last for their slots to the batch's end, and returns where they start.
+int64_t ScatterWorker::SkipOverwritten(int64_t count) {
+  int64_t* slots = scratch_.slots;
+  int64_t* rows = scratch_.rows;
+  uint8_t* written = marks_;
+  int64_t first = count;
+  for (int64_t i = count - 1; i >= 0; --i) {
+    const int64_t slot = slots[first - 1] = slots[i];
+    rows[first - 1] = rows[i];
+    first -= 1 - written[slot];
+    written[slot] = 1;
+  }
+  return first;
+}
+
+void ScatterWorker::Apply(const ScatterFoldKernel& kernel, ScatterRows updates, Range batch) {
+  table_.rows = scratch_.slots + batch.begin;
+  updates.rows = scratch_.rows + batch.begin;
+  kernel.run({table_, updates, batch.size(), width_, streaming_});
+}
+
+// The table's own value is a slot's first term, so its 256th update starts the second block.
+void ScatterWorker::ApplyInBlocks(const ScatterFoldKernel& kernel, const ScatterRows& updates,
+                                  int64_t count) {
+  const int64_t* slots = scratch_.slots;
+  uint8_t* counts = marks_;
+  int64_t applied = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    if (++counts[slots[i]] == 0) [[unlikely]] {
+      Apply(kernel, updates, {applied, i});
+      Spill(slots[i]);
+      applied = i;
+    }
+  }
+  Apply(kernel, updates, {applied, count});
+}
+
+// ---- Spills -------------------------------------------------------------------------------------
+
+void ScatterWorker::Spill(int64_t slot) {
+  const DType dtype = step_.table.dtype;
+  const Scalar neutral = step_.op == Op::kProd ? One(dtype) : NegativeZero(dtype);
+  const int64_t bytes = width_ * element_bytes_;
+  std::byte* row = scratch_.spilled_rows + spills_ * bytes;
+  std::memcpy(row, neutral.bytes, element_bytes_);
+  for (int64_t filled = element_bytes_; filled < bytes; filled *= 2) {
+    std::memcpy(row + filled, row, std::min(filled, bytes - filled));
+  }
+  scratch_.spilled_slots[spills_] = slot;
+  SwapWithTable(spills_++);
+}
+
+void ScatterWorker::SwapWithTable(int64_t spill) {
+  // Every dtype that spills is made of these.
+  struct Word {
+    std::byte bytes[4];
+  };
+  const auto swap = [](std::byte* a, std::byte* b, int64_t bytes) {
+    std::swap_ranges(reinterpret_cast<Word*>(a), reinterpret_cast<Word*>(a + bytes),
+                     reinterpret_cast<Word*>(b));
+  };
+  std::byte* row = scratch_.spilled_rows + spill * width_ * element_bytes_;
+  std::byte* target = table_.data + scratch_.spilled_slots[spill] * table_.stride;
+  if (table_.columns == nullptr) return swap(row, target, width_ * element_bytes_);
+  for (int64_t column = 0; column < width_; ++column) {
+    swap(row + column * element_bytes_, target + table_.columns[column], element_bytes_);
+  }
+}
+
+// A slot's last partial is in the table. Swapping backwards brings its first one there instead, and
+// leaves the others in order, as the updates of one more scatter.
+void ScatterWorker::FoldSpills() {
+  int64_t columns[Strips::kPackedPanel];
+  ScatterRows partials = {scratch_.spilled_rows, width_ * element_bytes_, nullptr, nullptr};
+  if (table_.columns != nullptr) {
+    for (int64_t column = 0; column < width_; ++column) columns[column] = column * element_bytes_;
+    partials.columns = columns;
+  }
+  for (Range level = {0, spills_}; level.size() > 0; level = {level.end, spills_}) {
+    for (int64_t spill = level.end - 1; spill >= level.begin; --spill) {
+      SwapWithTable(spill);
+      marks_[scratch_.spilled_slots[spill]] = 0;
+    }
+    for (int64_t begin = level.begin; begin < level.end; begin += ScatterScratch::kBatch) {
+      const int64_t count = std::min(ScatterScratch::kBatch, level.end - begin);
+      std::copy_n(scratch_.spilled_slots + begin, count, scratch_.slots);
+      std::fill_n(scratch_.slots + count, kScatterLookahead, 0);
+      std::iota(scratch_.rows, scratch_.rows + count + kScatterLookahead, begin);
+      ApplyInBlocks(kernels_.partials, partials, count);
+    }
+  }
+}
+
+}  // namespace skatter::internal::cpu

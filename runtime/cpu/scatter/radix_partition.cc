@@ -1,0 +1,176 @@
+#include "runtime/cpu/scatter/radix_partition.h"
+
+#include <algorithm>
+#include <atomic>
+#include <memory>
+#include <utility>
+
+#include "runtime/core/sizes.h"
+#include "runtime/cpu/index/linearizer.h"
+#include "templates/cpu/fold/interface.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// A bucket's accumulators leave most of L2 to the pages that pass through.
+constexpr int64_t kBucketBytes = 256 << 10;
+
+// Dealing writes two streams for each, and more would not stay in L1.
+constexpr int64_t kMaxBuckets = 256;
+
+// Each round fetches all the accumulators again, so it has several updates for each.
+constexpr int64_t kUpdatesPerSlot = 4;
+
+// A worker's updates in a round take far longer than the threads need to meet.
+constexpr int64_t kUpdatesPerWorker = 128 << 10;
+
+// Each part has its own pages, so it should have enough updates to fill one for each bucket.
+int CountParts(const BucketLayout& layout, int64_t updates, int workers) {
+  const int64_t most = updates / (layout.buckets() * BucketPages::kPage);
+  return static_cast<int>(std::clamp<int64_t>(most, 1, workers));
+}
+
+BucketLayout LayOut(const TallyPlan& plan, int workers) {
+  const int64_t slots = plan.shape.slots();
+  const int64_t width = plan.shape.columns().extent;
+  const int64_t cached = kBucketBytes / (width * plan.kernel.accumulator_bytes);
+  // Buckets share no cache line, even of their counts.
+  const int64_t wanted = std::max(std::min(cached, slots / (2 * int64_t{workers})), kLineBytes);
+  const int shift = std::max(BitWidth(wanted) - 1, BitWidth((slots - 1) / kMaxBuckets));
+  return {slots, shift, width * SizeOf(plan.step.updates.dtype)};
+}
+
+int64_t CountRounds(const BucketLayout& layout, int64_t entries, int workers) {
+  const int64_t round = std::max(kUpdatesPerSlot * layout.slots, workers * kUpdatesPerWorker);
+  return std::max<int64_t>(entries / round, 1);
+}
+
+}  // namespace
+
+TallyRounds::TallyRounds(const TallyPlan& plan, const Threads& threads, int workers, Arena& arena)
+    : plan_(plan),
+      threads_(threads),
+      workers_(workers),
+      entries_(plan.shape.entries().extent),
+      layout_(LayOut(plan, workers)),
+      rounds_(CountRounds(layout_, entries_, workers)),
+      parts_(CountParts(layout_, entries_ / rounds_, workers)),
+      linear_(plan.step.slots),
+      pages_(arena.Take<BucketPages>(parts_)),
+      homes_(rounds_ > 1 ? layout_.buckets() : workers),
+      tables_(arena.Take<TallyTable>(homes_)),
+      accumulators_(arena.Take((homes_ << layout_.shift) * plan.shape.columns().extent *
+                               plan.kernel.accumulator_bytes)),
+      counts_(arena.Take<uint8_t>(homes_ << layout_.shift)),
+      spill_numbers_(arena.Take<int32_t>(homes_ << layout_.shift)),
+      spills_{arena.Take<TallySpill>(std::min(layout_.slots, entries_ / (kFoldBlock - 1)))},
+      places_(arena.Take<int32_t>(BucketPages::kPage)) {
+  for (int part = 0; part < parts_; ++part) {
+    const BucketPages pages(arena, layout_, CeilDiv(entries_, rounds_ * parts_));
+    if (!arena.dry()) std::construct_at(pages_ + part, pages);
+  }
+  plan.shape.Renumber(plan.shape[0], linear_);
+}
+
+Status TallyRounds::Run(const Executor& executor) {
+  const TallyStep& step = plan_.step;
+  for (int64_t i = 0; i < BucketPages::kPage; ++i) {
+    places_[i] = static_cast<int32_t>(i * layout_.row_bytes);
+  }
+  bool is_checked = false;
+  for (int64_t round = 0; round < rounds_; ++round) {
+    if (Deal(Part(entries_, rounds_, round)) && !std::exchange(is_checked, true)) {
+      SKATTER_TRY(executor.Check(step.slots));
+    }
+    const bool is_last = round + 1 == rounds_;
+    if (is_last && step.source != nullptr) executor.Copy(*step.source, step.table);
+    ChunkQueue queue(workers_, layout_.buckets());
+    threads_.Run(workers_, [&](int worker) {
+      queue.Drain(worker, [&](int64_t bucket) {
+        const int64_t home = rounds_ > 1 ? bucket : worker;
+        TallyTable& table = tables_[home];
+        const int64_t offset = (bucket << layout_.shift) * layout_.row_bytes;
+        if (round == 0) {
+          table = TableOf(bucket, home);
+          if (!is_last && step.source != nullptr) table.results = step.source->data + offset;
+          plan_.kernel.begin(table);
+          table.results = step.table.data + offset;
+        }
+        Add(bucket, table);
+        if (is_last) plan_.kernel.finish(table);
+      });
+    });
+  }
+  return {};
+}
+
+bool TallyRounds::Deal(Range entries) {
+  const TallyAxis& axis = plan_.shape.entries();
+  const Tensor& index = *linear_.index;
+  const Linearizer linearizer(linear_, plan_.isa);
+  std::atomic<bool> any_out_of_range = false;
+  threads_.ForChunks(parts_, parts_, [&](int64_t part) {
+    BucketPages& pages = pages_[part];
+    pages.Clear();
+    const Range own = Part(entries, parts_, part);
+    bool out_of_range = false;
+    for (int64_t first = own.begin; first < own.end; first += Linearizer::kBlock) {
+      const int64_t count = std::min(Linearizer::kBlock, own.end - first);
+      Integers slots = {index.data + first * axis.index, index.dtype == DType::kInt64};
+      int32_t numbers[Linearizer::kBlock];
+      if (!plan_.index_has_slots) {
+        out_of_range |= linearizer.Fill(first, count, numbers);
+        slots = {numbers, false};
+      }
+      out_of_range |=
+          pages.Deal(slots, plan_.step.updates.data + first * axis.updates, axis.updates, count);
+    }
+    if (out_of_range) any_out_of_range = true;
+  });
+  return any_out_of_range;
+}
+
+TallyTable TallyRounds::TableOf(int64_t bucket, int64_t home) {
+  const int64_t first = bucket << layout_.shift;
+  const int64_t width = plan_.shape.columns().extent;
+  const int64_t at = home << layout_.shift;
+  TallyTable table = plan_.BlankTable();
+  table.slots = std::min(layout_.slots - first, int64_t{1} << layout_.shift);
+  table.width = width;
+  table.results = plan_.step.table.data + first * layout_.row_bytes;
+  table.accumulators = plan_.could_use_table && rounds_ == 1
+                           ? table.results
+                           : accumulators_ + at * width * plan_.kernel.accumulator_bytes;
+  table.counts = plan_.needs_counts ? counts_ + at : nullptr;
+  table.spill_numbers = spill_numbers_ + at;
+  table.pool = &spills_;
+  return table;
+}
+
+// Each page is added when the next is known, and can be fetched meanwhile.
+void TallyRounds::Add(int64_t bucket, TallyTable& table) const {
+  using Page = BucketPages::Page;
+  Page current;
+  const auto advance = [&](const Page& next) {
+    const std::byte* lines[BucketPages::kPage * (sizeof(int32_t) + kTallyRowBytes) / kLineBytes];
+    int64_t count = 0;
+    const auto list = [&](const void* run, int64_t bytes) {
+      for (int64_t i = 0; i < bytes; i += kLineBytes) {
+        lines[count++] = static_cast<const std::byte*>(run) + i;
+      }
+    };
+    list(next.slots, next.count * int64_t{sizeof(int32_t)});
+    list(next.rows, next.count * layout_.row_bytes);
+    plan_.kernel.add(table, {.slots = current.slots,
+                             .places = table.width > 1 ? places_ : nullptr,
+                             .count = current.count,
+                             .updates = current.rows,
+                             .upcoming = lines,
+                             .num_upcoming = count});
+    current = next;
+  };
+  for (int part = 0; part < parts_; ++part) pages_[part].ForEachPage(bucket, advance);
+  advance({});
+}
+
+}  // namespace skatter::internal::cpu

@@ -1,0 +1,133 @@
+// All rows start in one class, which is refined from the left. In each round a row's key is its
+// class so far, followed by as many bits of its next columns as fit. Columns that split no class
+// are only compared, so wide rows mostly take one round and one comparison with their duplicates.
+#include "runtime/cpu/unique/factorize_rows.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstddef>
+#include <cstring>
+
+#include "runtime/core/sizes.h"
+#include "runtime/cpu/unique/keys.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+void PutInOneClass(const Threads& threads, int64_t count, const ClassOutputs& outputs) {
+  outputs.firsts[0] = 0;
+  if (outputs.sizes) outputs.sizes[0] = count;
+  outputs.labels.Fill(threads, {0, count}, 0);
+}
+
+class Refiner {
+ public:
+  Refiner(const Threads& threads, Arena& arena, Isa isa, const Items& rows, int32_t* firsts)
+      : threads_(threads),
+        arena_(arena),
+        isa_(isa),
+        rows_(rows),
+        firsts_(firsts),
+        labels_(arena.Take<int64_t>(rows.count)) {}
+
+  int64_t Run(bool by_value, Column labels, Column sizes) {
+    const Keys keys(labels_, DType::kInt64, sizeof(int64_t), rows_.count, isa_);
+    const ClassOutputs outputs = {firsts_, {labels_}, sizes};
+    const int64_t patterns = NumPatterns(rows_.dtype, rows_.width);
+    if (arena_.dry()) return ClassifyKeys(threads_, arena_, keys, patterns, by_value, outputs);
+
+    PutInOneClass(threads_, rows_.count, outputs);
+    int64_t classes = 1;
+    while (classes < rows_.count && SkipToADifference()) {
+      AppendBits(63 - BitWidth(classes - 1));
+      classes = ClassifyKeys(threads_, arena_, keys, patterns, by_value, outputs);
+    }
+    if (labels) keys.ForEach(threads_, [labels](int64_t i, int64_t label) { labels[i] = label; });
+    return classes;
+  }
+
+ private:
+  // Moves to the first column in which a row's bits are not those of the first row of its class.
+  // The window grows, so that the search costs in proportion to the columns that it skips.
+  bool SkipToADifference() {
+    const int64_t size = SizeOf(rows_.dtype);
+    for (int64_t window = 256; column_ < rows_.width; window *= 4) {
+      const Range bytes = {column_ * size, std::min(column_ * size + window, rows_.width * size)};
+      const int64_t difference = FirstDifference(bytes);
+      if (difference / size > column_) bits_taken_ = 0;
+      column_ = difference / size;
+      if (difference < bytes.end) return true;
+    }
+    return false;
+  }
+
+  // The first of these bytes in which any row differs, or one in the same column, or else the end.
+  int64_t FirstDifference(Range bytes) const {
+    const int64_t near = bytes.begin + SizeOf(rows_.dtype);
+    std::atomic<int64_t> first = bytes.end;
+    threads_.ForRanges(rows_.count, bytes.size(), [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        const int64_t limit = first;
+        if (limit < near) return;
+        const std::byte* row = rows_.data + i * rows_.stride;
+        const std::byte* model = rows_.data + firsts_[labels_[i]] * rows_.stride;
+        if (row == model ||
+            std::memcmp(row + bytes.begin, model + bytes.begin, limit - bytes.begin) == 0) {
+          continue;
+        }
+        const int64_t at =
+            std::mismatch(row + bytes.begin, row + limit, model + bytes.begin).first - row;
+        Improve(first, at);
+      }
+    });
+    return first;
+  }
+
+  // A column has only the bits that its own range needs, and may be cut between two rounds.
+  void AppendBits(int room) {
+    while (room > 0 && column_ < rows_.width) {
+      const Keys column(rows_.data + column_ * SizeOf(rows_.dtype), rows_.dtype, rows_.stride,
+                        rows_.count, isa_);
+      const ScanResult bounds = column.Scan(threads_, arena_);
+      const int left = std::max(BitWidth(Above(bounds.min, bounds.max)) - bits_taken_, 1);
+      const int bits = std::min(room, left);
+      const uint64_t mask = (uint64_t{1} << bits) - 1;
+      column.ForEach(threads_, [=, labels = labels_](int64_t i, int64_t key) {
+        const uint64_t next = Above(bounds.min, key) >> (left - bits) & mask;
+        labels[i] = labels[i] << bits | static_cast<int64_t>(next);
+      });
+      room -= bits;
+      bits_taken_ = bits < left ? bits_taken_ + bits : 0;
+      if (bits == left) ++column_;
+    }
+  }
+
+  const Threads& threads_;
+  Arena& arena_;
+  Isa isa_;
+  Items rows_;
+  int32_t* firsts_;
+  int64_t* labels_;  // Between rounds each row's class, and during one its key.
+  int64_t column_ = 0;
+  int bits_taken_ = 0;  // From the top of that column.
+};
+
+}  // namespace
+
+int64_t ClassifyRows(const Threads& threads, Arena& arena, Isa isa, const Items& rows,
+                     bool by_value, const ClassOutputs& outputs) {
+  if (rows.width == 0) {
+    if (arena.dry()) return 0;
+    PutInOneClass(threads, rows.count, outputs);
+    return 1;
+  }
+  if (rows.width == 1) {
+    const Keys keys(rows.data, rows.dtype, rows.stride, rows.count, isa);
+    return ClassifyKeys(threads, arena, keys, NumPatterns(rows.dtype, 1), by_value, outputs);
+  }
+  const Arena::Scope scope(arena);
+  return Refiner(threads, arena, isa, rows, outputs.firsts)
+      .Run(by_value, outputs.labels, outputs.sizes);
+}
+
+}  // namespace skatter::internal::cpu

@@ -1,0 +1,19 @@
+#ifndef SKATTER_RUNTIME_CPU_UNIQUE_FACTORIZE_ROWS_H_
+#define SKATTER_RUNTIME_CPU_UNIQUE_FACTORIZE_ROWS_H_
+
+#include <cstdint>
+
+#include "runtime/core/arena.h"
+#include "runtime/core/unique_steps.h"
+#include "runtime/cpu/parallel/threads.h"
+#include "runtime/cpu/unique/factorize.h"
+
+namespace skatter::internal::cpu {
+
+// As ClassifyKeys(), for at least one row of any width. By value, rows compare as words do.
+int64_t ClassifyRows(const Threads& threads, Arena& arena, Isa isa, const Items& rows,
+                     bool by_value, const ClassOutputs& outputs);
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_UNIQUE_FACTORIZE_ROWS_H_

@@ -1,0 +1,123 @@
+// The steps of unique. Tensors that are not evenly spaced items go through the workspace. A dry run
+// allows for that wherever the rank does, so that its answer holds for any strides.
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <optional>
+
+#include "runtime/core/items.h"
+#include "runtime/core/unique_steps.h"
+#include "runtime/cpu/executor.h"
+#include "runtime/cpu/unique/factorize.h"
+#include "runtime/cpu/unique/factorize_rows.h"
+#include "templates/cpu/pack/interface.h"
+
+namespace skatter::internal::cpu {
+namespace {
+
+// The slices in `range` along the first axis.
+Tensor Sliced(Tensor tensor, Range range) {
+  tensor.size = tensor.size / tensor.extents[0] * range.size();
+  tensor.extents[0] = range.size();
+  if (tensor.size > 0) tensor.data += range.begin * tensor.strides[0];
+  return tensor;
+}
+
+// `tensor` is int64. One that is absent, or has no flat stride, gives no column.
+Column AsColumn(const Tensor& tensor) {
+  const std::optional<int64_t> stride = FlatStride(tensor);
+  if (!tensor.given() || !stride.has_value()) return {};
+  return {reinterpret_cast<int64_t*>(tensor.data), *stride / int64_t{sizeof(int64_t)}};
+}
+
+void GatherRows(const Threads& threads, const PackKernel& pack, const Items& from,
+                const int32_t* rows, int64_t count, std::byte* to) {
+  const int64_t size = SizeOf(from.dtype);
+  const int64_t row_bytes = from.width * size;
+  threads.ForRanges(count, row_bytes + 16, [&](int64_t begin, int64_t end) {
+    constexpr int64_t kBatch = 128;
+    for (int64_t first = begin; first < end; first += kBatch) {
+      int64_t batch[kBatch];
+      const PackAxis taken = {std::min(kBatch, end - first), from.stride, batch};
+      for (int64_t i = 0; i < taken.extent; ++i) {
+        batch[i] = rows[first + i];
+        __builtin_prefetch(from.data + batch[i] * from.stride);
+      }
+      std::byte* next = to + first * row_bytes;
+      if (from.width == 1) {
+        pack.run({from.data, {1, 0}, taken, next});
+      } else if (row_bytes < 32) {
+        pack.run({from.data, taken, {from.width, size}, next});
+      } else {
+        for (int64_t i = 0; i < taken.extent; ++i) {
+          std::memcpy(next + i * row_bytes, from.data + batch[i] * from.stride, row_bytes);
+        }
+      }
+    }
+  });
+}
+
+}  // namespace
+
+Items Executor::AsItems(const Tensor& data, std::optional<int> axis) {
+  return ItemsOf(*this, arena_, data, axis);
+}
+
+Classes Executor::Classify(const ClassifyStep& step) {
+  const int64_t items = step.items.count;
+  auto* count = arena_.Take<int64_t>(1);
+  auto* firsts = arena_.Take<int32_t>(MostClasses(step.items));
+  const Arena::Scope scope(arena_);
+  const bool stages = step.inverse.rank > 1 && (arena_.dry() || !AsColumn(step.inverse));
+  const Tensor inverse = stages ? Staged(arena_, step.inverse) : step.inverse;
+  const Column sizes = AsColumn(step.counts);
+  const int64_t classes = items == 0
+                              ? 0
+                              : ClassifyRows(threads_, arena_, isa_, step.items, step.by_value,
+                                             {firsts, AsColumn(inverse), sizes});
+  if (arena_.dry()) return {firsts, count};
+
+  if (stages) Copy(inverse, step.inverse);
+  const Column index = AsColumn(step.index);
+  threads_.ForRanges(index ? classes : 0, 12, [&](int64_t begin, int64_t end) {
+    const Column to = index;
+    for (int64_t i = begin; i < end; ++i) to[i] = firsts[i];
+  });
+  if (step.pad) {
+    index.Fill(threads_, {classes, items}, -1);
+    sizes.Fill(threads_, {classes, items}, 0);
+  }
+  *count = classes;
+  std::memcpy(step.count.data, count, sizeof(*count));
+  return {firsts, count};
+}
+
+void Executor::TakeFirsts(const TakeFirstsStep& step) {
+  const Items& items = step.items;
+  const Arena::Scope scope(arena_);
+  if (arena_.dry()) {
+    arena_.Take(MostClasses(items) * items.width * SizeOf(items.dtype));
+    return;
+  }
+  if (step.values.size == 0) return;
+
+  const int64_t count = *step.classes.count;
+  const Tensor values = WithAxisFirst(step.values, step.axis.value_or(0));
+  const Tensor head = Sliced(values, {0, count});
+  const bool stages = FlatStride(head) != SizeOf(items.dtype);
+  const Tensor rows = stages ? Staged(arena_, head) : head;
+  GatherRows(threads_, *Find<PackKernel>(Op::kPack, MoveType(items.dtype)), items,
+             step.classes.firsts, count, rows.data);
+  if (stages) Copy(rows, head);
+
+  if (!step.fill.has_value()) return;
+  const Tensor tail = Sliced(values, {count, items.count});
+  Scalar fill = *step.fill;
+  Tensor broadcast = tail;
+  broadcast.data = fill.bytes;
+  std::fill_n(broadcast.strides, broadcast.rank, 0);
+  Copy(broadcast, tail);
+}
+
+}  // namespace skatter::internal::cpu

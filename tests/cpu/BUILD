@@ -1,0 +1,43 @@
+# The CPU's runtime: its methods, threads, memory and stack.
+
+load("//tests/support:cases.bzl", "cases_test")
+
+cases_test(
+    name = "allocation_test",
+    tags = ["own_malloc"],
+    deps = ["//tests/support:samples"],
+)
+
+cases_test(
+    name = "cgroup_test",
+    deps = ["//runtime"],
+)
+
+cases_test(
+    name = "changing_index_test",
+    optimised = True,
+)
+
+cases_test(name = "cpu_paths_test")
+
+cases_test(name = "radix_partition_test")
+
+cases_test(
+    name = "radix_sort_test",
+    optimised = True,
+    deps = ["//runtime"],
+)
+
+cases_test(name = "shared_index_test")
+
+cases_test(
+    name = "stack_test",
+    optimised = True,
+    tags = ["no_sanitizer"],  # A sanitizer makes every frame larger.
+    deps = ["//tests/support:samples"],
+)
+
+cases_test(
+    name = "threads_test",
+    deps = ["//tests/support:samples"],
+)
