@@ -79,7 +79,7 @@ def _fold_body(op, dtype):
 def _fold_blocks_body(op, dtype):
     return "sum" if op == "mean" else op, dtype  # A partial is not yet divided.
 
-def _tally_body(op, dtype):
+def _accumulate_body(op, dtype):
     return _fold_body(*_fold_blocks_body(op, dtype))
 
 def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
@@ -93,7 +93,7 @@ def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
     """
     return struct(ops = ops, isas = isas, body = body, halide = halide)
 
-_TALLY = _family(
+_ACCUMULATE = _family(
     {
         "assign": WIDTHS[:-1],
         "sum": ORDERED,
@@ -103,7 +103,7 @@ _TALLY = _family(
         "max": ORDERED,
         "mean": FLOATS,
     },
-    body = _tally_body,
+    body = _accumulate_body,
 )
 
 def _cuda_family(ops):
@@ -118,9 +118,9 @@ _FOLD_GRADS = {op: FLOATS for op in REDUCTIONS.keys() + _ARGS + ["sub", "div"]}
 
 _CPU_FAMILIES = {
     # Indices
-    "scan": _family({"scan": INDICES}),
+    "index_range": _family({"min_max": INDICES}),
     "linearize": _family({"linearize": INDICES}),
-    "sieve": _family({"sieve": INDICES}),
+    "filter": _family({"filter": INDICES}),
     "sort_key": _family({"sort_key": ORDERED}),
     "coordinates": _family({"sort_key": INDICES}),
 
@@ -152,8 +152,8 @@ _CPU_FAMILIES = {
         },
         body = _fold_body,
     ),
-    "tally": _TALLY,
-    "tally_columns": _TALLY,
+    "accumulate": _ACCUMULATE,
+    "accumulate_columns": _ACCUMULATE,
     "heads": _family({"sum": FLOATS}),
     "dot": _family({"sum": FLOATS}),
     "softmax": _family(_SOFTMAXES),

@@ -27,7 +27,7 @@ def _with_weights(dtype):
 
 # ---- Steps. CUDA moves words of any width, as the addresses allow. -------------------------------
 
-_RESOLVE = _kernels("cpu", "scan") + _kernels("cuda", "resolve")
+_RESOLVE = _kernels("cpu", "index_range") + _kernels("cuda", "resolve")
 _LINEARIZE = _RESOLVE + _kernels("cpu", "linearize")
 _GROUP = _kernels("cuda", "group") + _kernels("cuda", "sort")
 _PACK = _kernels("cpu", "pack")
@@ -47,7 +47,7 @@ def _gather(dtype):
         _LINEARIZE +
         _kernels("cpu", "gather", ["gather"], _widths(dtype)) +
         _kernels("cpu", "gather", ["gather_rows"]) +
-        _kernels("cpu", "sieve") +
+        _kernels("cpu", "filter") +
         _kernels("cpu", "scatter_fold", ["assign"], ["uint8"]) +
         _kernels("cuda", "gather", ["gather"])
     )
@@ -63,13 +63,13 @@ def _fold(ops, dtype):
 def _heads(op, dtype):
     return _kernels("cpu", "heads", dtypes = [dtype]) if op in ["sum", "mean"] else []
 
-def _tally(op, dtype, family = "tally"):
+def _accumulate(op, dtype, family = "accumulate"):
     own = _kernels("cpu", family, [op], _widths(dtype)[:1] if op == "assign" else [dtype])
     on_cpu = [need for need in _LINEARIZE + _copy(dtype) if need[0] == "cpu"]
-    return own + _kernels("cpu", "sieve") + on_cpu if own else []
+    return own + _kernels("cpu", "filter") + on_cpu if own else []
 
 def _scatter(op, dtype):
-    common = _LINEARIZE + _GROUP + _copy(dtype) + _kernels("cpu", "sieve")
+    common = _LINEARIZE + _GROUP + _copy(dtype) + _kernels("cpu", "filter")
     cpu_assign = _kernels("cpu", "scatter_fold", ["assign"], _widths(dtype)[:1])
     if op == "assign":
         return common + cpu_assign + _kernels("cuda", "gather", ["assign"])
@@ -94,7 +94,7 @@ def _softmax(ops, dtype):
 # ---- Operations. Each takes its reduction, or None, and its dtype. -------------------------------
 
 def _scatter_forward(op, dtype):
-    return _scatter(op, dtype) + _tally(op, dtype) + _tally(op, dtype, "tally_columns")
+    return _scatter(op, dtype) + _accumulate(op, dtype) + _accumulate(op, dtype, "accumulate_columns")
 
 def _scatter_backward(op, dtype):
     passthrough = _gather(dtype) + _copy(dtype) + _fold(["sum"], dtype)
@@ -111,7 +111,7 @@ def _scatter_backward(op, dtype):
     )
 
 def _segment_forward(op, dtype):
-    return _RESOLVE + _fold(_with_arg(op), dtype) + _heads(op, dtype) + _tally(op, dtype)
+    return _RESOLVE + _fold(_with_arg(op), dtype) + _heads(op, dtype) + _accumulate(op, dtype)
 
 def _segment_backward(op, dtype):
     return (
@@ -159,7 +159,7 @@ def _transpose(_, dtype):
 def _unique(_, dtype):
     return (
         _GROUP + _PACK + _copy(dtype) + _copy("int64") +
-        _kernels("cpu", "scan", dtypes = ["int64"]) +
+        _kernels("cpu", "index_range", dtypes = ["int64"]) +
         _kernels("cpu", "sort_key", dtypes = [dtype, "int64"]) +
         _kernels("cuda", "unique", dtypes = [dtype, "uint64"])
     )

@@ -36,7 +36,7 @@ cc_library(
         textual_hdrs = glob([
             "cpu/*.h",
             "cpu/{}/*.h".format(family),
-        ]) + (glob(["cpu/tally/*.h"]) if family == "tally_columns" else []),
+        ]) + (glob(["cpu/accumulate/*.h"]) if family == "accumulate_columns" else []),
         deps = [
             ":cpu_fold_interface",
             "@skatter_tools//:halide_runtime_header",

@@ -26,33 +26,33 @@ inline int64_t NumPatterns(DType dtype, int64_t width) {
   return int64_t{1} << 8 * std::min<int64_t>(width * SizeOf(dtype), 4);
 }
 
-inline int64_t MostClasses(const Items& items) {
+inline int64_t MostUniques(const Items& items) {
   return std::min(items.count, NumPatterns(items.dtype, items.width));
 }
 
-// Puts equal items in one class. Classes are numbered by value, or as they are first seen. The
+// Finds the distinct items, or uniques, which are numbered by value, or as they are first seen. The
 // tensors are int64, and any may be absent.
-struct ClassifyStep {
+struct FactorizeStep {
   Items items;
   bool by_value;
-  bool pad;               // Whether to write `index` and `counts` past the last class.
-  const Tensor& index;    // The first item of each class.
-  const Tensor& inverse;  // The class of each item, in row-major order.
-  const Tensor& counts;   // The size of each class.
-  const Tensor& count;    // How many classes there are.
+  bool pad;               // Whether to write `index` and `counts` past the last unique.
+  const Tensor& index;    // The first item of each unique.
+  const Tensor& inverse;  // The unique of each item, in row-major order.
+  const Tensor& counts;   // How often each unique occurs.
+  const Tensor& count;    // How many uniques there are.
 };
 
-// Both point into the workspace, since only the device knows how many classes there are.
-struct Classes {
-  const int32_t* firsts;
+// Both point into the workspace, since only the device knows how many uniques there are.
+struct Uniques {
+  const int32_t* first_index;
   const int64_t* count;
 };
 
-// Copies the first item of each class to `values`, which has room for every class, or with `fill`
+// Copies the first item of each unique to `values`, which has room for every unique, or with `fill`
 // for every item.
-struct TakeFirstsStep {
+struct TakeUniquesStep {
   Items items;
-  Classes classes;
+  Uniques uniques;
   std::optional<Scalar> fill;  // For the rest of `values`.
   const Tensor& values;
   std::optional<int> axis;

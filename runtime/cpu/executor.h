@@ -12,6 +12,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "runtime/core/accumulate_step.h"
 #include "runtime/core/arena.h"
 #include "runtime/core/gradient_steps.h"
 #include "runtime/core/index.h"
@@ -20,12 +21,11 @@
 #include "runtime/core/status.h"
 #include "runtime/core/steps.h"
 #include "runtime/core/table.h"
-#include "runtime/core/tally_step.h"
 #include "runtime/core/tensor.h"
 #include "runtime/core/unique_steps.h"
 #include "runtime/cpu/parallel/threads.h"
 #include "runtime/operations/few_rows.h"
-#include "templates/cpu/scan/interface.h"
+#include "templates/cpu/index_range/interface.h"
 
 namespace skatter::internal::cpu {
 
@@ -45,7 +45,7 @@ class Executor {
   // ---- resolve.cc -------------------------------------------------------------------------------
 
   // It takes no memory.
-  ScanResult Scan(const Tensor& index) const;
+  IndexRange RangeOf(const Tensor& index) const;
 
   // Checks a 1-D index and applies the policy. An index that needs no change is borrowed.
   Status Resolve(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* resolved);
@@ -118,8 +118,8 @@ class Executor {
   // The items of `data`, where they lie if their strides allow.
   Items AsItems(const Tensor& data, std::optional<int> axis);
 
-  Classes Classify(const ClassifyStep& step);
-  void TakeFirsts(const TakeFirstsStep& step);
+  Uniques Factorize(const FactorizeStep& step);
+  void TakeUniques(const TakeUniquesStep& step);
 
   // ---- fold_grad.cc -----------------------------------------------------------------------------
 
@@ -165,14 +165,15 @@ class Executor {
 
   // ---- tally.cc ---------------------------------------------------------------------------------
 
-  // Whether it is worth describing this many updates to Tally(), which may spare sorting some ids.
-  bool MayTally(int64_t updates, int64_t ids = 0) const {
+  // Whether it is worth describing this many updates to Accumulate(), which may spare sorting some
+  // ids.
+  bool MayAccumulate(int64_t updates, int64_t ids = 0) const {
     return (updates >= 2048 || ids >= 256) && !arena_.dry();
   }
 
   // Checks the index and does the whole step, or does nothing and returns nothing. It makes do with
   // the workspace of the steps that it replaces.
-  std::optional<Status> Tally(const TallyStep& step);
+  std::optional<Status> Accumulate(const AccumulateStep& step);
 
  private:
   template <typename Kernel>
@@ -180,11 +181,11 @@ class Executor {
     return FindKernel<Kernel>(op, dtype, Device::kCpu, isa_);
   }
 
-  const ScanKernel& ScanOf(Integers integers) const {
-    return *Find<ScanKernel>(Op::kScan, integers.dtype());
+  const IndexRangeKernel& RangeKernelOf(Integers integers) const {
+    return *Find<IndexRangeKernel>(Op::kMinMax, integers.dtype());
   }
 
-  Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, ScanResult* scan) const;
+  Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, IndexRange* seen) const;
   bool IsInRange(const FewRows& rows) const;
   // Returns false, with nothing done, unless the fold is of a few plain rows.
   bool FoldFew(const FoldStep& step, const FoldKernel& kernel) const;

@@ -45,10 +45,10 @@ bool MayFillABlock(const FewRows& rows) {
 
 bool Executor::IsInRange(const FewRows& rows) const {
   if (rows.is_checked) return true;
-  const ScanResult scan = ScanOf(rows.index)
+  const IndexRange seen = RangeKernelOf(rows.index)
                               .run(static_cast<const std::byte*>(rows.index.data),
                                    SizeOf(rows.index.dtype()), rows.count);
-  return scan.min >= 0 && scan.max < rows.slots;
+  return seen.min >= 0 && seen.max < rows.slots;
 }
 
 bool Executor::GatherFew(const FewRows& rows) const {
@@ -92,11 +92,11 @@ void Executor::ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) 
                           rows.index.data, rows.index.wide, 0, count, nullptr});
       return;
     }
-    const ScanKernel& scan = ScanOf(rows.index);
+    const IndexRangeKernel& reader = RangeKernelOf(rows.index);
     for (int64_t first = 0; first < count; first += kFoldBlock) {
       const int64_t length = std::min(count - first, kFoldBlock);
       int64_t to[kFoldBlock + kScatterLookahead];
-      scan.copy64(rows.index.At(first), length, rows.slots - 1, to);
+      reader.copy64(rows.index.At(first), length, rows.slots - 1, to);
       std::fill_n(to + length, kScatterLookahead, 0);
       kernel.run({{table.data, table.stride, to, nullptr},
                   {updates.data + first * updates.stride, updates.stride, kIota.data(), nullptr},
@@ -122,7 +122,7 @@ bool Executor::FoldFew(const FoldStep& step, const FoldKernel& kernel) const {
   int32_t bounds[BoundsFor(kMostFolded)];
   int64_t empties[kMostFolded];
   const bool kernel_fills = width == 1 && kernel.has_plain_column;
-  const Runs runs = ScanOf(groups.offsets)
+  const Runs runs = RangeKernelOf(groups.offsets)
                         .take_runs({groups.offsets.data, groups.segments, kMostFolded, kFoldBlock,
                                     bounds, kernel_fills ? nullptr : empties});
   if (runs.count < groups.segments) return false;

@@ -13,6 +13,7 @@
 #include <optional>
 #include <span>
 
+#include "runtime/core/accumulate_step.h"
 #include "runtime/core/arena.h"
 #include "runtime/core/gradient_steps.h"
 #include "runtime/core/index.h"
@@ -21,7 +22,6 @@
 #include "runtime/core/status.h"
 #include "runtime/core/steps.h"
 #include "runtime/core/table.h"
-#include "runtime/core/tally_step.h"
 #include "runtime/core/tensor.h"
 #include "runtime/core/unique_steps.h"
 #include "templates/cuda/fault.h"
@@ -79,8 +79,8 @@ class Executor {
   void Scatter(const ScatterStep& step);
 
   // Folding updates as they come would take atomics.
-  static bool MayTally(int64_t /*updates*/, int64_t /*ids*/ = 0) { return false; }
-  static std::optional<Status> Tally(const TallyStep& /*step*/) { return std::nullopt; }
+  static bool MayAccumulate(int64_t /*updates*/, int64_t /*ids*/ = 0) { return false; }
+  static std::optional<Status> Accumulate(const AccumulateStep& /*step*/) { return std::nullopt; }
 
   // ---- dot.cc -----------------------------------------------------------------------------------
 
@@ -101,8 +101,8 @@ class Executor {
   // ---- unique.cc --------------------------------------------------------------------------------
 
   Items AsItems(const Tensor& data, std::optional<int> axis);
-  Classes Classify(const ClassifyStep& step);
-  void TakeFirsts(const TakeFirstsStep& step);
+  Uniques Factorize(const FactorizeStep& step);
+  void TakeUniques(const TakeUniquesStep& step);
 
   // ---- fold_grad.cc -----------------------------------------------------------------------------
 

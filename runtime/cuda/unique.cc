@@ -1,4 +1,4 @@
-// The steps of unique: a stable sort of the items, whose runs are the classes. Kernels write the
+// The steps of unique: a stable sort of the items, whose runs are the uniques. Kernels write the
 // outputs with any strides, so the workspace does not depend on which of them are wanted.
 #include <algorithm>
 #include <cstdint>
@@ -36,11 +36,11 @@ Items Executor::AsItems(const Tensor& data, std::optional<int> axis) {
   return ItemsOf(*this, arena_, data, axis);
 }
 
-Classes Executor::Classify(const ClassifyStep& step) {
+Uniques Executor::Factorize(const FactorizeStep& step) {
   const Items& items = step.items;
   const auto& kernel = Find<UniqueKernel>(Op::kSortKey, items.dtype);
   auto* count = arena_.Take<int64_t>(1);
-  auto* firsts = arena_.Take<int32_t>(MostClasses(items));
+  auto* first_index = arena_.Take<int32_t>(MostUniques(items));
 
   const Arena::Scope scope(arena_);
   auto* offsets = arena_.Take<int32_t>(items.count + 1);
@@ -50,48 +50,48 @@ Classes Executor::Classify(const ClassifyStep& step) {
   FindRuns(HeadsOf(pairs), items.count, offsets);
   const ItemRuns runs = {items.count, pairs.values, HeadsOf(pairs), offsets};
 
-  // A class's place in first-seen order is the number of first items before its own.
+  // A unique's place in first-seen order is the number of first items before its own.
   int32_t* seen = step.by_value ? nullptr : pairs.spare_values;
   if (!step.by_value) {
-    if (!dry()) kernel.flag_firsts(queue_, runs, seen);
+    if (!dry()) kernel.flag_first_items(queue_, runs, seen);
     PrefixSums(seen, items.count);
   }
-  if (dry()) return {firsts, count};
+  if (dry()) return {first_index, count};
 
   const bool inverts = step.inverse.given() && items.count > 0;
-  const ClassArgs args = {
+  const UniqueArgs args = {
       .runs = runs,
       .seen = seen,
-      .firsts = firsts,
-      .labels = inverts && !step.by_value ? static_cast<int32_t*>(pairs.keys) : nullptr,
+      .first_index = first_index,
+      .ranks = inverts && !step.by_value ? static_cast<int32_t*>(pairs.keys) : nullptr,
       .count = count,
       .count_out = reinterpret_cast<int64_t*>(step.count.data),
       .index = SlicedOf(step.index, 0),
       .counts = SlicedOf(step.counts, 0),
       .pad = step.pad};
-  kernel.number_classes(queue_, args);
+  kernel.number_uniques(queue_, args);
   if (inverts) kernel.write_inverse(queue_, args, step.inverse.data, ElementsOf(step.inverse));
-  return {firsts, count};
+  return {first_index, count};
 }
 
-void Executor::TakeFirsts(const TakeFirstsStep& step) {
+void Executor::TakeUniques(const TakeUniquesStep& step) {
   if (dry() || step.values.size == 0) return;
   const auto size = static_cast<int>(SizeOf(step.items.dtype));
   const Tensor values = WithAxisFirst(step.values, step.axis.value_or(0));
   const Tensor items = Shaped(step.items, values);
-  TakeFirstsArgs args = {.items = SlicedOf(items, 0),
-                         .values = SlicedOf(values, 0),
-                         .columns = ColumnsOf({&values, &items}, 0, kPackBytes / size),
-                         .slices = values.extents[0],
-                         .firsts = step.classes.firsts,
-                         .count = step.classes.count,
-                         .pad = step.fill.has_value(),
-                         .fill = {}};
+  TakeUniquesArgs args = {.items = SlicedOf(items, 0),
+                          .values = SlicedOf(values, 0),
+                          .columns = ColumnsOf({&values, &items}, 0, kPackBytes / size),
+                          .slices = values.extents[0],
+                          .first_index = step.uniques.first_index,
+                          .count = step.uniques.count,
+                          .pad = step.fill.has_value(),
+                          .fill = {}};
   if (step.fill.has_value()) {
     for (int at = 0; at < kPackBytes; at += size)
       std::copy_n(step.fill->bytes, size, args.fill + at);
   }
-  Find<UniqueKernel>(Op::kSortKey, step.items.dtype).take_firsts(queue_, args);
+  Find<UniqueKernel>(Op::kSortKey, step.items.dtype).take_uniques(queue_, args);
 }
 
 }  // namespace skatter::internal::cuda

@@ -269,9 +269,9 @@ LinearIndex Addressing::Slots(const Tensor& table, Tensor* view) const {
   return slots;
 }
 
-TallyStep Addressing::AsTally(Op op, FoldStep::Mode mode, const LinearIndex& slots,
-                              const Tensor& entries, const Tensor& table) const {
-  TallyStep step = {op, mode, {}, slots, entries, table, nullptr, first_indexed_};
+AccumulateStep Addressing::AsAccumulateStep(Op op, FoldStep::Mode mode, const LinearIndex& slots,
+                                            const Tensor& entries, const Tensor& table) const {
+  AccumulateStep step = {op, mode, {}, slots, entries, table, nullptr, first_indexed_};
   for (int i = 0; i < rank_; ++i) {
     const auto [in_table, in_index] = axes_[i];
     step.axes[i] = {shape_[i], in_index == kNone ? 0 : argument_.tensor.strides[in_index],

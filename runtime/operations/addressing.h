@@ -9,10 +9,10 @@
 #include <cstdint>
 #include <span>
 
+#include "runtime/core/accumulate_step.h"
 #include "runtime/core/index.h"
 #include "runtime/core/linear_index.h"
 #include "runtime/core/status.h"
-#include "runtime/core/tally_step.h"
 #include "runtime/core/tensor.h"
 
 namespace skatter::internal {
@@ -93,8 +93,8 @@ class Addressing {
   LinearIndex Rows(const Tensor& entries, Tensor* view) const;
 
   // `slots` is the recipe for `table`, and `entries` has the shape of the entries.
-  TallyStep AsTally(Op op, FoldStep::Mode mode, const LinearIndex& slots, const Tensor& entries,
-                    const Tensor& table) const;
+  AccumulateStep AsAccumulateStep(Op op, FoldStep::Mode mode, const LinearIndex& slots,
+                                  const Tensor& entries, const Tensor& table) const;
 
  private:
   static constexpr int kNone = -1;

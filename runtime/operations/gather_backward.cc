@@ -45,8 +45,8 @@ class GatherBackwardCall {
     // The zero is the first term of each sum, with a plan too: it decides where the blocks begin.
     const Tensor zeros = executor.ZerosLike(grad_data_);
     const bool sorts = SizeOf(grad_.dtype) == 2;  // Such a table cannot hold unfinished sums.
-    if (grad_.size > 0 && executor.MayTally(grad_.size, sorts ? grad_.size : 0)) {
-      if (const std::optional<Status> status = Tally(executor, zeros)) return *status;
+    if (grad_.size > 0 && executor.MayAccumulate(grad_.size, sorts ? grad_.size : 0)) {
+      if (const std::optional<Status> status = Accumulate(executor, zeros)) return *status;
     }
     Addressed at;
     SKATTER_TRY(addressing_.Steps(executor, grad_data_, grad_, &at));
@@ -58,13 +58,13 @@ class GatherBackwardCall {
 
  private:
   template <typename Executor>
-  std::optional<Status> Tally(Executor& executor, const Tensor& zeros) const {
+  std::optional<Status> Accumulate(Executor& executor, const Tensor& zeros) const {
     Tensor view;
     const LinearIndex slots = addressing_.Slots(grad_data_, &view);
-    TallyStep step =
-        addressing_.AsTally(Op::kSum, FoldStep::Mode::kIncludeSelf, slots, grad_, grad_data_);
+    AccumulateStep step = addressing_.AsAccumulateStep(Op::kSum, FoldStep::Mode::kIncludeSelf,
+                                                       slots, grad_, grad_data_);
     step.source = &zeros;
-    return executor.Tally(step);
+    return executor.Accumulate(step);
   }
 
   Tensor grad_;

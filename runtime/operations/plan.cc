@@ -92,7 +92,7 @@ class LargestCall {
     SKATTER_TRY(context.Admit({Operation::kPlan, ids_.dtype}, operands()));
     const DLDevice where = ids_.footprint.device;
     if (where.device_type == kDLCPU) {
-      *largest = context.ExecutorWithoutWorkspace().Scan(ids_).max;
+      *largest = context.ExecutorWithoutWorkspace().RangeOf(ids_).max;
       return {};
     }
     cuda::DeviceScope device;

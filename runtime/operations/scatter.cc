@@ -56,8 +56,8 @@ class ScatterCall {
     const bool sorts =
         in_.op != Op::kAssign && (in_.op == Op::kMean || !in_.include_self ||
                                   (IsRealFloat(out.dtype) && SizeOf(out.dtype) == 2));
-    if (has_updates && executor.MayTally(in_.updates.size, sorts ? in_.updates.size : 0)) {
-      if (const std::optional<Status> status = Tally(executor)) return *status;
+    if (has_updates && executor.MayAccumulate(in_.updates.size, sorts ? in_.updates.size : 0)) {
+      if (const std::optional<Status> status = Accumulate(executor)) return *status;
     }
     Addressed at;
     SKATTER_TRY(in_.addressing.Steps(executor, out, in_.updates, &at));
@@ -75,13 +75,13 @@ class ScatterCall {
 
  private:
   template <typename Executor>
-  std::optional<Status> Tally(Executor& executor) const {
+  std::optional<Status> Accumulate(Executor& executor) const {
     Tensor view;
     const LinearIndex slots = in_.addressing.Slots(out_, &view);
     const auto mode = in_.include_self ? FoldStep::Mode::kIncludeSelf : FoldStep::Mode::kReplace;
-    TallyStep step = in_.addressing.AsTally(in_.op, mode, slots, in_.updates, out_);
+    AccumulateStep step = in_.addressing.AsAccumulateStep(in_.op, mode, slots, in_.updates, out_);
     if (!in_place_) step.source = &in_.target;
-    return executor.Tally(step);
+    return executor.Accumulate(step);
   }
 
   ScatterArguments in_;

@@ -176,8 +176,8 @@ class SegmentReduceCall : public SegmentReduceInputs {
   template <typename Executor>
   Status Steps(Executor& executor) const {
     const bool has_output = std::ranges::count(shape(), 0) == 0;
-    if (has_output && executor.MayTally(data_.size, data_.extents[axis_])) {
-      if (const std::optional<Status> status = Tally(executor)) return *status;
+    if (has_output && executor.MayAccumulate(data_.size, data_.extents[axis_])) {
+      if (const std::optional<Status> status = Accumulate(executor)) return *status;
     }
     Groups groups;
     SKATTER_TRY(segments_.Steps(executor, has_output ? &groups : nullptr));
@@ -191,17 +191,17 @@ class SegmentReduceCall : public SegmentReduceInputs {
 
  private:
   template <typename Executor>
-  std::optional<Status> Tally(Executor& executor) const {
+  std::optional<Status> Accumulate(Executor& executor) const {
     if (rows_.given() || weights_.given()) return std::nullopt;
     const std::optional<LinearIndex> ids = segments_.UnsortedIds();
     if (!ids.has_value()) return std::nullopt;
-    TallyStep step = {op_,  FoldStep::Mode::kSegments, empty_value_, *ids, data_, out_, nullptr,
-                      axis_};
+    AccumulateStep step = {
+        op_, FoldStep::Mode::kSegments, empty_value_, *ids, data_, out_, nullptr, axis_};
     for (int i = 0; i < data_.rank; ++i) {
       step.axes[i] = {data_.extents[i], i == axis_ ? ids->index->strides[0] : 0, data_.strides[i],
                       i == axis_ ? 0 : out_.strides[i]};
     }
-    return executor.Tally(step);
+    return executor.Accumulate(step);
   }
 
   Tensor out_;

@@ -74,10 +74,10 @@ class UniqueCall {
   template <typename Executor>
   Status Steps(Executor& executor) const {
     const Items items = executor.AsItems(data_, axis_);
-    const Classes classes =
-        executor.Classify({items, options_.order == SKATTER_UNIQUE_ORDER_SORTED, fill_.has_value(),
-                           index_, inverse_, counts_, count_});
-    executor.TakeFirsts({items, classes, fill_, values_, axis_});
+    const Uniques uniques =
+        executor.Factorize({items, options_.order == SKATTER_UNIQUE_ORDER_SORTED, fill_.has_value(),
+                            index_, inverse_, counts_, count_});
+    executor.TakeUniques({items, uniques, fill_, values_, axis_});
     return {};
   }
 
@@ -91,8 +91,8 @@ class UniqueCall {
  private:
   std::span<const int64_t> one_per_item() const { return {&items_, 1}; }
 
-  // The length that an output with a place for each class must have. That is one for each item,
-  // but with no padding to write, it need only have room for as many classes as there can be.
+  // The length that an output with a place for each unique must have. That is one for each item,
+  // but with no padding to write, it need only have room for as many uniques as there can be.
   int64_t LengthOf(const DLTensor* output, int axis) const {
     const bool has_axis = output != nullptr && output->shape != nullptr && axis < output->ndim;
     if (fill_.has_value() || items_ == 0 || !has_axis) return items_;

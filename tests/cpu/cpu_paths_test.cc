@@ -26,8 +26,9 @@ SKATTER_TEST_ON_EACH_ISA(CpuPaths);
 constexpr int64_t kSlots = 9001;
 constexpr int64_t kEntries = 140'003;
 
-// A tally of one table checks the index as it goes: in the kernel, or with ranges in the sieve.
-TEST_P(CpuPaths, ATallyThatMeetsABadIndexWritesNothing) {
+// An accumulation into one table checks the index as it goes: in the kernel, or with ranges in the
+// filter.
+TEST_P(CpuPaths, AnAccumulationThatMeetsABadIndexWritesNothing) {
   Random random(1);
   const std::vector<int64_t> good = UniformIndices(random, kEntries, kSlots);
   ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, kSlots, {}, good);
@@ -68,7 +69,7 @@ TEST_P(CpuPaths, SoDoesOneThatWorksItsSlotsOut) {
 }
 
 // With an index this much larger than the table, several jobs check it as they go, in a copy.
-TEST_P(CpuPaths, ATallyOfSeveralJobsChecksALargeIndexAsItGoes) {
+TEST_P(CpuPaths, AnAccumulationOfSeveralJobsChecksALargeIndexAsItGoes) {
   constexpr int64_t kLanes = 43;
   constexpr int64_t kValues = 1001;
   constexpr int64_t kLength = 25'003;
@@ -102,7 +103,7 @@ TEST_P(CpuPaths, ATallyOfSeveralJobsChecksALargeIndexAsItGoes) {
 }
 
 // From a million updates on, each block lists the cache lines of the next block or batch.
-TEST_P(CpuPaths, ATallyOfManyNarrowRows) {
+TEST_P(CpuPaths, AnAccumulationOfManyNarrowRows) {
   constexpr int64_t kLength = 180'001;
   Random random(5);
   ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, 1, {}, {0});
@@ -113,7 +114,7 @@ TEST_P(CpuPaths, ATallyOfManyNarrowRows) {
 }
 
 // It reads the target, and copies the slots without updates, only range by range.
-TEST_P(CpuPaths, ATallyIntoAnotherTensor) {
+TEST_P(CpuPaths, AnAccumulationIntoAnotherTensor) {
   Random random(2);
   std::vector<int64_t> index = UniformIndices(random, kEntries, kSlots);
   for (int64_t& slot : index) slot -= slot % 7 == 3 ? 1 : 0;

@@ -1,5 +1,5 @@
-// Many scalars or narrow rows are dealt into buckets before they are tallied, if their table is
-// large or the threads are many.
+// Many scalars or narrow rows are partitioned into buckets before they are accumulated, if their
+// table is large or the threads are many.
 #include <algorithm>
 #include <cstdint>
 #include <vector>
@@ -22,7 +22,7 @@ std::vector<int64_t> IndexWithHotSlots(Random& random, int64_t count, int64_t sl
   return index;
 }
 
-// Few slots are dealt only for many threads, and then in one round.
+// Few slots are partitioned only for many threads, and then in one round.
 constexpr int64_t kFewSlots = 3001;
 constexpr int64_t kOneRound = 70'001;
 constexpr ScatterChoices kManyThreads = {.num_threads = 12};
@@ -31,7 +31,7 @@ testing::AssertionResult Matches(const ScatterArgs& args, const ScatterChoices& 
   return SameBits(Scatter(args, choices), reference::Scatter(args));
 }
 
-TEST(Dealt, EachReduction) {
+TEST(RadixPartition, EachReduction) {
   Random random(1);
   const std::vector<int64_t> index = IndexWithHotSlots(random, kOneRound, kFewSlots);
   for (const DType dtype : {kInt8, kBFloat16, kFloat32, kFloat64}) {
@@ -46,7 +46,7 @@ TEST(Dealt, EachReduction) {
   }
 }
 
-TEST(Dealt, EachSizeOfRow) {
+TEST(RadixPartition, EachSizeOfRow) {
   Random random(2);
   const std::vector<int64_t> index = IndexWithHotSlots(random, kOneRound, kFewSlots);
   for (const int64_t bytes : {2, 3, 5, 8, 9, 16, 17, 32}) {
@@ -57,7 +57,7 @@ TEST(Dealt, EachSizeOfRow) {
   }
 }
 
-TEST(Dealt, EachPolicyAndAPlan) {
+TEST(RadixPartition, EachPolicyAndAPlan) {
   Random random(3);
   std::vector<int64_t> index = IndexWithHotSlots(random, kOneRound, kFewSlots);
   for (int64_t i = 5; i < kOneRound; i += 11) index[i] += (i % 5 - 2) * kFewSlots;
@@ -75,7 +75,7 @@ TEST(Dealt, EachPolicyAndAPlan) {
   EXPECT_TRUE(Matches(args, {.num_threads = 12, .plan = true}));
 }
 
-TEST(Dealt, CoordinatesAndStrides) {
+TEST(RadixPartition, CoordinatesAndStrides) {
   Random random(4);
   ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, 60 * 60, {},
                                    UniformIndices(random, kOneRound, 60 * 60));
@@ -90,7 +90,7 @@ TEST(Dealt, CoordinatesAndStrides) {
   EXPECT_TRUE(Matches(args, {.num_threads = 12, .out_strides = {1, 60}}));
 }
 
-TEST(Dealt, SegmentsOfWhichSomeAreEmpty) {
+TEST(RadixPartition, SegmentsOfWhichSomeAreEmpty) {
   Random random(5);
   const SegmentArgs args = {.data = RandomArray(random, kFloat32, {kOneRound}, Values::kMixed),
                             .ids = Indices(IndexWithHotSlots(random, kOneRound, kFewSlots)),
@@ -100,8 +100,8 @@ TEST(Dealt, SegmentsOfWhichSomeAreEmpty) {
   EXPECT_TRUE(SameBits(SegmentReduce(args, {.num_threads = 12}).out, SegmentReduce(args).out));
 }
 
-// Accumulators and partials last from round to round, and the table is written only at the end.
-TEST(Dealt, SeveralRounds) {
+// AccumulatorOps and partials last from round to round, and the table is written only at the end.
+TEST(RadixPartition, SeveralRounds) {
   Random random(6);
   constexpr int64_t kCount = 1'400'003;
   std::vector<int64_t> index = IndexWithHotSlots(random, kCount, kFewSlots);
@@ -120,7 +120,7 @@ TEST(Dealt, SeveralRounds) {
   }
 }
 
-TEST(Dealt, ALargeTableOnOneThread) {
+TEST(RadixPartition, ALargeTableOnOneThread) {
   Random random(7);
   constexpr int64_t kSlots = 200'001;
   const std::vector<int64_t> index = IndexWithHotSlots(random, 200'000, kSlots);

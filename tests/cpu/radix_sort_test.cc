@@ -33,7 +33,7 @@ uint64_t KeyOfKind(int kind, Random& random, int64_t i) {
   const uint64_t bits = random.Bits();
   const uint64_t keys[kKinds] = {
       bits,
-      bits >> bits % 64,         // Every magnitude, so that deals nest deeply.
+      bits >> bits % 64,         // Every magnitude, so that passes nest deeply.
       uint64_t{1} << bits % 64,  // The same with few values.
       bits % 100,
       i == 3 ? UINT64_MAX : bits % 50'000,  // One outlier, and so one bucket for all the rest.

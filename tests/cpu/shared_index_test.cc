@@ -123,7 +123,7 @@ TEST_P(SharedIndex, ABadIndexInAnyPartWritesNothing) {
   }
 }
 
-TEST(LastUpdates, AlongAnyAxisWithAnyStrides) {
+TEST(LastWriter, AlongAnyAxisWithAnyStrides) {
   Random random(6);
   std::vector<int64_t> index = IndexWithGaps(random);
   for (const int32_t axis : {0, 1, 2}) {
@@ -144,7 +144,7 @@ TEST(LastUpdates, AlongAnyAxisWithAnyStrides) {
 }
 
 // Threads then share the panels of the rows.
-TEST(LastUpdates, FewSlotsOfLongRows) {
+TEST(LastWriter, FewSlotsOfLongRows) {
   Random random(7);
   const std::vector<int64_t> index = UniformIndices(random, 260, 5);
   EXPECT_TRUE(ScatterMatchesReference(

@@ -129,8 +129,9 @@ TEST_P(Large, AssignedRowsLargerThanTheCache) {
   }
 }
 
-// The third level of a tally's partials, with a term in it and the levels below it just begun.
-TEST_P(Large, ATallyFoldsAgainPast256Cubed) {
+// The third level of the accumulators' partials, with a term in it and the levels below it just
+// begun.
+TEST_P(Large, AnAccumulationFoldsAgainPast256Cubed) {
   Random random(4);
   constexpr int64_t kCount = (1 << 24) + 70'000;
   const Array data = RandomArray(random, kFloat32, {kCount / 1000 + 1}, Values::kMixed);
@@ -158,7 +159,7 @@ TEST_P(Large, TalliesThatPrefetch) {
   constexpr int64_t kCount = (1 << 20) + 1024;
   const std::vector<int64_t> index = UniformIndices(random, kCount, 600'000);
   ScatterArgs args = RandomScatter(random, kFloat64, SKATTER_REDUCE_SUM, 600'000, {}, index);
-  // A table with gaps is not dealt to.
+  // A table with gaps is not partitioned.
   EXPECT_TRUE(SameBits(Scatter(args, {.out_strides = {2}}), reference::Scatter(args)));
 
   const Dims lines = {kCount / 1024, 1024};

@@ -152,7 +152,7 @@ TEST_P(ScatterProperty, ManyScalars) {
   CheckSeeds(GetParam(), 40, {.max_entries = 150'000, .max_rank = 1, .max_extent = 1});
 }
 
-// Small batches share a job of a tally, and the columns of large ones are cut into tiles.
+// Small batches share a job of an accumulation, and the columns of large ones are cut into tiles.
 TEST_P(ScatterProperty, ManyBatchesAndColumns) {
   CheckSeeds(GetParam(), 100, {.max_entries = 70, .max_rank = 3, .max_extent = 45});
 }
@@ -172,7 +172,7 @@ TEST(ScatterPaths, TheTargetDwarfsTheUpdates) {
   }
 }
 
-// Scalars are tallied. One thread sifts the rows, and several group them, as all do float16.
+// Scalars are accumulated. One thread filters the rows, and several group them, as all do float16.
 TEST(ScatterPaths, GroupsThatEndAroundABlock) {
   Random random(1);
   for (const int64_t block : {256, 256 * 256}) {
@@ -208,7 +208,7 @@ TEST(ScatterPaths, TilesOfColumns) {
   }
 }
 
-TEST(ScatterPaths, ATallyLeavesTheBitsOfOtherElements) {
+TEST(ScatterPaths, AnAccumulationLeavesTheBitsOfOtherElements) {
   std::vector<int64_t> index(3000, 0);
   index[0] = index[1500] = 2;
   const std::vector<uint16_t> signalling_nans(3, 0xFF81);

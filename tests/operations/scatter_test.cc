@@ -298,7 +298,7 @@ TEST(ScatterRefuses, AnIndexOutOfRange) {
   ExpectRefused(ScatterCall(args), SKATTER_INDEX_OUT_OF_RANGE, {"index", "-1", "[0, 3)"});
 }
 
-// So many updates are tallied, which checks the index by itself, before it copies the target.
+// So many updates are accumulated, which checks the index by itself, before it copies the target.
 TEST(ScatterRefuses, AnIndexOutOfRangeAmongMany) {
   std::vector<int64_t> index(6000, 1);
   index[4500] = 3;

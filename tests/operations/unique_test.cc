@@ -154,7 +154,7 @@ TEST(Unique, EachRangeOrderAndVariety) {
   }
 }
 
-// The hash table outgrows the cache, so the keys are dealt first.
+// The hash table outgrows the cache, so the keys are partitioned first.
 TEST(Unique, ManyDistinctKeysThatRepeat) {
   Random random(4);
   const Array data = Generate({600'000}, [&](int64_t) { return random.Below(140'000) << 40; });

@@ -65,12 +65,13 @@ TEST_F(Slice, HasOnlyTheKernelsThatItNeeds) {
     ASSERT_EQ(skatter_kernel(row, &info).code, SKATTER_OK);
     names.insert(info.name);
   }
-  EXPECT_THAT(names,
-              ElementsAre("gather_gather_complex128_cpu_avx2", "gather_gather_rows_uint8_cpu_avx2",
-                          "gather_gather_uint64_cpu_avx2", "linearize_linearize_int32_cpu_avx2",
-                          "linearize_linearize_int64_cpu_avx2", "scan_scan_int32_cpu_avx2",
-                          "scan_scan_int64_cpu_avx2", "scatter_fold_assign_uint8_cpu_avx2",
-                          "sieve_sieve_int32_cpu_avx2", "sieve_sieve_int64_cpu_avx2"));
+  EXPECT_THAT(
+      names,
+      ElementsAre("filter_filter_int32_cpu_avx2", "filter_filter_int64_cpu_avx2",
+                  "gather_gather_complex128_cpu_avx2", "gather_gather_rows_uint8_cpu_avx2",
+                  "gather_gather_uint64_cpu_avx2", "index_range_min_max_int32_cpu_avx2",
+                  "index_range_min_max_int64_cpu_avx2", "linearize_linearize_int32_cpu_avx2",
+                  "linearize_linearize_int64_cpu_avx2", "scatter_fold_assign_uint8_cpu_avx2"));
 }
 
 TEST_F(Slice, NamesAMissingOperation) {

@@ -55,11 +55,11 @@ def test_kernels_call_only_what_the_compiler_does(library):
         ("dot", r"Dots<float>::RunWith<16, true, true>", 4),
         ("scatter_fold", r"Sum, float, 1>::Rows<.*Simd<float, 8ul, 0>", 6),
         ("softmax", r"::Softmax<float>::Exponentiate", 2),
-        ("tally", r"ListWalk<float, false, true>, .*::Adder<.*Sum", 3),
-        ("tally", r"ListWalk<float, false, true>, .*::PairAdder<.*Sum", 3),
-        ("tally_columns", r"ColumnsWalk<float, long>, .*::PairAdder<.*Sum", 4),
+        ("accumulate", r"ListWalk<float, false, true>, .*::Adder<.*Sum", 3),
+        ("accumulate", r"ListWalk<float, false, true>, .*::PairAdder<.*Sum", 3),
+        ("accumulate_columns", r"ColumnsWalk<float, long>, .*::PairAdder<.*Sum", 4),
         ("coordinates", r"<long, 3, true>::Survey", 3),
-        ("scan", r"Scan<long>::Run", 8),
+        ("index_range", r"MinMax<long>::Run", 8),
     ],
 )
 def test_prefetches_survive_the_compiler(family, function, least):

@@ -1,4 +1,4 @@
-// The scatter_fold kernels apply updates one by one, to the entries that a sieve kernel picks.
+// The scatter_fold kernels apply updates one by one, to the entries that a filter kernel picks.
 #include <algorithm>
 #include <cstdint>
 #include <numeric>
@@ -67,7 +67,7 @@ void CheckFoldSub(const Variant& variant) {
   }
 }
 
-void CheckSieve(const Variant& variant) {
+void CheckFilter(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
 
@@ -78,12 +78,12 @@ void CheckSieve(const Variant& variant) {
     std::vector<int64_t> index = UniformIndices(random, count, kSlots);
     index.front() = 0;
     index.back() = kSlots - 1;
-    // Narrow rows are picked for a tally, once they are many.
+    // Narrow rows are filtered for their accumulators, once they are many.
     for (const int64_t width : {2, 9}) {
       ScatterArgs args = RandomScatter(random, kInt32, SKATTER_REDUCE_SUM, kSlots, {width}, index);
       args.at.index = Indices(index, DTypeNamed(variant.dtype));
       ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
-      // A few adjacent rows would meet no sieve, unless one is dropped.
+      // A few adjacent rows would meet no filter, unless one is dropped.
       std::vector<int64_t> with_dropped = index;
       with_dropped[count / 2] = kSlots;
       args.at.index = Indices(with_dropped, DTypeNamed(variant.dtype));

@@ -91,8 +91,8 @@ TEST(Table, HasEachOperationOfTheCpuOnCuda) {
     EXPECT_EQ(cuda("softmax"), cpu("softmax"));
     EXPECT_EQ(cuda("fold_grad"), cpu("fold_grad"));
     EXPECT_EQ(cuda("unique").empty(), cpu("sort_key").empty());
-    EXPECT_EQ(cuda("resolve").empty(), cpu("scan").empty());
-    EXPECT_EQ(cuda("coordinates").empty(), cpu("scan").empty());
+    EXPECT_EQ(cuda("resolve").empty(), cpu("index_range").empty());
+    EXPECT_EQ(cuda("coordinates").empty(), cpu("index_range").empty());
     EXPECT_EQ(cuda("gather").contains("gather"), cpu("gather").contains("gather"));
     EXPECT_EQ(cuda("gather").contains("assign"), cpu("scatter_fold").contains("assign"));
     EXPECT_EQ(cuda("copy").contains("transpose"), cpu("transpose").contains("transpose"));

@@ -5,13 +5,13 @@
 #include "runtime/core/sizes.h"
 #include "runtime/core/table.h"
 #include "runtime/cpu/platform/caches.h"
-#include "templates/cpu/sieve/interface.h"
+#include "templates/cpu/filter/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
-// What sifting an entry costs, in bytes that could be read from memory meanwhile.
-constexpr int64_t kSieveCost = 16;
+// What filtering an entry costs, in bytes that could be read from memory meanwhile.
+constexpr int64_t kFilterCost = 16;
 
 // Each row is still read from memory once, or once for each cache that shares its band.
 constexpr int64_t kFewestUses = 4;
@@ -23,7 +23,7 @@ int64_t CountBands(const BandedGather& gather) {
   return CeilDiv(SaturatingMul(gather.slots.bound, gather.row_bytes), NearBytes());
 }
 
-// Whether a stretch of entries is spread evenly over the table. Where a few rows or a neighbourhood
+// Whether a range of entries is spread evenly over the table. Where a few rows or a neighbourhood
 // take much of it, those are cached as it is.
 bool LooksUniform(const Indices& slots) {
   // Uniform samples hit 403 of the cells, give or take 8.
@@ -44,13 +44,13 @@ bool LooksUniform(const Indices& slots) {
 bool BandedGather::IsFaster() const {
   const int64_t alignment = reinterpret_cast<intptr_t>(out.data) | out.stride | row_bytes;
   return SaturatingMul(slots.bound, row_bytes) >= kStreamBytes && alignment % kLineBytes == 0 &&
-         slots.size / kFewestUses >= slots.bound && CountBands(*this) <= row_bytes / kSieveCost &&
+         slots.size / kFewestUses >= slots.bound && CountBands(*this) <= row_bytes / kFilterCost &&
          LooksUniform(slots);
 }
 
 void BandedGather::Run(const Threads& threads, Isa isa) const {
   const DType index_type = slots.values.dtype();
-  const auto& sieve = *FindKernel<SieveKernel>(Op::kSieve, index_type, Device::kCpu, isa);
+  const auto& filter = *FindKernel<FilterKernel>(Op::kFilter, index_type, Device::kCpu, isa);
   const auto& copy = *FindKernel<ScatterFoldKernel>(Op::kAssign, DType::kUint8, Device::kCpu, isa);
   const int workers = threads.WorkersFor(SaturatingMul(slots.size, row_bytes));
   const int64_t bands = CountBands(*this);
@@ -66,8 +66,8 @@ void BandedGather::Run(const Threads& threads, Isa isa) const {
     args.updates.rows = rows;
     for (int64_t begin = entries.begin; begin < entries.end; begin += kBatch) {
       const int64_t end = std::min(begin + kBatch, entries.end);
-      args.count += sieve.run({slots.values.data, begin, end, end, band.begin, band.end,
-                               rows + args.count, places + args.count});
+      args.count += filter.run({slots.values.data, begin, end, end, band.begin, band.end,
+                                rows + args.count, places + args.count});
       if (args.count < kBatch && end < entries.end) continue;
       std::fill_n(rows + args.count, kScatterLookahead, 0);
       copy.run(args);

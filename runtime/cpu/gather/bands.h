@@ -1,7 +1,7 @@
 // A gather of wide rows from a table that is too large for the caches, each row several times.
 //
 // In the order of the entries, every read would go to memory. So the table is cut into bands that
-// stay in a cache, and each band's entries are sifted out of the index and copied together. The
+// stay in a cache, and each band's entries are filtered out of the index and copied together. The
 // output is then written out of order, which costs little in whole lines that bypass the cache.
 #ifndef SKATTER_RUNTIME_CPU_GATHER_BANDS_H_
 #define SKATTER_RUNTIME_CPU_GATHER_BANDS_H_

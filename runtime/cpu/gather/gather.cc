@@ -19,7 +19,7 @@ namespace {
 
 // Long enough that prefetch and streaming are up to speed for nearly all of it.
 constexpr int64_t kTileBytes = 256 << 10;
-// A stretch of the table with a read for every so many bytes has few cache lines that go unread.
+// A range of the table with a read for every so many bytes has few cache lines that go unread.
 constexpr int64_t kDenseBytes = 32;
 
 // The axes of a slice, in the roles that the kernels give them.
@@ -151,7 +151,7 @@ class GatherJob {
   }
 
  private:
-  // If so, each repeat has its own stretch of the table, and finishes with it while it is cached.
+  // If so, each repeat has its own range of the table, and finishes with it while it is cached.
   // Otherwise the repeats of an entry share cache lines and slots.
   bool RepeatsAreFarApart() const {
     const Lattice& rows = step_.rows.bases;
@@ -183,8 +183,8 @@ class GatherJob {
   GatherArgs::Window DenseWindow(const std::byte* slots, int64_t count) const {
     Range span = {0, step_.slots.bound};
     if (!step_.slots.direct) {
-      const ScanResult scan = linearizer_.Scan(slots, count);
-      span = {scan.min, std::min(scan.max + 1, span.end)};
+      const IndexRange seen = linearizer_.RangeOf(slots, count);
+      span = {seen.min, std::min(seen.max + 1, span.end)};
     }
     const int64_t stride = step_.table.strides[0];
     if (span.size() * stride > count * kDenseBytes) return {};
@@ -304,12 +304,12 @@ bool GatherInBands(const GatherStep& step, const Indices& slots, const Threads& 
 Status Executor::Gather(const GatherStep& step) const {
   if (arena_.dry()) return {};
   const bool by_lines = Lines::Suit(step);
-  // For single elements, a scan that may turn out to be in vain costs as much as it could save.
-  const bool worth_a_scan =
+  // For single elements, a check that may turn out to be in vain costs as much as it could save.
+  const bool worth_checking_in_place =
       !step.slots.policy.may_rewrite() || step.table.rank > 1 || step.slots.planned != nullptr;
   Indices in_place;
-  const bool is_in_place =
-      (step.slots.direct || by_lines) && worth_a_scan && UseInPlace(step.slots, &in_place);
+  const bool is_in_place = (step.slots.direct || by_lines) && worth_checking_in_place &&
+                           UseInPlace(step.slots, &in_place);
   if (!is_in_place) SKATTER_TRY(Check(step.slots));
   if (step.out.size == 0) return {};
 

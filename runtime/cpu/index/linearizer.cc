@@ -44,7 +44,8 @@ Linearizer::Linearizer(const LinearIndex& linear, Isa isa)
     : linear_(linear),
       wide_(linear.wide()),
       kernel_(KernelFor(linear, isa)),
-      scan_(*FindKernel<ScanKernel>(Op::kScan, IndexType(wide_), Device::kCpu, isa)) {}
+      range_kernel_(
+          *FindKernel<IndexRangeKernel>(Op::kMinMax, IndexType(wide_), Device::kCpu, isa)) {}
 
 template <typename Number>
 void Linearizer::CountRuns(int64_t first, int64_t count, Number* numbers) const {
@@ -165,13 +166,13 @@ Status Linearizer::Run(const Threads& threads, void* numbers, Indices* found) co
       const int64_t count = std::min(kBlock, end - first);
       std::byte* to = numbers ? static_cast<std::byte*>(numbers) + first * width : scratch;
       if (Fill(first, count, to)) {
-        Improve(first_faulty, first);
+        AtomicMin(first_faulty, first);
         if (may_refuse) return;
       }
       if (!sorted.load(std::memory_order_relaxed)) continue;
-      const ScanResult scan = Scan(to, count);
-      if (!scan.sorted || scan.min < previous) sorted.store(false, std::memory_order_relaxed);
-      previous = scan.max;
+      const IndexRange seen = RangeOf(to, count);
+      if (!seen.sorted || seen.min < previous) sorted.store(false, std::memory_order_relaxed);
+      previous = seen.max;
     }
   });
   const bool faulty = first_faulty < linear_.size;
@@ -188,12 +189,12 @@ bool Executor::UseInPlace(const LinearIndex& linear, Indices* numbers) const {
     if (!linear.planned->may_drop) *numbers = *linear.planned;
     return !linear.planned->may_drop;
   }
-  const ScanResult scan = Scan(Flatten(linear));
-  if (scan.min < 0 || scan.max >= linear.extents[0]) return false;
+  const IndexRange seen = RangeOf(Flatten(linear));
+  if (seen.min < 0 || seen.max >= linear.extents[0]) return false;
   *numbers = {.values = {linear.index->data, HasWideValues(linear)},
               .size = linear.size,
               .bound = linear.extents[0],
-              .sorted = scan.sorted,
+              .sorted = seen.sorted,
               .borrowed = true};
   return true;
 }
@@ -201,9 +202,9 @@ bool Executor::UseInPlace(const LinearIndex& linear, Indices* numbers) const {
 Status Executor::Check(const LinearIndex& linear) const {
   if (arena_.dry() || !MayRefuse(linear)) return {};
   if (linear.coordinates == 1 && linear.positions.rank == 1) {
-    const ScanResult scan = Scan(Flatten(linear));
+    const IndexRange seen = RangeOf(Flatten(linear));
     const int64_t extent = linear.extents[0];
-    if (scan.min >= (linear.policy.wrap_negative ? -extent : 0) && scan.max < extent) return {};
+    if (seen.min >= (linear.policy.wrap_negative ? -extent : 0) && seen.max < extent) return {};
   }
   Indices unused;
   return Linearizer(linear, isa_).Run(threads_, nullptr, &unused);

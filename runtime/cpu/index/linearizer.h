@@ -9,8 +9,8 @@
 #include "runtime/core/status.h"
 #include "runtime/core/table.h"
 #include "runtime/cpu/parallel/threads.h"
+#include "templates/cpu/index_range/interface.h"
 #include "templates/cpu/linearize/interface.h"
-#include "templates/cpu/scan/interface.h"
 
 namespace skatter::internal::cpu {
 
@@ -30,8 +30,8 @@ class Linearizer {
   void Bases(int64_t first, int64_t count, void* bases) const;
   bool FillFrom(const void* bases, int64_t first, int64_t count, void* numbers) const;
 
-  ScanResult Scan(const std::byte* numbers, int64_t count) const {
-    return scan_.run(numbers, wide_ ? sizeof(int64_t) : sizeof(int32_t), count);
+  IndexRange RangeOf(const std::byte* numbers, int64_t count) const {
+    return range_kernel_.run(numbers, wide_ ? sizeof(int64_t) : sizeof(int32_t), count);
   }
 
   // Finds the first fault among the entries, and writes all their numbers unless `numbers` is null.
@@ -50,7 +50,7 @@ class Linearizer {
   const LinearIndex& linear_;
   bool wide_;
   const LinearizeKernel::ForSlots& kernel_;
-  const ScanKernel& scan_;
+  const IndexRangeKernel& range_kernel_;
 };
 
 }  // namespace skatter::internal::cpu

@@ -1,10 +1,9 @@
-// Checks indices and offsets. One vector scan clears a good index, which is then borrowed where it
-// lies. Offsets are copied and the copy is checked, since every step relies on their order. Only
-// input that has to be rewritten or refused is visited value by value.
+// Checks indices and offsets. One vector pass, which finds its range, clears a good index, which is
+// then borrowed where it lies. Offsets are copied and the copy is checked, since every step relies
+// on their order. Only input that has to be rewritten or refused is visited value by value.
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <utility>
 
 #include "runtime/cpu/executor.h"
@@ -17,7 +16,7 @@ bool IsWide(const Tensor& index) { return index.dtype == DType::kInt64; }
 
 bool IsAdjacent(const Tensor& index) { return index.strides[0] == SizeOf(index.dtype); }
 
-// Returns the first error of check(position, value, the value before or INT64_MIN). A scan has seen
+// Returns the first error of check(position, value, the value before or INT64_MIN). The range shows
 // a fault, so if there is none now, the index has changed.
 template <typename F>
 Status FirstFault(const Tensor& index, F check) {
@@ -54,7 +53,7 @@ void Transform(const Threads& threads, const Tensor& index, const Tensor& copy, 
 }
 
 // What can be known of the resolved index without reading it.
-Indices Foresee(const Tensor& index, int64_t bound, IndexPolicy policy) {
+Indices IndicesFromOptions(const Tensor& index, int64_t bound, IndexPolicy policy) {
   return {.values = {},
           .size = index.size,
           .bound = bound,
@@ -64,49 +63,50 @@ Indices Foresee(const Tensor& index, int64_t bound, IndexPolicy policy) {
 
 }  // namespace
 
-ScanResult Executor::Scan(const Tensor& index) const {
-  const ScanKernel& kernel = *Find<ScanKernel>(Op::kScan, index.dtype);
-  const auto scan = [&](Range range) {
+IndexRange Executor::RangeOf(const Tensor& index) const {
+  const IndexRangeKernel& kernel = *Find<IndexRangeKernel>(Op::kMinMax, index.dtype);
+  const auto range_of = [&](Range range) {
     // Ranges overlap, to see a descent between them.
     const int64_t begin = std::max<int64_t>(range.begin - 1, 0);
     return kernel.run(index.data + begin * index.strides[0], index.strides[0], range.end - begin);
   };
   const int workers = threads_.WorkersFor(SaturatingMul(index.size, SizeOf(index.dtype)));
-  if (workers == 1) return scan({0, index.size});
+  if (workers == 1) return range_of({0, index.size});
 
-  // A worker reports once, since this cache line is slower to move than a range is to scan.
+  // A worker reports once, since this cache line is slower to move than a part of the index is to
+  // read.
   struct alignas(kLineBytes) {
-    std::atomic<int64_t> min = ScanResult().min;
-    std::atomic<int64_t> max = ScanResult().max;
+    std::atomic<int64_t> min = IndexRange().min;
+    std::atomic<int64_t> max = IndexRange().max;
     std::atomic<bool> sorted = true;
   } all;
   RangeQueue queue(workers, index.size);
   threads_.Run(workers, [&](int worker) {
-    ScanResult own;
+    IndexRange own;
     queue.Drain(worker, [&](Range range) {
-      const ScanResult part = scan(range);
+      const IndexRange part = range_of(range);
       own = {std::min(own.min, part.min), std::max(own.max, part.max), own.sorted && part.sorted};
     });
-    Improve(all.min, own.min);
-    Improve(all.max, own.max, std::greater<>());
+    AtomicMin(all.min, own.min);
+    AtomicMax(all.max, own.max);
     if (!own.sorted) all.sorted.store(false, std::memory_order_relaxed);
   });
   return {all.min, all.max, all.sorted};
 }
 
 Status Executor::Check(const Tensor& index, int64_t bound, IndexPolicy policy,
-                       ScanResult* scan) const {
-  *scan = Scan(index);
+                       IndexRange* seen) const {
+  *seen = RangeOf(index);
   const int64_t lowest = policy.wrap_negative ? -bound : 0;
   const bool has_remedy =
       policy.may_drop() || (policy.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP && bound > 0);
-  if (!has_remedy && (scan->min < lowest || scan->max >= bound)) {
+  if (!has_remedy && (seen->min < lowest || seen->max >= bound)) {
     return FirstFault(index, [&](int64_t position, int64_t value, int64_t /*previous*/) {
       if (value >= lowest && value < bound) return Status();
       return IndexOutOfRange(index.name, {&position, 1}, value, bound, policy.wrap_negative);
     });
   }
-  if (policy.promised_sorted && !scan->sorted) {
+  if (policy.promised_sorted && !seen->sorted) {
     return FirstFault(index, [&](int64_t position, int64_t value, int64_t previous) {
       return value < previous ? NotSorted(index.name, position, value, previous) : Status();
     });
@@ -127,14 +127,14 @@ Status Executor::Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy,
   const Tensor rewritten = CopyIn(storage, index, bound);
   Transform(threads_, index, rewritten, apply);
   // Sorted ids with padding at their end come out sorted, whatever the padding was.
-  const ScanResult scan = Scan(rewritten);
-  *resolved = {{storage, IsWide(rewritten)}, index.size, bound, scan.max == bound, scan.sorted};
+  const IndexRange seen = RangeOf(rewritten);
+  *resolved = {{storage, IsWide(rewritten)}, index.size, bound, seen.max == bound, seen.sorted};
   // The workspace has no room to sort ids that were promised to be sorted.
-  return policy.stays_sorted() && !scan.sorted ? ChangedDuringCall(index.name) : Status();
+  return policy.stays_sorted() && !seen.sorted ? ChangedDuringCall(index.name) : Status();
 }
 
 bool Executor::CopyInRange(Integers values, int64_t count, int64_t last, void* copy) const {
-  const ScanKernel& kernel = ScanOf(values);
+  const IndexRangeKernel& kernel = RangeKernelOf(values);
   std::atomic<bool> in_range = true;
   threads_.ForRanges(count, SizeOf(values.dtype()), [&](int64_t begin, int64_t end) {
     const auto run = [&]<typename To>(bool (*copier)(const void*, int64_t, int64_t, To*)) {
@@ -159,16 +159,16 @@ Status Executor::Resolve(const Tensor& index, int64_t bound, IndexPolicy policy,
                          Indices* resolved) {
   const bool may_rewrite = policy.may_rewrite() || !IsAdjacent(index);
   void* storage = arena_.Take(may_rewrite ? index.size * ResolvedSize(bound) : 0);
-  *resolved = Foresee(index, bound, policy);
+  *resolved = IndicesFromOptions(index, bound, policy);
   if (arena_.dry()) return {};
 
-  ScanResult scan;
-  SKATTER_TRY(Check(index, bound, policy, &scan));
-  if (IsAdjacent(index) && scan.min >= 0 && scan.max < bound) {
+  IndexRange seen;
+  SKATTER_TRY(Check(index, bound, policy, &seen));
+  if (IsAdjacent(index) && seen.min >= 0 && seen.max < bound) {
     *resolved = {.values = {index.data, IsWide(index)},
                  .size = index.size,
                  .bound = bound,
-                 .sorted = scan.sorted,
+                 .sorted = seen.sorted,
                  .borrowed = true};
     return {};
   }
@@ -177,10 +177,10 @@ Status Executor::Resolve(const Tensor& index, int64_t bound, IndexPolicy policy,
 
 Status Executor::ResolveInto(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
                              Indices* resolved) {
-  *resolved = Foresee(index, bound, policy);
+  *resolved = IndicesFromOptions(index, bound, policy);
   if (arena_.dry()) return {};
-  ScanResult scan;
-  SKATTER_TRY(Check(index, bound, policy, &scan));
+  IndexRange seen;
+  SKATTER_TRY(Check(index, bound, policy, &seen));
   return Rewrite(index, bound, policy, storage, resolved);
 }
 
@@ -196,7 +196,7 @@ Status Executor::ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* 
   } else {
     Transform(threads_, offsets, copy, [=](int64_t value) { return in_range(value) ? value : -1; });
   }
-  if (const ScanResult scan = Scan(copy); copied && scan.sorted && scan.min >= 0) return {};
+  if (const IndexRange seen = RangeOf(copy); copied && seen.sorted && seen.min >= 0) return {};
   return FirstFault(offsets, [&](int64_t position, int64_t value, int64_t previous) {
     if (!in_range(value)) return OffsetOutOfRange(offsets.name, position, value, entries);
     return value < previous ? OffsetsDecrease(offsets.name, position, value, previous) : Status();

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "templates/cpu/scan/interface.h"
+#include "templates/cpu/index_range/interface.h"
 
 namespace skatter::internal::cpu {
 
-// The length of a table of bounds.
+// The length of a list of bounds.
 constexpr int64_t BoundsFor(int64_t runs) { return runs + 1 + kRunsLookahead; }
 
-// Completes a table that has the start of each run, as ScanKernel::take_runs would.
+// Completes a list that has the start of each run, as IndexRangeKernel::take_runs would.
 inline void EndRuns(int32_t* bounds, int64_t runs, int64_t terms) {
   std::fill(bounds + runs, bounds + BoundsFor(runs), static_cast<int32_t>(terms));
 }

@@ -49,7 +49,7 @@ class Strips {
   bool any_packed() const { return packed_ != 0; }
   int64_t row_stride(int operand) const { return row_strides_[operand]; }
 
-  // Whether each strip of the first operand, which has that many rows, has a long stretch of memory
+  // Whether each strip of the first operand, which has that many rows, has a long range of memory
   // to itself. A step that visits rows out of order then does best to finish one strip at a time.
   bool LieApart(int64_t rows) const;
 

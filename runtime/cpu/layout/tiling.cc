@@ -41,16 +41,16 @@ void Tiling::Group::Cut(int64_t longest, int64_t multiple) {
     const int lists = IsEven(&Axis::from) || IsEven(&Axis::to) ? 1 : 2;
     longest = std::min(longest, CopyTuning::kTableSize / lists);
   }
-  stretch = length <= longest    ? length
-            : longest > multiple ? longest / multiple * multiple
-                                 : longest;
-  stretches = CeilDiv(length, stretch);
+  tile_extent = length <= longest    ? length
+                : longest > multiple ? longest / multiple * multiple
+                                     : longest;
+  tiles = CeilDiv(length, tile_extent);
 }
 
 void Tiling::Group::Locate(int64_t number, TileSide& side) const {
   if (std::exchange(side.number, number) == number) return;
-  const int64_t begin = std::max<int64_t>(number * stretch - shift, 0);
-  side.extent = std::min((number + 1) * stretch - shift, length) - begin;
+  const int64_t begin = std::max<int64_t>(number * tile_extent - shift, 0);
+  side.extent = std::min((number + 1) * tile_extent - shift, length) - begin;
   side.from_start = side.to_start = 0;
   if (rank == 0) return;
 
@@ -206,12 +206,12 @@ void Tiling::ChooseShape() {
   // Whole rows are worth some squareness, since they may join into one run of `to`.
   const bool whole = is_direct || !crosses || rows_.length <= 2 * square;
   rows_.Cut(whole ? area : std::max(side, area / columns_.length), line);
-  columns_.Cut(area / rows_.stretch, line);
+  columns_.Cut(area / rows_.tile_extent, line);
   // Rows that are shorter than a block are packed whole, so their tile may fill only half of the
-  // buffer. A short stretch at the end of the columns does that if the others are two blocks long.
-  const int64_t blocks = columns_.stretches == 1 ? 1 : 2;
-  if (transposes_ && columns_.stretch * cell_ < blocks * kTransposeBlock) {
-    rows_.Cut(std::min(rows_.stretch, area / 2 / columns_.stretch), line);
+  // buffer. A short tile at the end of the columns does that if the others are two blocks long.
+  const int64_t blocks = columns_.tiles == 1 ? 1 : 2;
+  if (transposes_ && columns_.tile_extent * cell_ < blocks * kTransposeBlock) {
+    rows_.Cut(std::min(rows_.tile_extent, area / 2 / columns_.tile_extent), line);
   }
 }
 
@@ -221,9 +221,9 @@ void Tiling::Align(Group& group, const Group& other, int64_t Axis::* side,
   int64_t strides = 0;
   for (int i = 0; i < other.rank; ++i) strides |= other.axes[i].*side;
   for (int i = 0; i < outer_.rank; ++i) strides |= outer_.axes[i].*side;
-  if (group.stretches == 1 || (strides | group.stretch * cell_) % kLineBytes != 0) return;
+  if (group.tiles == 1 || (strides | group.tile_extent * cell_) % kLineBytes != 0) return;
   group.shift = static_cast<int64_t>(reinterpret_cast<uintptr_t>(origin) % kLineBytes) / cell_;
-  group.stretches = CeilDiv(group.length + group.shift, group.stretch);
+  group.tiles = CeilDiv(group.length + group.shift, group.tile_extent);
 }
 
 void Tiling::Locate(int64_t index, Tile& tile) const {
@@ -231,8 +231,8 @@ void Tiling::Locate(int64_t index, Tile& tile) const {
     return extent == 1 || index == 0 ? 0 : std::exchange(index, index / extent) % extent;
   };
   const int64_t start = take(pieces_) * CopyTuning::kPieceBytes;
-  columns_.Locate(take(columns_.stretches), tile.columns);
-  rows_.Locate(take(rows_.stretches), tile.rows);
+  columns_.Locate(take(columns_.tiles), tile.columns);
+  rows_.Locate(take(rows_.tiles), tile.rows);
   tile.bytes = std::min(cell_ - start, CopyTuning::kPieceBytes);
   tile.from = from_ + (fills_ ? 0 : start) + tile.rows.from_start + tile.columns.from_start;
   tile.to = to_ + start + tile.rows.to_start + tile.columns.to_start;

@@ -42,9 +42,9 @@ struct CopyTuning {
   static constexpr int64_t kStreamConflictStride = 2 << 10;
 };
 
-// A stretch of the rows or of the columns. Its spacings may point into its table.
+// One tile's share of the rows or of the columns. Its spacings may point into its table.
 struct TileSide : CopyAxis {
-  int64_t number = -1;  // Which stretch it is, so that the next tile can keep it.
+  int64_t number = -1;  // Its number along the axis, so that the next tile can keep it.
   int64_t from_start;
   int64_t to_start;
   int64_t table[CopyTuning::kTableSize];  // The offsets in `from`, in `to`, or in one and then the
@@ -64,7 +64,7 @@ class Tiling {
   // The tensors are not empty. `may_fill` allows cells that repeat one element.
   Tiling(const Tensor& from, const Tensor& to, bool may_fill);
 
-  int64_t size() const { return pieces_ * columns_.stretches * rows_.stretches * outer_.length; }
+  int64_t size() const { return pieces_ * columns_.tiles * rows_.tiles * outer_.length; }
   // Overwrites `tile`, which is new or holds another of these tiles.
   void Locate(int64_t index, Tile& tile) const;
 
@@ -92,9 +92,9 @@ class Tiling {
 
     int rank = 0;
     int64_t length = 1;
-    int64_t stretch = 1;  // A tile's extent.
-    int64_t shift = 0;    // How much shorter the first stretch is.
-    int64_t stretches = 1;
+    int64_t tile_extent = 1;  // A tile's extent.
+    int64_t shift = 0;        // How much shorter the first tile is.
+    int64_t tiles = 1;
     Axis axes[SKATTER_MAX_RANK];
   };
 

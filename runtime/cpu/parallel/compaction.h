@@ -14,8 +14,8 @@ namespace skatter::internal::cpu {
 // Writes each i in `range` for which wanted(i) holds, in order, and returns how many there are.
 // With a dry arena that is 0. `wanted` reads array[i], and must answer alike each time.
 template <typename T, typename Wanted>
-int64_t Select(const Threads& threads, Arena& arena, const T* array, Range range, Wanted wanted,
-               int32_t* selected) {
+int64_t Compact(const Threads& threads, Arena& arena, const T* array, Range range, Wanted wanted,
+                int32_t* selected) {
   const Arena::Scope scope(arena);
   const int parts = threads.WorkersFor(range.size() * 8);
   auto* before = arena.Take<int32_t>(parts + 1);

@@ -10,9 +10,10 @@
 
 namespace skatter::internal::cpu {
 
-// Cuts work on segments into equal stretches. It is measured along a path that visits each segment
+// The merge path of Merrill and Garland's sparse matrix product, which cuts work on segments into
+// equal stretches. Work is measured along a path that visits each segment
 // and then its entries, so that neither many empty segments nor one giant one unbalances it.
-class Path {
+class MergePath {
  public:
   // A place on the path: before a segment, or `inside` it by a whole number of units.
   struct Cut {
@@ -20,7 +21,7 @@ class Path {
     int64_t inside;
   };
 
-  Path(const Groups& groups, int64_t stretches, int64_t unit)
+  MergePath(const Groups& groups, int64_t stretches, int64_t unit)
       : groups_(groups), unit_(unit), stretch_(CeilDiv(DistanceTo(groups.segments), stretches)) {}
 
   Cut CutBefore(int64_t stretch) const {

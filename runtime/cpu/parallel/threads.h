@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
-#include <functional>
 
 #include "runtime/core/sizes.h"
 #include "runtime/core/status.h"
@@ -13,10 +12,13 @@
 
 namespace skatter::internal::cpu {
 
-// Replaces `best` by `value` if that is better, whatever other threads do meanwhile.
-template <typename Better = std::less<>>
-void Improve(std::atomic<int64_t>& best, int64_t value, Better better = {}) {
-  for (int64_t seen = best; better(value, seen) && !best.compare_exchange_weak(seen, value);) {
+inline void AtomicMin(std::atomic<int64_t>& least, int64_t value) {
+  for (int64_t seen = least; value < seen && !least.compare_exchange_weak(seen, value);) {
+  }
+}
+
+inline void AtomicMax(std::atomic<int64_t>& greatest, int64_t value) {
+  for (int64_t seen = greatest; value > seen && !greatest.compare_exchange_weak(seen, value);) {
   }
 }
 
@@ -27,30 +29,31 @@ constexpr int64_t ChunksFor(int workers) { return workers == 1 ? 1 : workers * k
 
 // Numbers the chunks of a job, for workers to take as they come free.
 //
-// Each starts on a stretch of its own, and only then helps with the others'. So it meets the same
-// data in each pass of a call, and in each call of a loop, and finds that in its own caches.
+// Each worker starts on its own share, and only then steals from other workers' shares. So it meets
+// the same data in each pass of a call, and in each call of a loop, and finds that in its own
+// caches.
 class ChunkQueue {
  public:
-  // With one stretch, all workers take the chunks in order.
-  ChunkQueue(int workers, int64_t chunks, int stretches = kMaxStretches)
-      : workers_(workers), count_(std::min({workers, stretches, kMaxStretches})) {
+  // With one share, all workers take the chunks in order.
+  ChunkQueue(int workers, int64_t chunks, int shares = kMaxShares)
+      : workers_(workers), count_(std::min({workers, shares, kMaxShares})) {
     for (int i = 0; i < count_; ++i) {
-      const Range stretch = Part(chunks, count_, i);
-      stretches_[i].next = stretch.begin;
-      stretches_[i].end = stretch.end;
+      const Range share = Part(chunks, count_, i);
+      shares_[i].next = share.begin;
+      shares_[i].end = share.end;
     }
   }
 
   template <typename F>
   void Drain(int worker, F f) {
     if (workers_ == 1) {
-      while (stretches_[0].next < stretches_[0].end) f(stretches_[0].next++);
+      while (shares_[0].next < shares_[0].end) f(shares_[0].next++);
       return;
     }
     int i = worker * count_ / workers_;
     for (int left = count_; left > 0; --left, i = i + 1 < count_ ? i + 1 : 0) {
-      const std::atomic_ref<int64_t> next(stretches_[i].next);
-      const int64_t end = stretches_[i].end;
+      const std::atomic_ref<int64_t> next(shares_[i].next);
+      const int64_t end = shares_[i].end;
       for (int64_t chunk = 0; next.load(std::memory_order_relaxed) < end &&
                               (chunk = next.fetch_add(1, std::memory_order_relaxed)) < end;) {
         f(chunk);
@@ -60,16 +63,16 @@ class ChunkQueue {
 
  private:
   // Each takes a cache line of the caller's stack.
-  static constexpr int kMaxStretches = 32;
+  static constexpr int kMaxShares = 32;
 
-  struct alignas(kLineBytes) Stretch {
+  struct alignas(kLineBytes) Share {
     int64_t next;
     int64_t end;
   };
 
   int workers_;
   int count_;
-  Stretch stretches_[kMaxStretches];
+  Share shares_[kMaxShares];
 };
 
 // The same for ranges that cover [0, count), none of them empty.

@@ -15,13 +15,13 @@ constexpr int64_t kBatchEntries = 256;
 // thread may be changing.
 class BatchRows {
  public:
-  BatchRows(const Tensor& table, const Indices& index, const ScanKernel& scan)
-      : table_(table), index_(index), scan_(scan) {}
+  BatchRows(const Tensor& table, const Indices& index, const IndexRangeKernel& range_kernel)
+      : table_(table), index_(index), range_kernel_(range_kernel) {}
 
   DotTable Load(int64_t first, int64_t count) {
     const int64_t wanted = count + kDotLookahead;
     const int64_t found = std::min(wanted, index_.size - first);
-    scan_.copy64(index_.values.At(first), found, index_.last(), rows_);
+    range_kernel_.copy64(index_.values.At(first), found, index_.last(), rows_);
     std::fill(rows_ + found, rows_ + wanted, 0);
     return {.data = table_.data,
             .row_stride = table_.strides[0],
@@ -34,7 +34,7 @@ class BatchRows {
  private:
   const Tensor& table_;
   const Indices& index_;
-  const ScanKernel& scan_;
+  const IndexRangeKernel& range_kernel_;
   int64_t rows_[kBatchEntries + kDotLookahead];
 };
 
@@ -44,8 +44,8 @@ void Executor::Dot(const DotStep& step) const {
   if (arena_.dry()) return;
   const Tensor& out = step.out;
   const DotKernel& kernel = *Find<DotKernel>(Op::kSum, out.dtype);
-  const ScanKernel& a_scan = ScanOf(step.a_rows.values);
-  const ScanKernel& b_scan = ScanOf(step.b_rows.values);
+  const IndexRangeKernel& a_kernel = RangeKernelOf(step.a_rows.values);
+  const IndexRangeKernel& b_kernel = RangeKernelOf(step.b_rows.values);
   const int64_t entries = out.extents[0];
   const int64_t width = step.a.extents[2];
   const int64_t head_bytes = 2 * (SaturatingMul(width, SizeOf(out.dtype)) + Threads::kCostOfIndex);
@@ -53,8 +53,8 @@ void Executor::Dot(const DotStep& step) const {
 
   RangeQueue queue(workers, entries);
   threads_.Run(workers, [&](int worker) {
-    BatchRows a(step.a, step.a_rows, a_scan);
-    BatchRows b(step.b, step.b_rows, b_scan);
+    BatchRows a(step.a, step.a_rows, a_kernel);
+    BatchRows b(step.b, step.b_rows, b_kernel);
     queue.Drain(worker, [&](Range range) {
       for (int64_t first = range.begin; first < range.end; first += kBatchEntries) {
         const int64_t count = std::min(kBatchEntries, range.end - first);

@@ -1,8 +1,8 @@
 // Shares a fold between threads.
 //
-// A chunk is a stretch of the Path, for a range of strips. Where a stretch ends inside a segment,
-// it ends between two units of the fold, and a second round merges the units' partials. No result
-// depends on where the cuts fall.
+// A chunk is a stretch of the merge path, for a range of strips. Where a stretch ends inside a
+// segment, it ends between two units of the fold, and a second round merges the units' partials. No
+// result depends on where the cuts fall.
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -83,9 +83,9 @@ class FoldJob {
   // The first round. Returns whether the chunk left a segment unfinished.
   bool Fold(FoldWorker& worker, int64_t chunk) const {
     const Range strips = StripsOf(chunk);
-    Path::Cut from = path_.CutBefore(StretchOf(chunk));
-    const Path::Cut to = path_.CutBefore(StretchOf(chunk) + 1);
-    const auto share = [&](Path::Cut cut, int64_t end) {
+    MergePath::Cut from = path_.CutBefore(StretchOf(chunk));
+    const MergePath::Cut to = path_.CutBefore(StretchOf(chunk) + 1);
+    const auto share = [&](MergePath::Cut cut, int64_t end) {
       worker.FoldShare(cut.segment, {PositionOf(cut), end}, unit_, strips, shared_,
                        path_.FirstRow(cut.segment) + cut.inside / unit_);
     };
@@ -100,7 +100,7 @@ class FoldJob {
 
   // The second round. A cut segment falls to the chunk that holds its end.
   void Finish(FoldWorker& worker, int64_t chunk) const {
-    const Path::Cut from = path_.CutBefore(StretchOf(chunk));
+    const MergePath::Cut from = path_.CutBefore(StretchOf(chunk));
     if (from.inside == 0 || path_.CutBefore(StretchOf(chunk) + 1).segment == from.segment) return;
     worker.FinishShared(from.segment, unit_, StripsOf(chunk), shared_,
                         path_.FirstRow(from.segment));
@@ -111,7 +111,7 @@ class FoldJob {
     return step.groups.order != nullptr || step.rows.data != nullptr;
   }
 
-  int64_t PositionOf(Path::Cut cut) const {
+  int64_t PositionOf(MergePath::Cut cut) const {
     return groups_.offsets[cut.segment] - self_terms_ + cut.inside;
   }
 
@@ -133,7 +133,7 @@ class FoldJob {
   int64_t strips_;
   int64_t strip_chunks_;
   int64_t stretches_;
-  Path path_;
+  MergePath path_;
   Partials shared_;
 };
 
@@ -161,9 +161,9 @@ void Executor::Fold(const FoldStep& step) {
       .fold = kernel,
       .blocks = Find<FoldBlocksKernel>(step.op, dtype),
       .heads = by_heads ? Find<HeadsKernel>(Op::kSum, dtype) : nullptr,
-      .offsets = ScanOf(step.groups.offsets),
-      .index =
-          ScanOf(step.groups.order != nullptr ? Integers{step.groups.order, false} : step.rows),
+      .offsets = RangeKernelOf(step.groups.offsets),
+      .index = RangeKernelOf(step.groups.order != nullptr ? Integers{step.groups.order, false}
+                                                          : step.rows),
       .pack = *Find<PackKernel>(Op::kPack, MoveType(dtype)),
       .unpack = *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
       .pack_weights = *Find<PackKernel>(Op::kPack, MoveType(step.weights.dtype)),

@@ -1,8 +1,8 @@
 // Shares the gradient of a fold between threads.
 //
-// Work on groups is cut into stretches of their Path. A segment's first piece accumulates in the
-// segment's own row, and a piece that continues one in its stretch's spare row; a later round joins
-// them. The cuts depend on shapes alone, and so the results do not depend on the threads.
+// Work on groups is cut into stretches of their merge path. A segment's first piece accumulates in
+// the segment's own row, and a piece that continues one in its stretch's spare row; a later round
+// joins them. The cuts depend on shapes alone, and so the results do not depend on the threads.
 //
 // prod and div run first in plain floats, while the processor's exception flags are watched. Only
 // if a partial result leaves the range does the work start again, in the kernels' scaled numbers.
@@ -36,9 +36,9 @@ uint32_t NeedsScaling(Op op) {
 }
 
 // A matrix of the accumulator type in the workspace. The rows of each strip are adjacent.
-class Lanes {
+class AccumulatorMatrix {
  public:
-  Lanes(Arena& arena, const FoldGradStep& step, int64_t rows, int64_t lanes_per_column)
+  AccumulatorMatrix(Arena& arena, const FoldGradStep& step, int64_t rows, int64_t lanes_per_column)
       : rows_(rows),
         column_bytes_(lanes_per_column * SizeOf(AccumulatorOf(step.grad.dtype))),
         data_(arena.Take(
@@ -58,7 +58,7 @@ class Lanes {
   std::byte* data_;
 };
 
-// The terms that a stretch adds to `rows` of a Lanes: segments' own, or one spare row.
+// The terms that a stretch adds to `rows` of an AccumulatorMatrix: segments' own, or one spare row.
 struct Piece {
   Range positions;
   Range rows;
@@ -158,17 +158,17 @@ class GradJob {
   }
 
   // A segment whose pieces could not be joined is never cut.
-  Path PathOf(const Groups& groups) const {
+  MergePath PathOf(const Groups& groups) const {
     return {groups, StretchesOf(groups), kernel_->join != nullptr ? kFoldBlock : kTooLarge};
   }
 
   // Calls f(worker, piece, strips) for each piece of the groups.
   template <typename F>
   void RoundOfPieces(const Groups& groups, F f) const {
-    const Path path = PathOf(groups);
+    const MergePath path = PathOf(groups);
     Round(StretchesOf(groups), true, [&](GradWorker& worker, int64_t stretch, Range strips) {
-      const Path::Cut from = path.CutBefore(stretch);
-      const Path::Cut to = path.CutBefore(stretch + 1);
+      const MergePath::Cut from = path.CutBefore(stretch);
+      const MergePath::Cut to = path.CutBefore(stretch + 1);
       const Range own = {from.segment + (from.inside > 0), to.segment + (to.inside > 0)};
       const int64_t end = groups.offsets[to.segment] + to.inside;
       const int64_t middle = std::min(groups.offsets[own.begin], end);
@@ -182,18 +182,19 @@ class GradJob {
   }
 
   // Joins the pieces of each cut segment. That falls to the stretch where the segment starts.
-  void JoinPieces(const Groups& groups, const Lanes& lanes, void (*join)(const PiecesArgs&)) const {
+  void JoinPieces(const Groups& groups, const AccumulatorMatrix& matrix,
+                  void (*join)(const PiecesArgs&)) const {
     if (join == nullptr) return;
-    const Path path = PathOf(groups);
+    const MergePath path = PathOf(groups);
     Round(StretchesOf(groups) - 1, true, [&](GradWorker&, int64_t stretch, Range strips) {
-      const Path::Cut to = path.CutBefore(stretch + 1);
+      const MergePath::Cut to = path.CutBefore(stretch + 1);
       if (to.inside == 0) return;
-      const Path::Cut from = path.CutBefore(stretch);
+      const MergePath::Cut from = path.CutBefore(stretch);
       if (from.segment == to.segment && from.inside > 0) return;
       int64_t count = 1;
       while (path.CutBefore(stretch + 1 + count).segment == to.segment) ++count;
       ForEachStrip(strips, [&](const Strip& strip) {
-        join({lanes.At(strip, to.segment), lanes.At(strip, groups.segments + stretch + 1), count,
+        join({matrix.At(strip, to.segment), matrix.At(strip, groups.segments + stretch + 1), count,
               strip.width});
       });
     });
@@ -205,10 +206,10 @@ class GradJob {
   }
 
   // The rows that a piece's terms go to, where `own` has those of the worker's batch.
-  static TermRows RowsOf(const Piece& piece, const Lanes& lanes, const GradWorker& worker,
-                         const Strip& strip, const int64_t* own) {
-    return piece.spare ? lanes.Rows(strip, worker.zeros(), false, piece.rows.begin)
-                       : lanes.Rows(strip, own, false);
+  static TermRows RowsOf(const Piece& piece, const AccumulatorMatrix& matrix,
+                         const GradWorker& worker, const Strip& strip, const int64_t* own) {
+    return piece.spare ? matrix.Rows(strip, worker.zeros(), false, piece.rows.begin)
+                       : matrix.Rows(strip, own, false);
   }
 
   // ---- States -----------------------------------------------------------------------------------
@@ -376,9 +377,9 @@ class GradJob {
   const FoldGradKernel* const kernel_;
   const int workers_;
   std::byte* const scratch_;
-  const Lanes states_;
-  const Lanes others_;
-  const Lanes sums_;  // Of grad_data, through rows.
+  const AccumulatorMatrix states_;
+  const AccumulatorMatrix others_;
+  const AccumulatorMatrix sums_;  // Of grad_data, through rows.
 
   const Strips* layout_ = nullptr;
   const GradWorker::Moves* moves_ = nullptr;

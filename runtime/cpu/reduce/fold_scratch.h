@@ -1,4 +1,4 @@
-// The memory of a fold: each worker's tables, and the partials that they share.
+// The memory of a fold: each worker's lists, and the partials that they share.
 #ifndef SKATTER_RUNTIME_CPU_REDUCE_FOLD_SCRATCH_H_
 #define SKATTER_RUNTIME_CPU_REDUCE_FOLD_SCRATCH_H_
 
@@ -38,7 +38,7 @@ class Partials {
 
 // Its size follows from shapes alone, and is the same for every layout.
 struct FoldScratch {
-  // A batch's tables stay in L1 or L2, and it has a block for each lane of the widest vector.
+  // A batch's lists stay in L1 or L2, and it has a block for each lane of the widest vector.
   static constexpr int64_t kBatchTerms = 16 * kFoldBlock;
   static constexpr int64_t kBatchRuns = 1024;
   static constexpr int64_t kPackedElements = Strips::kPackedPanel * kFoldBlock;

@@ -139,7 +139,7 @@ FoldWorker::Batch FoldWorker::TakeShortGroups(Range& segments) {
   return batch;
 }
 
-// Makes the tables of the batch's entries and rows.
+// Makes the lists of the batch's entries and rows.
 void FoldWorker::FindTerms(Batch& batch) {
   const int64_t begin = batch.positions.begin;
   const int64_t terms = batch.positions.size();

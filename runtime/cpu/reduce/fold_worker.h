@@ -1,7 +1,7 @@
 // One thread's share of a fold.
 //
 // A worker feeds the kernels batches of runs, for which it first reduces offsets, order, rows and
-// weights, of whatever types, to a few small tables. That keeps the kernels free of those variants,
+// weights, of whatever types, to a few small lists. That keeps the kernels free of those variants,
 // and the memory independent of the number of entries.
 //
 // Where the output's own slice is a group's first term, it counts as the position before the
@@ -19,8 +19,8 @@
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/fold_blocks/interface.h"
 #include "templates/cpu/heads/interface.h"
+#include "templates/cpu/index_range/interface.h"
 #include "templates/cpu/pack/interface.h"
-#include "templates/cpu/scan/interface.h"
 
 namespace skatter::internal::cpu {
 
@@ -28,8 +28,8 @@ struct FoldKernels {
   const FoldKernel& fold;
   const FoldBlocksKernel* blocks;  // Null for most reductions and dtypes.
   const HeadsKernel* heads;  // Null unless it serves the step, whose layout then has no weights.
-  const ScanKernel& offsets;
-  const ScanKernel& index;  // For the order if there is one, and otherwise for the rows.
+  const IndexRangeKernel& offsets;
+  const IndexRangeKernel& index;  // For the order if there is one, and otherwise for the rows.
   const PackKernel& pack;
   const PackKernel& unpack;
   const PackKernel& pack_weights;

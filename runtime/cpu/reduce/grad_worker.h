@@ -1,6 +1,6 @@
 // One thread's means of running the fold_grad kernels.
 //
-// It holds a batch of terms as small tables, whatever the types of ids, rows and order, and
+// It holds a batch of terms as small lists, whatever the types of ids, rows and order, and
 // presents each operand's rows in one strip to the kernels, packed where need be.
 #ifndef SKATTER_RUNTIME_CPU_REDUCE_GRAD_WORKER_H_
 #define SKATTER_RUNTIME_CPU_REDUCE_GRAD_WORKER_H_

@@ -12,7 +12,7 @@ namespace {
 
 // Whether the table is dense, fits in `room`, and moves there and back faster than an index that
 // no cache holds is read.
-bool IsWorthCopying(const TallyStep& step, int64_t room) {
+bool IsWorthCopying(const AccumulateStep& step, int64_t room) {
   constexpr int64_t kCachedIndexBytes = 8 << 20;
   const Tensor& index = *step.slots.index;
   const int64_t index_bytes = index.size * SizeOf(index.dtype);
@@ -23,15 +23,16 @@ bool IsWorthCopying(const TallyStep& step, int64_t room) {
 
 }  // namespace
 
-std::optional<Status> RunTallyJobs(const Executor& executor, const Threads& threads, Arena& arena,
-                                   TallyPlan& plan, const SlotRanges& ranges, int workers) {
-  const TallyStep& step = plan.step;
-  const TallyShape& shape = plan.shape;
+std::optional<Status> RunAccumulateJobs(const Executor& executor, const Threads& threads,
+                                        Arena& arena, Accumulation& plan, const SlotRanges& ranges,
+                                        int workers) {
+  const AccumulateStep& step = plan.step;
+  const AccumulateShape& shape = plan.shape;
   const LinearIndex& slots = step.slots;
   const int64_t tasks = shape.jobs() * ranges.size();
   const auto busy = static_cast<int>(std::min<int64_t>(workers, tasks));
   Arena one_worker;
-  TallyScratch{one_worker, plan};
+  AccumulateScratch{one_worker, plan};
   if (SaturatingMul(busy, one_worker.peak()) > arena.room()) return std::nullopt;
 
   const Arena::Scope scope(arena);
@@ -59,11 +60,11 @@ std::optional<Status> RunTallyJobs(const Executor& executor, const Threads& thre
   RangeQueue queue(busy, tasks);
   threads.Run(busy, [&](int index) {
     Arena own(scratch + index * one_worker.peak());
-    TallyWorker worker(plan, TallyScratch(own, plan));
+    AccumulateWorker worker(plan, AccumulateScratch(own, plan));
     queue.Drain(index, [&](Range mine) {
-      TallyJob next = shape[mine.begin / ranges.size()];
+      AccumulateJob next = shape[mine.begin / ranges.size()];
       for (int64_t task = mine.begin; task < mine.end; ++task) {
-        const TallyJob job = next;
+        const AccumulateJob job = next;
         const bool has_next = task + 1 < mine.end;
         if (has_next) next = shape[(task + 1) / ranges.size()];
         const Range range = ranges[task % ranges.size()];

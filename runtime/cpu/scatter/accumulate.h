@@ -13,8 +13,9 @@
 namespace skatter::internal::cpu {
 
 // Runs each job on each range. Returns nothing, with nothing done, if the arena has no room.
-std::optional<Status> RunTallyJobs(const Executor& executor, const Threads& threads, Arena& arena,
-                                   TallyPlan& plan, const SlotRanges& ranges, int workers);
+std::optional<Status> RunAccumulateJobs(const Executor& executor, const Threads& threads,
+                                        Arena& arena, Accumulation& plan, const SlotRanges& ranges,
+                                        int workers);
 
 }  // namespace skatter::internal::cpu
 

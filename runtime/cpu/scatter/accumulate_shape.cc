@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "runtime/core/sizes.h"
-#include "templates/cpu/tally/interface.h"
+#include "templates/cpu/accumulate/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -15,22 +15,22 @@ constexpr int64_t kMaxSlotsPerEntry = 8;
 
 // A tile's accumulators should stay in L2. A wider tile reads longer runs of each tensor.
 constexpr int64_t kTileBytes = 512 << 10;
-constexpr int64_t kMaxTile = TallyShape::kBlock / 4;
+constexpr int64_t kMaxTile = AccumulateShape::kBlock / 4;
 
 // With fewer, stepping from row to row takes longer than listing the slots.
 constexpr int64_t kFewestPlainColumns = 8;
 
 // Adds `axis` outside `inner`, if together they have one stride in each tensor.
-bool Fuse(TallyAxis& inner, const TallyAxis& axis) {
+bool Fuse(ScatterAxis& inner, const ScatterAxis& axis) {
   if (inner.extent == 1) {
     inner = axis;
     return true;
   }
-  const auto continues = [&](int64_t TallyAxis::* side) {
+  const auto continues = [&](int64_t ScatterAxis::* side) {
     return axis.*side == __int128_t{inner.*side} * inner.extent;
   };
-  if (!continues(&TallyAxis::index) || !continues(&TallyAxis::updates) ||
-      !continues(&TallyAxis::table)) {
+  if (!continues(&ScatterAxis::index) || !continues(&ScatterAxis::updates) ||
+      !continues(&ScatterAxis::table)) {
     return false;
   }
   inner.extent *= axis.extent;
@@ -39,20 +39,21 @@ bool Fuse(TallyAxis& inner, const TallyAxis& axis) {
 
 }  // namespace
 
-bool TallyShape::SortAxes(const TallyStep& step) {
-  TallyAxis lanes[SKATTER_MAX_RANK];
-  int num_lanes = 0;
+bool AccumulateShape::SortAxes(const AccumulateStep& step) {
+  ScatterAxis independent[SKATTER_MAX_RANK];
+  int num_independent = 0;
   for (int i = step.updates.rank - 1; i >= 0; --i) {
-    const TallyAxis& axis = step.axes[i];
+    const ScatterAxis& axis = step.axes[i];
     if (axis.extent == 1) continue;
     if (axis.table != 0) {
-      lanes[num_lanes++] = axis;
+      independent[num_independent++] = axis;
       shares_index_ &= axis.index == 0;
     } else if (!Fuse(entries_, axis)) {
       return false;
     }
   }
-  std::ranges::sort(lanes, lanes + num_lanes, {}, [](TallyAxis a) { return std::abs(a.table); });
+  std::ranges::sort(independent, independent + num_independent, {},
+                    [](ScatterAxis a) { return std::abs(a.table); });
 
   // A column lies closer to the next, in the table, than a slot does.
   int64_t slot_stride = INT64_MAX;
@@ -61,29 +62,29 @@ bool TallyShape::SortAxes(const TallyStep& step) {
     if (step.slots.extents[c] > 1) slot_stride = std::min(slot_stride, stride);
     slots_ *= step.slots.extents[c];
   }
-  for (int i = 0; i < num_lanes; ++i) {
-    if (std::abs(lanes[i].table) < slot_stride) {
-      if (!Fuse(columns_, lanes[i])) return false;
-    } else if (outer_rank_ == 0 || !Fuse(outer_[outer_rank_ - 1], lanes[i])) {
-      outer_[outer_rank_++] = lanes[i];
+  for (int i = 0; i < num_independent; ++i) {
+    if (std::abs(independent[i].table) < slot_stride) {
+      if (!Fuse(columns_, independent[i])) return false;
+    } else if (outer_rank_ == 0 || !Fuse(outer_[outer_rank_ - 1], independent[i])) {
+      outer_[outer_rank_++] = independent[i];
     }
   }
   return true;
 }
 
 // Tiles meet on whole cache lines of the table, and are enough for all workers.
-int64_t TallyShape::ChooseTile(int64_t element, int64_t accumulator_bytes, int workers) const {
+int64_t AccumulateShape::ChooseTile(int64_t element, int64_t accumulator_bytes, int workers) const {
   const int64_t line = kLineBytes / element;
   const int64_t cached = kTileBytes / (accumulator_bytes + 1) / slots_;
   const int64_t shared = columns_.extent / CeilDiv(workers, all_batches_);
-  // Workers that share lines of a cached table still do less than if each sifted all the columns.
+  // Workers that share lines of a cached table still do less than if each filtered all the columns.
   const bool splits_lines = shared >= kFewestPlainColumns && shared <= cached;
   const int64_t widest = std::min({cached, shared, kMaxTile});
   if (widest < line && splits_lines) return CeilDiv(columns_.extent, columns_.extent / shared);
   return std::min(columns_.extent, std::max(widest / line * line, line));
 }
 
-bool TallyShape::Read(const TallyStep& step, int64_t accumulator_bytes, int workers) {
+bool AccumulateShape::Read(const AccumulateStep& step, int64_t accumulator_bytes, int workers) {
   // A job's table has an axis for its batches and one for its columns.
   const int coordinates = step.slots.coordinates;
   if (coordinates == 0 || coordinates + 2 > SKATTER_MAX_RANK || !SortAxes(step)) return false;
@@ -94,7 +95,7 @@ bool TallyShape::Read(const TallyStep& step, int64_t accumulator_bytes, int work
   tile_ = columns_.extent;
   if (has_rows()) {
     if (tile_ > 1 && columns_.updates != element) return false;
-    if (tile_ * accumulator_bytes > kTallyRowBytes) return false;
+    if (tile_ * accumulator_bytes > kAccumulatorRowBytes) return false;
   } else {
     tile_ = ChooseTile(element, accumulator_bytes, workers);
   }
@@ -104,10 +105,11 @@ bool TallyShape::Read(const TallyStep& step, int64_t accumulator_bytes, int work
   jobs_ = all_batches_ / batches().extent * CeilDiv(batches().extent, batches_per_job_) *
           CeilDiv(columns_.extent, tile_);
 
-  has_plain_columns_ =
-      tile_ >= kFewestPlainColumns && slots_ * tile_ <= kTallyCachedBytes / accumulator_bytes &&
-      columns_.index == SizeOf(step.slots.index->dtype) && columns_.updates == element &&
-      batches_per_job_ == 1 && coordinates == 1 && !step.slots.policy.may_rewrite();
+  has_plain_columns_ = tile_ >= kFewestPlainColumns &&
+                       slots_ * tile_ <= kCachedAccumulatorBytes / accumulator_bytes &&
+                       columns_.index == SizeOf(step.slots.index->dtype) &&
+                       columns_.updates == element && batches_per_job_ == 1 && coordinates == 1 &&
+                       !step.slots.policy.may_rewrite();
 
   // Slots, and the places of a block's updates, are 32 bits wide.
   const int64_t reach = (batches_per_job_ - 1) * std::abs(batches().updates) +
@@ -116,10 +118,10 @@ bool TallyShape::Read(const TallyStep& step, int64_t accumulator_bytes, int work
   return reach <= INT32_MAX && batches_per_job_ * slots_ * tile_ < INT32_MAX;
 }
 
-TallyJob TallyShape::operator[](int64_t job) const {
-  TallyAxis origin;
+AccumulateJob AccumulateShape::operator[](int64_t job) const {
+  ScatterAxis origin;
   // Takes the job's place along an axis, and returns its extent there.
-  const auto take = [&](const TallyAxis& axis, int64_t step) {
+  const auto take = [&](const ScatterAxis& axis, int64_t step) {
     if (step >= axis.extent) return axis.extent;
     const int64_t steps = CeilDiv(axis.extent, step);
     const int64_t first = std::exchange(job, job / steps) % steps * step;
@@ -134,7 +136,7 @@ TallyJob TallyShape::operator[](int64_t job) const {
   return {origin, batches, columns};
 }
 
-void TallyShape::Renumber(const TallyJob& job, LinearIndex& linear) const {
+void AccumulateShape::Renumber(const AccumulateJob& job, LinearIndex& linear) const {
   const int64_t columns = has_rows() ? 1 : job.columns;
   int64_t weight = columns;
   for (int c = linear.coordinates - 1; c >= 0; weight *= linear.extents[c--]) {
@@ -144,7 +146,7 @@ void TallyShape::Renumber(const TallyJob& job, LinearIndex& linear) const {
   linear.size = job.batches * entries_.extent * columns;
   linear.bound = job.batches * weight;
   linear.bases = linear.positions = Lattice();
-  const auto append = [&](const TallyAxis& axis, int64_t extent, int64_t slots) {
+  const auto append = [&](const ScatterAxis& axis, int64_t extent, int64_t slots) {
     linear.bases.Append(extent, slots);
     linear.positions.Append(extent, axis.index);
   };

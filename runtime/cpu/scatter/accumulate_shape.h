@@ -1,4 +1,4 @@
-// Cuts a tally into jobs whose parts of the table have nothing in common.
+// Cuts an accumulation into jobs whose parts of the table have nothing in common.
 //
 // The axes of the updates become batches x entries x columns. Only along the entries can two
 // updates meet, so a job takes all of those, for a few small batches or for a tile of the columns.
@@ -7,35 +7,35 @@
 
 #include <cstdint>
 
-#include "runtime/core/tally_step.h"
+#include "runtime/core/accumulate_step.h"
 
 namespace skatter::internal::cpu {
 
 // The strides of its axes are the shape's.
-struct TallyJob {
-  TallyAxis origin;  // In place of each stride, the offset of the job's first element.
+struct AccumulateJob {
+  ScatterAxis origin;  // In place of each stride, the offset of the job's first element.
   int64_t batches;
   int64_t columns;
 };
 
-class TallyShape {
+class AccumulateShape {
  public:
   // The most updates, or rows of them, that a worker handles at a time.
   static constexpr int64_t kBlock = 1024;
 
-  // Returns false if a tally does not suit the step.
-  bool Read(const TallyStep& step, int64_t accumulator_bytes, int workers);
+  // Returns false if accumulators do not suit the step.
+  bool Read(const AccumulateStep& step, int64_t accumulator_bytes, int workers);
 
   int64_t jobs() const { return jobs_; }
-  TallyJob operator[](int64_t job) const;
+  AccumulateJob operator[](int64_t job) const;
 
   // Makes a copy of the step's index number a job's slots as [batches][coordinates][columns], but
   // for columns that move as rows.
-  void Renumber(const TallyJob& job, LinearIndex& linear) const;
+  void Renumber(const AccumulateJob& job, LinearIndex& linear) const;
 
-  const TallyAxis& batches() const { return outer_[0]; }
-  const TallyAxis& entries() const { return entries_; }
-  const TallyAxis& columns() const { return columns_; }
+  const ScatterAxis& batches() const { return outer_[0]; }
+  const ScatterAxis& entries() const { return entries_; }
+  const ScatterAxis& columns() const { return columns_; }
 
   // Whether columns share their index, and so move as rows.
   bool has_rows() const { return columns_.index == 0; }
@@ -50,13 +50,13 @@ class TallyShape {
   int64_t block() const { return block_; }
 
  private:
-  bool SortAxes(const TallyStep& step);
+  bool SortAxes(const AccumulateStep& step);
   int64_t ChooseTile(int64_t element, int64_t accumulator_bytes, int workers) const;
 
-  TallyAxis outer_[SKATTER_MAX_RANK];  // The innermost is first.
+  ScatterAxis outer_[SKATTER_MAX_RANK];  // The innermost is first.
   int outer_rank_ = 0;
-  TallyAxis entries_;
-  TallyAxis columns_;
+  ScatterAxis entries_;
+  ScatterAxis columns_;
   bool shares_index_ = true;
   bool has_plain_columns_ = false;
   int64_t all_batches_ = 1;

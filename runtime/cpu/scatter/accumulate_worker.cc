@@ -10,7 +10,7 @@
 
 namespace skatter::internal::cpu {
 
-static_assert(TallyShape::kBlock <= Linearizer::kBlock);
+static_assert(AccumulateShape::kBlock <= Linearizer::kBlock);
 
 // Fewer updates, and their index, are taken to be in a cache, from which the hardware fetches them
 // soon enough.
@@ -21,15 +21,15 @@ constexpr int64_t kFewestStreamed = 2 * kL2Bytes / 12;
 // How many updates past the next block's start a stream is fetched.
 constexpr int64_t kStreamLead = 256;
 
-TallyTable TallyPlan::BlankTable() const {
-  TallyTable table = {};
+Accumulators Accumulation::BlankTable() const {
+  Accumulators table = {};
   table.includes_self = step.mode == FoldStep::Mode::kIncludeSelf;
   table.divides = step.op == Op::kMean;
   if (step.mode == FoldStep::Mode::kSegments) table.empty_value = step.empty_value.bytes;
   return table;
 }
 
-bool TallyPlan::HasOneDenseTable() const {
+bool Accumulation::HasOneDenseTable() const {
   if (!shape.has_rows() || shape.all_batches() > 1) return false;
   const Tensor& table = step.table;
   const Tensor* source = step.source;
@@ -47,14 +47,14 @@ bool TallyPlan::HasOneDenseTable() const {
   return is_dense;
 }
 
-TallyScratch::TallyScratch(Arena& arena, const TallyPlan& plan) {
-  const TallyShape& shape = plan.shape;
-  const TallyJob largest = shape[0];
+AccumulateScratch::AccumulateScratch(Arena& arena, const Accumulation& plan) {
+  const AccumulateShape& shape = plan.shape;
+  const AccumulateJob largest = shape[0];
   const int64_t per_entry = largest.batches * (shape.has_rows() ? 1 : largest.columns);
-  const int64_t per_lane = shape.slots() / plan.step.slots.extents[0] * plan.longest_range;
-  const int64_t elements = per_lane * largest.batches * largest.columns;
+  const int64_t slots_per_job = shape.slots() / plan.step.slots.extents[0] * plan.longest_range;
+  const int64_t elements = slots_per_job * largest.batches * largest.columns;
   accumulators = arena.Take(elements * plan.kernel.accumulator_bytes);
-  counts = arena.Take<uint8_t>(per_lane * per_entry);
+  counts = arena.Take<uint8_t>(slots_per_job * per_entry);
   pairs = arena.Take(plan.pairs ? 2 * elements * plan.kernel.accumulator_bytes : 0);
   for (int32_t** table : {&bases, &slots, &places, &kept_slots, &kept_labels}) {
     *table = arena.Take<int32_t>(per_entry * shape.block());
@@ -63,12 +63,12 @@ TallyScratch::TallyScratch(Arena& arena, const TallyPlan& plan) {
   packed = arena.Take(plan.HasOneDenseTable() ? 0 : elements * SizeOf(plan.step.table.dtype));
   const int64_t blocks =
       plan.kernel.merge != nullptr ? 0 : shape.entries().extent / (kFoldBlock - 1);
-  const int64_t full_slots = std::min(per_lane, blocks);
-  spills = arena.Take<TallySpill>(full_slots * per_entry);
-  spill_numbers = arena.Take<int32_t>(full_slots > 0 ? per_lane * per_entry : 0);
+  const int64_t full_slots = std::min(slots_per_job, blocks);
+  carries = arena.Take<SlotCarries>(full_slots * per_entry);
+  carry_numbers = arena.Take<int32_t>(full_slots > 0 ? slots_per_job * per_entry : 0);
 }
 
-TallyWorker::TallyWorker(const TallyPlan& plan, const TallyScratch& scratch)
+AccumulateWorker::AccumulateWorker(const Accumulation& plan, const AccumulateScratch& scratch)
     : plan_(plan),
       step_(plan.step),
       shape_(plan.shape),
@@ -78,7 +78,7 @@ TallyWorker::TallyWorker(const TallyPlan& plan, const TallyScratch& scratch)
   linear_.index = &index_;
 }
 
-bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
+bool AccumulateWorker::Run(const AccumulateJob& job, Range range, const AccumulateJob* next) {
   if (job.batches != batches_ || job.columns != columns_) Describe(job);
   index_.data = step_.slots.index->data + job.origin.index;
 
@@ -88,15 +88,15 @@ bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   Tensor dense = is_dense ? part : Staged(packed, part);
 
   if (plan_.could_use_table && !is_dense) dense.data = scratch_.accumulators;
-  TallySpillPool pool = {scratch_.spills};
-  TallyTable table = plan_.BlankTable();
+  CarryPool pool = {scratch_.carries};
+  Accumulators table = plan_.BlankTable();
   table.width = shape_.has_rows() ? job.columns : 1;
   table.slots = part.size / table.width;
   table.results = dense.data;
   table.accumulators = plan_.UsesTable() ? dense.data : scratch_.accumulators;
   table.counts = plan_.needs_counts ? scratch_.counts : nullptr;
   table.counts_are_final = counted_.begin == range.begin && counted_.end == range.end;
-  table.spill_numbers = scratch_.spill_numbers;
+  table.carry_numbers = scratch_.carry_numbers;
   table.pool = &pool;
   if (plan_.pairs && !table.counts_are_final) table.pairs = scratch_.pairs;
 
@@ -123,9 +123,9 @@ bool TallyWorker::Run(const TallyJob& job, Range range, const TallyJob* next) {
   return true;
 }
 
-TallyTable TallyWorker::BeginCopy() {
+Accumulators AccumulateWorker::BeginCopy() {
   Describe(shape_[0]);
-  TallyTable copy = {};
+  Accumulators copy = {};
   copy.slots = shape_.slots();
   copy.width = columns_;
   copy.accumulators = scratch_.accumulators;
@@ -134,11 +134,11 @@ TallyTable TallyWorker::BeginCopy() {
   return copy;
 }
 
-bool TallyWorker::AddToCopy(Range entries, TallyTable& copy) {
+bool AccumulateWorker::AddToCopy(Range entries, Accumulators& copy) {
   return AddAll(shape_[0], entries, {0, copy.slots}, nullptr, copy);
 }
 
-void TallyWorker::Describe(const TallyJob& job) {
+void AccumulateWorker::Describe(const AccumulateJob& job) {
   counted_ = {};
   batches_ = job.batches;
   columns_ = job.columns;
@@ -153,7 +153,7 @@ void TallyWorker::Describe(const TallyJob& job) {
   places.Append(columns, shape_.columns().updates);
   is_adjacent_ = columns == job.columns && places.rank == 1 &&
                  places.inner_stride() == SizeOf(step_.updates.dtype);
-  if (!NeedsPlaces(/*sifts=*/true)) return;
+  if (!NeedsPlaces(/*filters=*/true)) return;
   places.ForEachRun(0, per_block,
                     [&, step = places.inner_stride()](int64_t done, int64_t offset, int64_t count) {
                       int32_t* to = scratch_.places + done;
@@ -162,7 +162,7 @@ void TallyWorker::Describe(const TallyJob& job) {
                     });
 }
 
-Tensor TallyWorker::TablePart(const TallyJob& job, Range range) const {
+Tensor AccumulateWorker::TablePart(const AccumulateJob& job, Range range) const {
   const int64_t* strides = step_.table.strides + step_.first_indexed;
   Tensor part;
   part.dtype = step_.table.dtype;
@@ -179,36 +179,37 @@ Tensor TallyWorker::TablePart(const TallyJob& job, Range range) const {
   return part;
 }
 
-bool TallyWorker::AddColumns(const TallyJob& job, TallyTable& table) const {
-  const TallyAxis& axis = shape_.entries();
+bool AccumulateWorker::AddColumns(const AccumulateJob& job, Accumulators& table) const {
+  const ScatterAxis& axis = shape_.entries();
   return plan_.by_columns->add(
       table, {index_.data, axis.index, index_.dtype == DType::kInt64,
               step_.updates.data + job.origin.updates, axis.updates, axis.extent, job.columns});
 }
 
-// Scalars of 4 bytes go through the sieve themselves, in place of their places.
-bool TallyWorker::NeedsPlaces(bool sifts) const {
-  return !is_adjacent_ || (sifts && SizeOf(step_.updates.dtype) != sizeof(int32_t));
+// For 4-byte scalars, filter the values instead of their positions, which saves one indirect load
+// for each update.
+bool AccumulateWorker::NeedsPlaces(bool filters) const {
+  return !is_adjacent_ || (filters && SizeOf(step_.updates.dtype) != sizeof(int32_t));
 }
 
-bool TallyWorker::AddAll(const TallyJob& job, Range entries, Range slots, const TallyJob* next,
-                         TallyTable& table) {
+bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slots,
+                              const AccumulateJob* next, Accumulators& table) {
   const Linearizer linearizer(linear_, plan_.isa);
-  const TallyAxis& axis = shape_.entries();
+  const ScatterAxis& axis = shape_.entries();
   const std::byte* updates = step_.updates.data + job.origin.updates;
   const int64_t per_entry = linear_.size / axis.extent;
   const Indices* planned = linear_.planned;
   const bool may_drop = planned != nullptr ? planned->may_drop : linear_.policy.may_drop();
-  const bool sifts = may_drop || slots.size() < linear_.bound;
-  const bool needs_places = NeedsPlaces(sifts);
+  const bool filters = may_drop || slots.size() < linear_.bound;
+  const bool needs_places = NeedsPlaces(filters);
   const bool is_stream = is_adjacent_ && job.batches == 1 && linear_.is_adjacent();
 
   for (int64_t first = entries.begin; first < entries.end; first += shape_.block()) {
     const int64_t end = std::min(first + shape_.block(), entries.end);
-    TallyArgs args = {.slots = scratch_.slots,
-                      .places = needs_places ? scratch_.places : nullptr,
-                      .count = (end - first) * per_entry,
-                      .updates = updates + first * axis.updates};
+    AccumulateArgs args = {.slots = scratch_.slots,
+                           .places = needs_places ? scratch_.places : nullptr,
+                           .count = (end - first) * per_entry,
+                           .updates = updates + first * axis.updates};
     const std::byte* index = index_.data + first * axis.index;
     Integers found = {index, index_.dtype == DType::kInt64};
     bool in_range = true;
@@ -218,12 +219,12 @@ bool TallyWorker::AddAll(const TallyJob& job, Range entries, Range slots, const 
       found = {scratch_.slots, false};
     }
     // The kernel trusts its slots, so it reads the caller's index only through a bounded copy.
-    if (sifts) {
-      in_range &= Sift(found, slots, args);
+    if (filters) {
+      in_range &= Filter(found, slots, args);
     } else if (plan_.index_has_slots && planned != nullptr) {
       args.slots = static_cast<const int32_t*>(found.data);
     } else if (plan_.index_has_slots) {
-      in_range = plan_.scan.copy32(index, args.count, linear_.bound - 1, scratch_.slots);
+      in_range = plan_.index_range.copy32(index, args.count, linear_.bound - 1, scratch_.slots);
     }
     if (!in_range && plan_.checks) return false;
 
@@ -234,7 +235,8 @@ bool TallyWorker::AddAll(const TallyJob& job, Range entries, Range slots, const 
                                             : 0;
     } else if (step_.updates.size >= kFewestStreamed) {
       const auto stream = [&](const std::byte* data, DType dtype) {
-        return TallyStream{data + (end * per_entry + kStreamLead) * SizeOf(dtype), SizeOf(dtype)};
+        return PrefetchStream{data + (end * per_entry + kStreamLead) * SizeOf(dtype),
+                              SizeOf(dtype)};
       };
       args.streams[0] = stream(index_.data, index_.dtype);
       args.streams[1] = stream(updates, step_.updates.dtype);
@@ -247,34 +249,35 @@ bool TallyWorker::AddAll(const TallyJob& job, Range entries, Range slots, const 
 
 // Keeps the updates of these slots, which then count from 0, and are 32 bits wide. Returns whether
 // all the others are some range's too.
-bool TallyWorker::Sift(Integers found, Range slots, TallyArgs& args) const {
-  const SieveKernel& sieve = found.wide ? plan_.wide_sieve : plan_.narrow_sieve;
+bool AccumulateWorker::Filter(Integers found, Range slots, AccumulateArgs& args) const {
+  const FilterKernel& filter = found.wide ? plan_.wide_filter : plan_.narrow_filter;
   const void* labels =
       args.places != nullptr ? static_cast<const void*>(args.places) : args.updates;
-  const Picked picked =
-      sieve.pick({found.data, labels, args.count, static_cast<int32_t>(slots.begin),
-                  static_cast<int32_t>(slots.end), scratch_.kept_slots, scratch_.kept_labels});
-  args.count = picked.count;
+  const Filtered filtered =
+      filter.pick({found.data, labels, args.count, static_cast<int32_t>(slots.begin),
+                   static_cast<int32_t>(slots.end), scratch_.kept_slots, scratch_.kept_labels});
+  args.count = filtered.count;
   args.slots = scratch_.kept_slots;
   if (args.places != nullptr) {
     args.places = scratch_.kept_labels;
   } else {
     args.updates = reinterpret_cast<const std::byte*>(scratch_.kept_labels);
   }
-  return picked.greatest < linear_.bound;
+  return filtered.greatest < linear_.bound;
 }
 
 // Lists the cache lines of the block that starts at entry `first`, as far as they lie in runs.
-int64_t TallyWorker::ListUpcoming(const TallyJob& job, int64_t first) {
+int64_t AccumulateWorker::ListUpcoming(const AccumulateJob& job, int64_t first) {
   if (step_.updates.size < kFewestListed) return 0;
   const std::byte** lines = scratch_.upcoming;
   int64_t count = 0;
   const auto list_run = [&](const std::byte* run, int64_t bytes) {
-    const int64_t more = std::min(CeilDiv(bytes, kLineBytes), TallyScratch::kMaxUpcoming - count);
+    const int64_t more =
+        std::min(CeilDiv(bytes, kLineBytes), AccumulateScratch::kMaxUpcoming - count);
     for (int64_t i = 0; i < more; ++i) lines[count + i] = run + i * kLineBytes;
     count += more;
   };
-  const auto list = [&](const Tensor& tensor, int64_t TallyAxis::* side) {
+  const auto list = [&](const Tensor& tensor, int64_t ScatterAxis::* side) {
     const int64_t entries = std::min(shape_.block(), shape_.entries().extent - first);
     Lattice box;
     box.Append(job.batches, shape_.batches().*side);
@@ -288,8 +291,8 @@ int64_t TallyWorker::ListUpcoming(const TallyJob& job, int64_t first) {
       list_run(origin + offset, run * step);
     });
   };
-  list(*step_.slots.index, &TallyAxis::index);
-  list(step_.updates, &TallyAxis::updates);
+  list(*step_.slots.index, &ScatterAxis::index);
+  list(step_.updates, &ScatterAxis::updates);
   if (first == 0 && job.columns == shape_.columns().extent) {
     const Tensor part = TablePart(job, {0, linear_.extents[0]});
     if (FlatStride(part) == SizeOf(part.dtype)) list_run(part.data, part.size * SizeOf(part.dtype));

@@ -28,8 +28,8 @@ uint32_t BucketPages::TakePage(uint64_t full) { return next_[full] = taken_++ * 
 
 // A row is one piece, or else two that may overlap.
 template <typename Slot, int kPiece, bool kIsWhole>
-[[gnu::noinline]] bool BucketPages::DealRows(const Slot* slots, const std::byte* rows,
-                                             int64_t stride, int64_t count) {
+[[gnu::noinline]] bool BucketPages::DistributeRows(const Slot* slots, const std::byte* rows,
+                                                   int64_t stride, int64_t count) {
   const int64_t row_bytes = kIsWhole ? kPiece : layout_.row_bytes;
   const auto bound = static_cast<uint64_t>(layout_.slots);
   const int shift = layout_.shift;
@@ -38,7 +38,7 @@ template <typename Slot, int kPiece, bool kIsWhole>
   std::byte* const to_rows = rows_;
   uint32_t* const ends = ends_;
   bool left_out = false;
-  const auto deal = [&](uint64_t slot, const std::byte* from) [[gnu::always_inline]] {
+  const auto distribute = [&](uint64_t slot, const std::byte* from) [[gnu::always_inline]] {
     if (slot >= bound) [[unlikely]] {
       left_out = true;
       return;
@@ -63,23 +63,23 @@ template <typename Slot, int kPiece, bool kIsWhole>
     ReadAhead(slots);
     ReadAhead(rows);
 #pragma GCC unroll 4
-    for (int i = 0; i < kUnroll; ++i, rows += stride) deal(ReadOnce(slots + i), rows);
+    for (int i = 0; i < kUnroll; ++i, rows += stride) distribute(ReadOnce(slots + i), rows);
   }
-  for (; slots < end; ++slots, rows += stride) deal(ReadOnce(slots), rows);
+  for (; slots < end; ++slots, rows += stride) distribute(ReadOnce(slots), rows);
   return left_out;
 }
 
-bool BucketPages::Deal(Integers slots, const std::byte* rows, int64_t stride, int64_t count) {
+bool BucketPages::Distribute(Integers slots, const std::byte* rows, int64_t stride, int64_t count) {
   return slots.Visit([&]<typename Slot>(const Slot* typed) {
     const int64_t bytes = layout_.row_bytes;
-    const auto deal = bytes == 1    ? &BucketPages::DealRows<Slot, 1, true>
-                      : bytes < 4   ? &BucketPages::DealRows<Slot, 2, false>
-                      : bytes == 4  ? &BucketPages::DealRows<Slot, 4, true>
-                      : bytes < 8   ? &BucketPages::DealRows<Slot, 4, false>
-                      : bytes == 8  ? &BucketPages::DealRows<Slot, 8, true>
-                      : bytes <= 16 ? &BucketPages::DealRows<Slot, 8, false>
-                                    : &BucketPages::DealRows<Slot, 16, false>;
-    return (this->*deal)(typed, rows, stride, count);
+    const auto distribute = bytes == 1    ? &BucketPages::DistributeRows<Slot, 1, true>
+                            : bytes < 4   ? &BucketPages::DistributeRows<Slot, 2, false>
+                            : bytes == 4  ? &BucketPages::DistributeRows<Slot, 4, true>
+                            : bytes < 8   ? &BucketPages::DistributeRows<Slot, 4, false>
+                            : bytes == 8  ? &BucketPages::DistributeRows<Slot, 8, true>
+                            : bytes <= 16 ? &BucketPages::DistributeRows<Slot, 8, false>
+                                          : &BucketPages::DistributeRows<Slot, 16, false>;
+    return (this->*distribute)(typed, rows, stride, count);
   });
 }
 

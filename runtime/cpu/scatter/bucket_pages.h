@@ -1,4 +1,4 @@
-// Deals updates, each with its slot, into buckets of adjacent slots, in one pass and in order.
+// Partitions updates, each with its slot, into buckets of adjacent slots, in one pass and in order.
 //
 // A bucket is a chain of pages from a pool, so its size need not be counted first.
 #ifndef SKATTER_RUNTIME_CPU_SCATTER_BUCKET_PAGES_H_
@@ -38,7 +38,7 @@ class alignas(kLineBytes) BucketPages {
   void Clear();
 
   // Leaves out the updates whose slots are out of range, and returns whether there were any.
-  bool Deal(Integers slots, const std::byte* rows, int64_t stride, int64_t count);
+  bool Distribute(Integers slots, const std::byte* rows, int64_t stride, int64_t count);
 
   // Calls f(page) for each page of the bucket.
   template <typename F>
@@ -59,7 +59,7 @@ class alignas(kLineBytes) BucketPages {
   uint32_t TakePage(uint64_t full);
 
   template <typename Slot, int kPiece, bool kIsWhole>
-  bool DealRows(const Slot* slots, const std::byte* rows, int64_t stride, int64_t count);
+  bool DistributeRows(const Slot* slots, const std::byte* rows, int64_t stride, int64_t count);
 
   BucketLayout layout_;
   int64_t pages_;

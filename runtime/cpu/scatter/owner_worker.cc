@@ -56,19 +56,18 @@ void ApplyList(const ScatterStep& step, const Strips& layout, Range strips,
   }
 }
 
-ScatterScratch::ScatterScratch(Arena& arena, const ScatterStep& step, int64_t panel,
-                               int64_t ranges) {
+OwnerScratch::OwnerScratch(Arena& arena, const ScatterStep& step, int64_t panel, int64_t ranges) {
   const int64_t capacity = std::min(step.slots.size, kBatch * ranges) + kScatterLookahead;
   slots = arena.Take<int64_t>(capacity);
   rows = arena.Take<int64_t>(capacity);
-  // The spills of spills, and so on, add up to no more than this.
-  const int64_t spills = FoldsInBlocks(step) ? step.slots.size / (kFoldBlock - 1) : 0;
-  spilled_slots = arena.Take<int64_t>(spills);
-  spilled_rows = arena.Take(spills * panel * SizeOf(step.table.dtype));
+  // The carries of carries, and so on, add up to no more than this.
+  const int64_t carries = FoldsInBlocks(step) ? step.slots.size / (kFoldBlock - 1) : 0;
+  carried_slots = arena.Take<int64_t>(carries);
+  carried_rows = arena.Take(carries * panel * SizeOf(step.table.dtype));
 }
 
-ScatterWorker::ScatterWorker(const ScatterStep& step, const ScatterKernels& kernels,
-                             const Strips& layout, const ScatterScratch& scratch, uint8_t* marks)
+OwnerWorker::OwnerWorker(const ScatterStep& step, const OwnerKernels& kernels, const Strips& layout,
+                         const OwnerScratch& scratch, uint8_t* marks)
     : step_(step),
       kernels_(kernels),
       layout_(layout),
@@ -77,9 +76,9 @@ ScatterWorker::ScatterWorker(const ScatterStep& step, const ScatterKernels& kern
       element_bytes_(SizeOf(step.table.dtype)),
       takes_scalars_(layout.panel() == 1 && step.rows.data == nullptr) {}
 
-void ScatterWorker::Run(Range slots, int64_t ranges, Range strips) {
-  const Range entries = EntriesToSift(slots);
-  const int64_t batch = ScatterScratch::kBatch * ranges;
+void OwnerWorker::Run(Range slots, int64_t ranges, Range strips) {
+  const Range entries = EntriesToFilter(slots);
+  const int64_t batch = OwnerScratch::kBatch * ranges;
   const bool backwards = marks_ != nullptr && step_.op == Op::kAssign;
   bool counting = marks_ != nullptr && !backwards && MayFillABlock(entries);
   int64_t columns[2][Strips::kPackedPanel];
@@ -89,29 +88,29 @@ void ScatterWorker::Run(Range slots, int64_t ranges, Range strips) {
     table_ = RowsOfStrip(layout_, strip, kTarget, columns[kTarget]);
     const ScatterRows updates = RowsOfStrip(layout_, strip, kUpdates, columns[kUpdates]);
     width_ = strip.width;
-    spills_ = 0;
+    carries_ = 0;
     streaming_ = backwards && MayStream(step_, table_, width_);
     if (backwards || counting) std::fill_n(marks_ + slots.begin, slots.size(), 0);
 
     if (backwards) {
       for (int64_t end = entries.end; end > entries.begin; end -= batch) {
-        const int64_t count = Sift({std::max(end - batch, entries.begin), end}, -batch, slots);
+        const int64_t count = Filter({std::max(end - batch, entries.begin), end}, -batch, slots);
         Apply(kernels_.updates, updates, {SkipOverwritten(count), count});
       }
     } else if (takes_scalars_ && (step_.slots.sorted || (ranges == 1 && !step_.slots.may_drop))) {
       ApplyScalars(updates, entries, slots, counting);
     } else {
-      SiftAndApply(updates, entries, slots, batch, counting);
+      FilterAndApply(updates, entries, slots, batch, counting);
     }
-    counting = spills_ > 0;  // Every strip has the same counts.
-    if (counting) FoldSpills();
+    counting = carries_ > 0;  // Every strip has the same counts.
+    if (counting) FoldCarries();
   }
 }
 
-void ScatterWorker::SiftAndApply(const ScatterRows& updates, Range entries, Range slots,
+void OwnerWorker::FilterAndApply(const ScatterRows& updates, Range entries, Range slots,
                                  int64_t batch, bool counting) {
   for (int64_t begin = entries.begin; begin < entries.end; begin += batch) {
-    const int64_t count = Sift({begin, std::min(begin + batch, entries.end)}, batch, slots);
+    const int64_t count = Filter({begin, std::min(begin + batch, entries.end)}, batch, slots);
     if (counting) {
       ApplyInBlocks(kernels_.updates, updates, count);
     } else {
@@ -120,9 +119,9 @@ void ScatterWorker::SiftAndApply(const ScatterRows& updates, Range entries, Rang
   }
 }
 
-// With nothing to sift out, making the tables would take longer than the updates do.
-void ScatterWorker::ApplyScalars(const ScatterRows& updates, Range entries, Range slots,
-                                 bool counting) {
+// With nothing to filter out, making the lists would take longer than the updates do.
+void OwnerWorker::ApplyScalars(const ScatterRows& updates, Range entries, Range slots,
+                               bool counting) {
   const Integers index = step_.slots.values;
   const auto run = [&](int64_t begin, int64_t end, uint8_t* counts) {
     return kernels_.updates.run_scalars({table_.data, table_.stride, slots.begin, slots.size(),
@@ -131,14 +130,14 @@ void ScatterWorker::ApplyScalars(const ScatterRows& updates, Range entries, Rang
   };
   for (int64_t entry = entries.begin;
        (entry = run(entry, entries.end, counting ? marks_ : nullptr)) < entries.end; ++entry) {
-    Spill(std::max(Bounded(index, slots.end - 1)[entry], slots.begin));
+    Carry(std::max(Bounded(index, slots.end - 1)[entry], slots.begin));
     run(entry, entry + 1, nullptr);
   }
 }
 
 // ---- Batches ------------------------------------------------------------------------------------
 
-Range ScatterWorker::EntriesToSift(Range slots) const {
+Range OwnerWorker::EntriesToFilter(Range slots) const {
   const int64_t size = step_.slots.size;
   if (!step_.slots.sorted) return {0, size};
   return step_.slots.values.Visit([&](const auto* values) {
@@ -148,7 +147,7 @@ Range ScatterWorker::EntriesToSift(Range slots) const {
 }
 
 // In a sorted index, a slot with a block of updates has two successive samples.
-bool ScatterWorker::MayFillABlock(Range entries) const {
+bool OwnerWorker::MayFillABlock(Range entries) const {
   if (!step_.slots.sorted) return true;
   constexpr int64_t kStep = kFoldBlock / 2;
   const Integers slots = step_.slots.values;
@@ -158,11 +157,11 @@ bool ScatterWorker::MayFillABlock(Range entries) const {
   return false;
 }
 
-// Fills the batch's tables, and returns their length. The next batch is `step` entries away.
-int64_t ScatterWorker::Sift(Range entries, int64_t step, Range slots) {
-  const int64_t count =
-      kernels_.sieve.run({step_.slots.values.data, entries.begin, entries.end, entries.begin + step,
-                          slots.begin, slots.end, scratch_.slots, scratch_.rows});
+// Fills the batch's lists, and returns their length. The next batch is `step` entries away.
+int64_t OwnerWorker::Filter(Range entries, int64_t step, Range slots) {
+  const int64_t count = kernels_.filter.run({step_.slots.values.data, entries.begin, entries.end,
+                                             entries.begin + step, slots.begin, slots.end,
+                                             scratch_.slots, scratch_.rows});
   if (step_.rows.data != nullptr) LookUp(step_.rows, scratch_.rows, count);
   std::fill_n(scratch_.slots + count, kScatterLookahead, 0);
   std::fill_n(scratch_.rows + count, kScatterLookahead, 0);
@@ -170,7 +169,7 @@ int64_t ScatterWorker::Sift(Range entries, int64_t step, Range slots) {
 }
 
 // Moves the entries that are last for their slots to the batch's end, and returns where they start.
-int64_t ScatterWorker::SkipOverwritten(int64_t count) {
+int64_t OwnerWorker::SkipOverwritten(int64_t count) {
   int64_t* slots = scratch_.slots;
   int64_t* rows = scratch_.rows;
   uint8_t* written = marks_;
@@ -184,45 +183,46 @@ int64_t ScatterWorker::SkipOverwritten(int64_t count) {
   return first;
 }
 
-void ScatterWorker::Apply(const ScatterFoldKernel& kernel, ScatterRows updates, Range batch) {
+void OwnerWorker::Apply(const ScatterFoldKernel& kernel, ScatterRows updates, Range batch) {
   table_.rows = scratch_.slots + batch.begin;
   updates.rows = scratch_.rows + batch.begin;
   kernel.run({table_, updates, batch.size(), width_, streaming_});
 }
 
 // The table's own value is a slot's first term, so its 256th update starts the second block.
-void ScatterWorker::ApplyInBlocks(const ScatterFoldKernel& kernel, const ScatterRows& updates,
-                                  int64_t count) {
+void OwnerWorker::ApplyInBlocks(const ScatterFoldKernel& kernel, const ScatterRows& updates,
+                                int64_t count) {
   const int64_t* slots = scratch_.slots;
   uint8_t* counts = marks_;
   int64_t applied = 0;
   for (int64_t i = 0; i < count; ++i) {
     if (++counts[slots[i]] == 0) [[unlikely]] {
       Apply(kernel, updates, {applied, i});
-      Spill(slots[i]);
+      Carry(slots[i]);
       applied = i;
     }
   }
   Apply(kernel, updates, {applied, count});
 }
 
-// ---- Spills -------------------------------------------------------------------------------------
+// ---- Carries
+// -------------------------------------------------------------------------------------
 
-void ScatterWorker::Spill(int64_t slot) {
+void OwnerWorker::Carry(int64_t slot) {
   const DType dtype = step_.table.dtype;
   const Scalar neutral = step_.op == Op::kProd ? One(dtype) : NegativeZero(dtype);
   const int64_t bytes = width_ * element_bytes_;
-  std::byte* row = scratch_.spilled_rows + spills_ * bytes;
+  std::byte* row = scratch_.carried_rows + carries_ * bytes;
   std::memcpy(row, neutral.bytes, element_bytes_);
   for (int64_t filled = element_bytes_; filled < bytes; filled *= 2) {
     std::memcpy(row + filled, row, std::min(filled, bytes - filled));
   }
-  scratch_.spilled_slots[spills_] = slot;
-  SwapWithTable(spills_++);
+  scratch_.carried_slots[carries_] = slot;
+  SwapWithTable(carries_++);
 }
 
-void ScatterWorker::SwapWithTable(int64_t spill) {
-  // Every dtype that spills is made of these.
+void OwnerWorker::SwapWithTable(int64_t carry) {
+  // Every dtype that carries is made of these.
   struct Word {
     std::byte bytes[4];
   };
@@ -230,8 +230,8 @@ void ScatterWorker::SwapWithTable(int64_t spill) {
     std::swap_ranges(reinterpret_cast<Word*>(a), reinterpret_cast<Word*>(a + bytes),
                      reinterpret_cast<Word*>(b));
   };
-  std::byte* row = scratch_.spilled_rows + spill * width_ * element_bytes_;
-  std::byte* target = table_.data + scratch_.spilled_slots[spill] * table_.stride;
+  std::byte* row = scratch_.carried_rows + carry * width_ * element_bytes_;
+  std::byte* target = table_.data + scratch_.carried_slots[carry] * table_.stride;
   if (table_.columns == nullptr) return swap(row, target, width_ * element_bytes_);
   for (int64_t column = 0; column < width_; ++column) {
     swap(row + column * element_bytes_, target + table_.columns[column], element_bytes_);
@@ -240,21 +240,21 @@ void ScatterWorker::SwapWithTable(int64_t spill) {
 
 // A slot's last partial is in the table. Swapping backwards brings its first one there instead, and
 // leaves the others in order, as the updates of one more scatter.
-void ScatterWorker::FoldSpills() {
+void OwnerWorker::FoldCarries() {
   int64_t columns[Strips::kPackedPanel];
-  ScatterRows partials = {scratch_.spilled_rows, width_ * element_bytes_, nullptr, nullptr};
+  ScatterRows partials = {scratch_.carried_rows, width_ * element_bytes_, nullptr, nullptr};
   if (table_.columns != nullptr) {
     for (int64_t column = 0; column < width_; ++column) columns[column] = column * element_bytes_;
     partials.columns = columns;
   }
-  for (Range level = {0, spills_}; level.size() > 0; level = {level.end, spills_}) {
-    for (int64_t spill = level.end - 1; spill >= level.begin; --spill) {
-      SwapWithTable(spill);
-      marks_[scratch_.spilled_slots[spill]] = 0;
+  for (Range level = {0, carries_}; level.size() > 0; level = {level.end, carries_}) {
+    for (int64_t carry = level.end - 1; carry >= level.begin; --carry) {
+      SwapWithTable(carry);
+      marks_[scratch_.carried_slots[carry]] = 0;
     }
-    for (int64_t begin = level.begin; begin < level.end; begin += ScatterScratch::kBatch) {
-      const int64_t count = std::min(ScatterScratch::kBatch, level.end - begin);
-      std::copy_n(scratch_.spilled_slots + begin, count, scratch_.slots);
+    for (int64_t begin = level.begin; begin < level.end; begin += OwnerScratch::kBatch) {
+      const int64_t count = std::min(OwnerScratch::kBatch, level.end - begin);
+      std::copy_n(scratch_.carried_slots + begin, count, scratch_.slots);
       std::fill_n(scratch_.slots + count, kScatterLookahead, 0);
       std::iota(scratch_.rows, scratch_.rows + count + kScatterLookahead, begin);
       ApplyInBlocks(kernels_.partials, partials, count);

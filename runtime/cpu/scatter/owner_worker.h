@@ -1,10 +1,10 @@
 // One thread's share of a scatter whose table can hold unfinished results.
 //
-// Nothing is sorted. A worker owns a range of slots, sifts their entries out of the index a batch
+// Nothing is sorted. A worker owns a range of slots, filters their entries out of the index a batch
 // at a time, and applies them in order.
 //
 // A float sum or product must still be folded in blocks, so a byte for each slot counts its terms.
-// When a block is full, the slot's row is *spilled*: set aside as a partial, and replaced by the
+// When a block is full, the slot's row is *carried*: set aside as a partial, and replaced by the
 // neutral value. The partials are one 256th as many as the updates, and are scattered in turn.
 #ifndef SKATTER_RUNTIME_CPU_SCATTER_OWNER_WORKER_H_
 #define SKATTER_RUNTIME_CPU_SCATTER_OWNER_WORKER_H_
@@ -16,8 +16,8 @@
 #include "runtime/core/sizes.h"
 #include "runtime/core/steps.h"
 #include "runtime/cpu/layout/strips.h"
+#include "templates/cpu/filter/interface.h"
 #include "templates/cpu/scatter_fold/interface.h"
-#include "templates/cpu/sieve/interface.h"
 
 namespace skatter::internal::cpu {
 
@@ -31,7 +31,7 @@ bool FoldsInBlocks(const ScatterStep& step);
 ScatterRows RowsOfStrip(const Strips& layout, const Strip& strip, ScatterOperand operand,
                         int64_t* columns);
 
-// Update i is entries[i], and goes to first_slot + slots[i]. Both tables have room for the
+// Update i is entries[i], and goes to first_slot + slots[i]. Both lists have room for the
 // lookahead.
 struct UpdateList {
   int64_t* slots;
@@ -45,56 +45,56 @@ struct UpdateList {
 void ApplyList(const ScatterStep& step, const Strips& layout, Range strips,
                const ScatterFoldKernel& kernel, const UpdateList& list);
 
-struct ScatterKernels {
-  const SieveKernel& sieve;
+struct OwnerKernels {
+  const FilterKernel& filter;
   const ScatterFoldKernel& updates;
   const ScatterFoldKernel& partials;  // For sub, the sum.
 };
 
 // Its size follows from shapes alone.
-struct ScatterScratch {
-  // How many entries a batch should keep: their two tables then take a quarter of L1.
+struct OwnerScratch {
+  // How many entries a batch should keep: their two lists then take a quarter of L1.
   static constexpr int64_t kBatch = 512;
 
   // The worker owns one of at most `ranges` ranges of slots.
-  ScatterScratch(Arena& arena, const ScatterStep& step, int64_t panel, int64_t ranges);
+  OwnerScratch(Arena& arena, const ScatterStep& step, int64_t panel, int64_t ranges);
 
   int64_t* slots;
   int64_t* rows;
-  int64_t* spilled_slots;
-  std::byte* spilled_rows;
+  int64_t* carried_slots;
+  std::byte* carried_rows;
 };
 
-class ScatterWorker {
+class OwnerWorker {
  public:
   // `marks` has a byte for each slot of the table. It is needed to fold in blocks. Under assign it
   // may be given, and then only the last update of each slot is moved.
-  ScatterWorker(const ScatterStep& step, const ScatterKernels& kernels, const Strips& layout,
-                const ScatterScratch& scratch, uint8_t* marks);
+  OwnerWorker(const ScatterStep& step, const OwnerKernels& kernels, const Strips& layout,
+              const OwnerScratch& scratch, uint8_t* marks);
 
   // `slots` is one of `ranges` ranges that have about equally many entries.
   void Run(Range slots, int64_t ranges, Range strips);
 
  private:
-  void SiftAndApply(const ScatterRows& updates, Range entries, Range slots, int64_t batch,
-                    bool counting);
+  void FilterAndApply(const ScatterRows& updates, Range entries, Range slots, int64_t batch,
+                      bool counting);
   void ApplyScalars(const ScatterRows& updates, Range entries, Range slots, bool counting);
 
-  Range EntriesToSift(Range slots) const;
+  Range EntriesToFilter(Range slots) const;
   bool MayFillABlock(Range entries) const;
-  int64_t Sift(Range entries, int64_t step, Range slots);
+  int64_t Filter(Range entries, int64_t step, Range slots);
   int64_t SkipOverwritten(int64_t count);
   void Apply(const ScatterFoldKernel& kernel, ScatterRows updates, Range batch);
   void ApplyInBlocks(const ScatterFoldKernel& kernel, const ScatterRows& updates, int64_t count);
 
-  void Spill(int64_t slot);
-  void SwapWithTable(int64_t spill);
-  void FoldSpills();
+  void Carry(int64_t slot);
+  void SwapWithTable(int64_t carry);
+  void FoldCarries();
 
   const ScatterStep& step_;
-  const ScatterKernels& kernels_;
+  const OwnerKernels& kernels_;
   const Strips& layout_;
-  const ScatterScratch scratch_;
+  const OwnerScratch scratch_;
   uint8_t* const marks_;
   const int64_t element_bytes_;
   const bool takes_scalars_;
@@ -102,7 +102,7 @@ class ScatterWorker {
   // Of the strip in hand.
   ScatterRows table_ = {};
   int64_t width_ = 0;
-  int64_t spills_ = 0;
+  int64_t carries_ = 0;
   bool streaming_ = false;
 };
 

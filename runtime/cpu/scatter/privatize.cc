@@ -5,19 +5,20 @@
 
 namespace skatter::internal::cpu {
 
-TallyCopies::TallyCopies(const TallyPlan& plan, const Threads& threads, int copies, Arena& arena)
+Privatization::Privatization(const Accumulation& plan, const Threads& threads, int copies,
+                             Arena& arena)
     : plan_(plan), threads_(threads), copies_(copies) {
   plan_.longest_range = plan.step.slots.extents[0];
   plan_.checks = plan.step.slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
   Arena one_copy;
-  TallyScratch{one_copy, plan_};
+  AccumulateScratch{one_copy, plan_};
   scratch_bytes_ = one_copy.peak();
   scratch_ = arena.Take(SaturatingMul(copies, scratch_bytes_));
-  tables_ = arena.Take<TallyTable>(copies);
+  tables_ = arena.Take<Accumulators>(copies);
 }
 
-Status TallyCopies::Run(const Executor& executor) {
-  const TallyStep& step = plan_.step;
+Status Privatization::Run(const Executor& executor) {
+  const AccumulateStep& step = plan_.step;
   if (!plan_.checks) SKATTER_TRY(executor.Check(step.slots));
   if (!Fill()) {
     SKATTER_TRY(executor.Check(step.slots));
@@ -33,13 +34,13 @@ Status TallyCopies::Run(const Executor& executor) {
   return {};
 }
 
-bool TallyCopies::Fill() {
+bool Privatization::Fill() {
   std::atomic<bool> faulty = false;
   RangeQueue queue(copies_, plan_.shape.entries().extent);
   threads_.Run(copies_, [&](int copy) {
     Arena own(scratch_ + copy * scratch_bytes_);
-    TallyWorker worker(plan_, TallyScratch(own, plan_));
-    TallyTable table = worker.BeginCopy();
+    AccumulateWorker worker(plan_, AccumulateScratch(own, plan_));
+    Accumulators table = worker.BeginCopy();
     queue.Drain(copy, [&](Range entries) {
       if (!worker.AddToCopy(entries, table)) faulty = true;
     });
@@ -48,13 +49,13 @@ bool TallyCopies::Fill() {
   return !faulty;
 }
 
-void TallyCopies::Merge(Range slots) const {
+void Privatization::Merge(Range slots) const {
   constexpr int64_t kBytes = 4096;
   alignas(kLineBytes) std::byte accumulators[kBytes];
   alignas(kLineBytes) uint8_t counts[kBytes];
-  const TallyKernel& kernel = plan_.kernel;
+  const AccumulateKernel& kernel = plan_.kernel;
   const Tensor& results = plan_.step.table;
-  TallyTable table = plan_.BlankTable();
+  Accumulators table = plan_.BlankTable();
   table.width = plan_.shape.columns().extent;
   table.counts = plan_.needs_counts ? counts : nullptr;
   const int64_t batch = kBytes / (table.width * kernel.accumulator_bytes);

@@ -18,11 +18,11 @@
 
 namespace skatter::internal::cpu {
 
-class TallyCopies {
+class Privatization {
  public:
   // The plan has one dense table, and a kernel that merges. This takes its memory, and reads
   // nothing.
-  TallyCopies(const TallyPlan& plan, const Threads& threads, int copies, Arena& arena);
+  Privatization(const Accumulation& plan, const Threads& threads, int copies, Arena& arena);
 
   Status Run(const Executor& executor);
 
@@ -31,12 +31,12 @@ class TallyCopies {
   bool Fill();
   void Merge(Range slots) const;
 
-  TallyPlan plan_;
+  Accumulation plan_;
   const Threads& threads_;
   const int copies_;
   int64_t scratch_bytes_;  // Of each copy.
   std::byte* scratch_;
-  TallyTable* tables_;
+  Accumulators* tables_;
 };
 
 }  // namespace skatter::internal::cpu

@@ -15,7 +15,7 @@ namespace {
 // A bucket's accumulators leave most of L2 to the pages that pass through.
 constexpr int64_t kBucketBytes = 256 << 10;
 
-// Dealing writes two streams for each, and more would not stay in L1.
+// Partitioning writes two streams for each, and more would not stay in L1.
 constexpr int64_t kMaxBuckets = 256;
 
 // Each round fetches all the accumulators again, so it has several updates for each.
@@ -30,7 +30,7 @@ int CountParts(const BucketLayout& layout, int64_t updates, int workers) {
   return static_cast<int>(std::clamp<int64_t>(most, 1, workers));
 }
 
-BucketLayout LayOut(const TallyPlan& plan, int workers) {
+BucketLayout LayOut(const Accumulation& plan, int workers) {
   const int64_t slots = plan.shape.slots();
   const int64_t width = plan.shape.columns().extent;
   const int64_t cached = kBucketBytes / (width * plan.kernel.accumulator_bytes);
@@ -47,7 +47,8 @@ int64_t CountRounds(const BucketLayout& layout, int64_t entries, int workers) {
 
 }  // namespace
 
-TallyRounds::TallyRounds(const TallyPlan& plan, const Threads& threads, int workers, Arena& arena)
+RadixPartitioning::RadixPartitioning(const Accumulation& plan, const Threads& threads, int workers,
+                                     Arena& arena)
     : plan_(plan),
       threads_(threads),
       workers_(workers),
@@ -58,12 +59,12 @@ TallyRounds::TallyRounds(const TallyPlan& plan, const Threads& threads, int work
       linear_(plan.step.slots),
       pages_(arena.Take<BucketPages>(parts_)),
       homes_(rounds_ > 1 ? layout_.buckets() : workers),
-      tables_(arena.Take<TallyTable>(homes_)),
+      tables_(arena.Take<Accumulators>(homes_)),
       accumulators_(arena.Take((homes_ << layout_.shift) * plan.shape.columns().extent *
                                plan.kernel.accumulator_bytes)),
       counts_(arena.Take<uint8_t>(homes_ << layout_.shift)),
-      spill_numbers_(arena.Take<int32_t>(homes_ << layout_.shift)),
-      spills_{arena.Take<TallySpill>(std::min(layout_.slots, entries_ / (kFoldBlock - 1)))},
+      carry_numbers_(arena.Take<int32_t>(homes_ << layout_.shift)),
+      carries_{arena.Take<SlotCarries>(std::min(layout_.slots, entries_ / (kFoldBlock - 1)))},
       places_(arena.Take<int32_t>(BucketPages::kPage)) {
   for (int part = 0; part < parts_; ++part) {
     const BucketPages pages(arena, layout_, CeilDiv(entries_, rounds_ * parts_));
@@ -72,14 +73,14 @@ TallyRounds::TallyRounds(const TallyPlan& plan, const Threads& threads, int work
   plan.shape.Renumber(plan.shape[0], linear_);
 }
 
-Status TallyRounds::Run(const Executor& executor) {
-  const TallyStep& step = plan_.step;
+Status RadixPartitioning::Run(const Executor& executor) {
+  const AccumulateStep& step = plan_.step;
   for (int64_t i = 0; i < BucketPages::kPage; ++i) {
     places_[i] = static_cast<int32_t>(i * layout_.row_bytes);
   }
   bool is_checked = false;
   for (int64_t round = 0; round < rounds_; ++round) {
-    if (Deal(Part(entries_, rounds_, round)) && !std::exchange(is_checked, true)) {
+    if (Distribute(Part(entries_, rounds_, round)) && !std::exchange(is_checked, true)) {
       SKATTER_TRY(executor.Check(step.slots));
     }
     const bool is_last = round + 1 == rounds_;
@@ -88,7 +89,7 @@ Status TallyRounds::Run(const Executor& executor) {
     threads_.Run(workers_, [&](int worker) {
       queue.Drain(worker, [&](int64_t bucket) {
         const int64_t home = rounds_ > 1 ? bucket : worker;
-        TallyTable& table = tables_[home];
+        Accumulators& table = tables_[home];
         const int64_t offset = (bucket << layout_.shift) * layout_.row_bytes;
         if (round == 0) {
           table = TableOf(bucket, home);
@@ -104,8 +105,8 @@ Status TallyRounds::Run(const Executor& executor) {
   return {};
 }
 
-bool TallyRounds::Deal(Range entries) {
-  const TallyAxis& axis = plan_.shape.entries();
+bool RadixPartitioning::Distribute(Range entries) {
+  const ScatterAxis& axis = plan_.shape.entries();
   const Tensor& index = *linear_.index;
   const Linearizer linearizer(linear_, plan_.isa);
   std::atomic<bool> any_out_of_range = false;
@@ -122,19 +123,19 @@ bool TallyRounds::Deal(Range entries) {
         out_of_range |= linearizer.Fill(first, count, numbers);
         slots = {numbers, false};
       }
-      out_of_range |=
-          pages.Deal(slots, plan_.step.updates.data + first * axis.updates, axis.updates, count);
+      out_of_range |= pages.Distribute(slots, plan_.step.updates.data + first * axis.updates,
+                                       axis.updates, count);
     }
     if (out_of_range) any_out_of_range = true;
   });
   return any_out_of_range;
 }
 
-TallyTable TallyRounds::TableOf(int64_t bucket, int64_t home) {
+Accumulators RadixPartitioning::TableOf(int64_t bucket, int64_t home) {
   const int64_t first = bucket << layout_.shift;
   const int64_t width = plan_.shape.columns().extent;
   const int64_t at = home << layout_.shift;
-  TallyTable table = plan_.BlankTable();
+  Accumulators table = plan_.BlankTable();
   table.slots = std::min(layout_.slots - first, int64_t{1} << layout_.shift);
   table.width = width;
   table.results = plan_.step.table.data + first * layout_.row_bytes;
@@ -142,17 +143,18 @@ TallyTable TallyRounds::TableOf(int64_t bucket, int64_t home) {
                            ? table.results
                            : accumulators_ + at * width * plan_.kernel.accumulator_bytes;
   table.counts = plan_.needs_counts ? counts_ + at : nullptr;
-  table.spill_numbers = spill_numbers_ + at;
-  table.pool = &spills_;
+  table.carry_numbers = carry_numbers_ + at;
+  table.pool = &carries_;
   return table;
 }
 
 // Each page is added when the next is known, and can be fetched meanwhile.
-void TallyRounds::Add(int64_t bucket, TallyTable& table) const {
+void RadixPartitioning::Add(int64_t bucket, Accumulators& table) const {
   using Page = BucketPages::Page;
   Page current;
   const auto advance = [&](const Page& next) {
-    const std::byte* lines[BucketPages::kPage * (sizeof(int32_t) + kTallyRowBytes) / kLineBytes];
+    const std::byte*
+        lines[BucketPages::kPage * (sizeof(int32_t) + kAccumulatorRowBytes) / kLineBytes];
     int64_t count = 0;
     const auto list = [&](const void* run, int64_t bytes) {
       for (int64_t i = 0; i < bytes; i += kLineBytes) {

@@ -17,10 +17,10 @@
 
 namespace skatter::internal::cpu {
 
-class TallyRounds {
+class RadixPartitioning {
  public:
   // The plan has one dense table. This takes its memory, and reads nothing.
-  TallyRounds(const TallyPlan& plan, const Threads& threads, int workers, Arena& arena);
+  RadixPartitioning(const Accumulation& plan, const Threads& threads, int workers, Arena& arena);
 
   const BucketLayout& layout() const { return layout_; }
 
@@ -28,11 +28,11 @@ class TallyRounds {
 
  private:
   // Returns whether an index was out of range.
-  bool Deal(Range entries);
-  void Add(int64_t bucket, TallyTable& table) const;
-  TallyTable TableOf(int64_t bucket, int64_t home);
+  bool Distribute(Range entries);
+  void Add(int64_t bucket, Accumulators& table) const;
+  Accumulators TableOf(int64_t bucket, int64_t home);
 
-  const TallyPlan& plan_;
+  const Accumulation& plan_;
   const Threads& threads_;
   const int workers_;
   const int64_t entries_;
@@ -42,13 +42,13 @@ class TallyRounds {
   LinearIndex linear_;
   BucketPages* pages_;  // For each part of a round.
 
-  // Accumulators have a home for each bucket, or with one round for each worker.
+  // AccumulatorOps have a home for each bucket, or with one round for each worker.
   const int64_t homes_;
-  TallyTable* tables_;
+  Accumulators* tables_;
   std::byte* accumulators_;
   uint8_t* counts_;
-  int32_t* spill_numbers_;
-  TallySpillPool spills_;
+  int32_t* carry_numbers_;
+  CarryPool carries_;
   int32_t* places_;
 };
 

@@ -23,11 +23,11 @@
 namespace skatter::internal::cpu {
 namespace {
 
-// A panel's row. It is long enough to stream, and bounds the memory for spills.
+// A panel's row. It is long enough to stream, and bounds the memory for carries.
 constexpr int64_t kPanelBytes = 4096;
 
 // What an entry costs beside its bytes, in bytes that could be moved meanwhile.
-constexpr int64_t kSieveCost = 4;
+constexpr int64_t kFilterCost = 4;
 constexpr int64_t kApplyCost = 16;
 constexpr int64_t kFoldCost = 64;
 constexpr int64_t kSortCost = 128;
@@ -60,20 +60,21 @@ Strips LayOut(const ScatterStep& step) {
   return {{{step.table}, {step.updates}}, 0, step.slots.size, WidestPanel(step)};
 }
 
-// Gives each worker a lane of strips and a range of slots.
+// Gives each worker a strip_group of strips and a range of slots.
 struct Shares {
   Shares(const ScatterStep& step, const Strips& layout, int64_t workers)
       : ranges(step.slots.bound) {
     if (workers == 1) return;
-    // A few wide strips may be far from equal, and beside their rows the sieve costs little.
+    // A few wide strips may be far from equal, and beside their rows the filter costs little.
     const bool wide = layout.panel() * SizeOf(step.table.dtype) > kLineBytes;
-    lanes = wide && layout.size() < 4 * workers ? 1 : std::min(layout.size(), workers);
+    strip_groups = wide && layout.size() < 4 * workers ? 1 : std::min(layout.size(), workers);
     // Two ranges share a cache line where they meet, which must be a small part of either.
-    // Scalars that stay in L2 are applied about as fast as they are sifted.
+    // Scalars that stay in L2 are applied about as fast as they are filtered.
     const int64_t smallest =
         layout.panel() == 1 && !step.slots.sorted ? 256 << 10 : 128 * kLineBytes;
     const int64_t span = SaturatingMul(step.slots.bound, std::abs(layout.row_stride(kTarget)));
-    const int64_t count = std::min({span / smallest, workers / lanes, SlotRanges::kMaxRanges});
+    const int64_t count =
+        std::min({span / smallest, workers / strip_groups, SlotRanges::kMaxRanges});
     // Nor may they share a line of marks, unless a row takes far longer than its mark.
     const bool very_wide = layout.panel() * SizeOf(step.table.dtype) >= 16 * kLineBytes;
     if (count <= 1) return;
@@ -81,7 +82,7 @@ struct Shares {
                         [&](int64_t entry) { return step.slots.values[entry]; });
   }
 
-  int64_t lanes = 1;
+  int64_t strip_groups = 1;
   SlotRanges ranges;
 };
 
@@ -109,20 +110,20 @@ bool GroupingIsFaster(const ScatterStep& step, const Strips& layout, const Share
   const int64_t row = cached || step.op == Op::kAssign ? 0 : 2 * cost(0);
   const int64_t row_in_groups = SaturatingMul(row, std::min(slots.bound, slots.size)) / slots.size;
 
-  const int64_t sieve = slots.sorted ? 0 : kSieveCost * layout.size();
-  const int64_t sifting = sieve + shares.ranges.Heaviest(cost(kApplyCost) + row);
+  const int64_t filter = slots.sorted ? 0 : kFilterCost * layout.size();
+  const int64_t sifting = filter + shares.ranges.Heaviest(cost(kApplyCost) + row);
   const int64_t sort = slots.sorted || step.groups != nullptr ? 0 : kSortCost;
   const int64_t grouping = sort + cost(kFoldCost) + row_in_groups;
-  return SaturatingMul(grouping, shares.lanes) < SaturatingMul(sifting, workers);
+  return SaturatingMul(grouping, shares.strip_groups) < SaturatingMul(sifting, workers);
 }
 
-// Into how many stretches LastUpdates cuts the index, or 0 if another way is faster.
-int StretchesToNote(const Threads& threads, const ScatterStep& step, int workers) {
+// Into how many stretches LastWriter cuts the index, or 0 if another way is faster.
+int LastWriterParts(const Threads& threads, const ScatterStep& step, int workers) {
   if (step.op != Op::kAssign) return 0;
   const Indices& slots = step.slots;
   const int64_t width = SliceSize(step.table, 0);
   if (width == 1 ? slots.sorted : HasRuns(slots, kShortestRunOfAssigned)) return 0;
-  const int stretches = LastUpdates::CountStretches(threads, slots.size, slots.bound, width);
+  const int stretches = LastWriter::CountParts(threads, slots.size, slots.bound, width);
   const int64_t grouping = kFoldCost + (step.groups != nullptr ? 0 : kSortCost);
   return kApplyCost * workers < grouping * stretches ? stretches : 0;
 }
@@ -156,17 +157,17 @@ Status Executor::CheckDivisors(const ScatterStep& step) const {
   const Strips layout = LayOut(step);
   const int workers = WorkersFor(threads_, step);
   const int64_t parts = std::min<int64_t>(workers, step.slots.size);
-  const int64_t lanes = std::min(CeilDiv(workers, parts), layout.size());
+  const int64_t strip_groups = std::min(CeilDiv(workers, parts), layout.size());
   std::atomic<int64_t> first = INT64_MAX;
-  threads_.ForChunks(workers, parts * lanes, [&](int64_t chunk) {
+  threads_.ForChunks(workers, parts * strip_groups, [&](int64_t chunk) {
     const Range entries = Part(step.slots.size, parts, chunk % parts);
-    const Range strips = Part(layout.size(), lanes, chunk / parts);
+    const Range strips = Part(layout.size(), strip_groups, chunk / parts);
     int64_t columns[Strips::kPackedPanel];
     for (int64_t index = strips.begin; index < strips.end; ++index) {
       const Strip strip = layout[index];
       const int64_t entry =
           find_zero(step, RowsOfStrip(layout, strip, kUpdates, columns), strip.width, entries);
-      Improve(first, entry);
+      AtomicMin(first, entry);
     }
   });
   return first == INT64_MAX ? Status() : ZeroDivisor(step.updates.name, first);
@@ -196,15 +197,15 @@ void Executor::Scatter(const ScatterStep& step) {
   const int64_t panel = std::min(slice, WidestPanel(step));
   const int64_t max_ranges = std::min<int64_t>(workers, SlotRanges::kMaxRanges);
   Arena one_worker;
-  ScatterScratch{one_worker, step, panel, max_ranges};
+  OwnerScratch{one_worker, step, panel, max_ranges};
   const bool needs_marks = FoldsInBlocks(step);
   const bool may_mark = needs_marks || (step.op == Op::kAssign && !is_few);
-  const int64_t marks_per_lane =
+  const int64_t marks_per_group =
       may_mark
           ? CeilDiv(std::min(step.slots.bound, kMarksPerEntry * entries), kLineBytes) * kLineBytes
           : 0;
   const int64_t bytes =
-      workers * one_worker.peak() + std::min<int64_t>(workers, slice) * marks_per_lane;
+      workers * one_worker.peak() + std::min<int64_t>(workers, slice) * marks_per_group;
   const Arena::Scope scope(arena_);
   if (arena_.dry()) {
     arena_.Take(bytes);
@@ -212,12 +213,12 @@ void Executor::Scatter(const ScatterStep& step) {
   }
 
   const Strips layout = LayOut(step);
-  if (const int stretches = is_few ? 0 : StretchesToNote(threads_, step, workers); stretches > 0) {
-    return LastUpdates(step, threads_, stretches, arena_)
-        .Move(layout, *Find<SieveKernel>(Op::kSieve, DType::kInt32), *kernel);
+  if (const int stretches = is_few ? 0 : LastWriterParts(threads_, step, workers); stretches > 0) {
+    return LastWriter(step, threads_, stretches, arena_)
+        .Move(layout, *Find<FilterKernel>(Op::kFilter, DType::kInt32), *kernel);
   }
   const Shares shares(step, layout, workers);
-  const bool can_mark = step.slots.bound <= marks_per_lane;
+  const bool can_mark = step.slots.bound <= marks_per_group;
   if (!is_few && ((needs_marks && !can_mark) || GroupingIsFaster(step, layout, shares, workers))) {
     return ScatterInGroups(step, kernel);
   }
@@ -227,16 +228,16 @@ void Executor::Scatter(const ScatterStep& step) {
   std::byte* scratch = arena_.Take(bytes);
   auto* marks = reinterpret_cast<uint8_t*>(scratch + workers * one_worker.peak());
   const DType index_type = step.slots.values.dtype();
-  const ScatterKernels kernels = {
-      *Find<SieveKernel>(Op::kSieve, index_type), *kernel,
+  const OwnerKernels kernels = {
+      *Find<FilterKernel>(Op::kFilter, index_type), *kernel,
       step.op == Op::kSub ? *Find<ScatterFoldKernel>(Op::kSum, dtype) : *kernel};
-  threads_.Run(static_cast<int>(shares.lanes * shares.ranges.size()), [&](int index) {
-    const int64_t lane = Quotient(index, shares.ranges.size());
+  threads_.Run(static_cast<int>(shares.strip_groups * shares.ranges.size()), [&](int index) {
+    const int64_t strip_group = Quotient(index, shares.ranges.size());
     Arena own(scratch + index * one_worker.peak());
-    ScatterWorker worker(step, kernels, layout, ScatterScratch(own, step, panel, max_ranges),
-                         marking ? marks + lane * marks_per_lane : nullptr);
+    OwnerWorker worker(step, kernels, layout, OwnerScratch(own, step, panel, max_ranges),
+                       marking ? marks + strip_group * marks_per_group : nullptr);
     worker.Run(shares.ranges[Remainder(index, shares.ranges.size())], shares.ranges.size(),
-               Part(layout.size(), shares.lanes, lane));
+               Part(layout.size(), shares.strip_groups, strip_group));
   });
 }
 
@@ -270,7 +271,7 @@ void Executor::ApplyToGroups(const ScatterStep& step, const Groups& groups,
   if (arena_.dry()) return;
 
   const Strips layout = LayOut(step);
-  const Path path(groups, stretches, /*unit=*/kMaxEntries + 1);
+  const MergePath path(groups, stretches, /*unit=*/kMaxEntries + 1);
   threads_.ForChunks(workers, stretches, [&](int64_t stretch) {
     const Range segments = {path.CutBefore(stretch).segment, path.CutBefore(stretch + 1).segment};
     const Range positions = {groups.offsets[segments.begin], groups.offsets[segments.end]};

@@ -27,7 +27,7 @@ class SlotRanges {
     int64_t samples[kMaxSamples];
     const int64_t size = std::clamp<int64_t>(entries / 1024, kMinSamples, kMaxSamples);
     for (int64_t i = 0; i < size; ++i) {
-      // One from each stretch of the entries. The golden ratio keeps them out of step with a
+      // One from each range of the entries. The golden ratio keeps them out of step with a
       // period.
       const uint32_t fraction = static_cast<uint32_t>(i) * 0x9e3779b9u;
       samples[i] = slot_of((i * entries + ((fraction * entries) >> 32)) / size);

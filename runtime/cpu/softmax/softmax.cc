@@ -1,9 +1,9 @@
 // Shares a softmax between threads, and feeds the kernels batches that fit in the cache.
 //
-// A chunk is a stretch of the Path, for a range of strips. A segment of more than one unit takes
-// three steps: its units are summarized, the summaries are merged, and the units are finished. If
-// a stretch ends inside it, each step is a round of its own. The units are the same either way, so
-// no result depends on where the cuts fall.
+// A chunk is a stretch of the merge path, for a range of strips. A segment of more than one unit
+// takes three steps: its units are summarized, the summaries are merged, and the units are
+// finished. If a stretch ends inside it, each step is a round of its own. The units are the same
+// either way, so no result depends on where the cuts fall.
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
@@ -14,8 +14,8 @@
 #include "runtime/cpu/index/runs.h"
 #include "runtime/cpu/layout/strips.h"
 #include "runtime/cpu/parallel/merge_path.h"
+#include "templates/cpu/index_range/interface.h"
 #include "templates/cpu/pack/interface.h"
-#include "templates/cpu/scan/interface.h"
 #include "templates/cpu/softmax/interface.h"
 
 namespace skatter::internal::cpu {
@@ -75,8 +75,8 @@ struct Job {
 
   const SoftmaxStep& step;
   const SoftmaxKernel& kernel;
-  const ScanKernel& offsets;
-  const ScanKernel& order;
+  const IndexRangeKernel& offsets;
+  const IndexRangeKernel& order;
   const PackKernel& pack;
   const PackKernel& unpack;
   const Strips& layout;
@@ -255,7 +255,7 @@ class Worker {
 // What a stretch holds: the end of a cut segment, whole ones, and the start or the middle of
 // another.
 struct Stretch {
-  Stretch(const Groups& groups, Path::Cut from, Path::Cut to) {
+  Stretch(const Groups& groups, MergePath::Cut from, MergePath::Cut to) {
     whole = {from.segment, to.segment};
     if (from.segment < to.segment && from.inside > 0) {
       const int64_t length = groups.offsets[from.segment + 1] - groups.offsets[from.segment];
@@ -294,8 +294,8 @@ void Executor::Softmax(const SoftmaxStep& step) {
                       kMaxPanel);
   const Job job = {.step = step,
                    .kernel = kernel,
-                   .offsets = ScanOf(groups.offsets),
-                   .order = ScanOf({groups.order, false}),
+                   .offsets = RangeKernelOf(groups.offsets),
+                   .order = RangeKernelOf({groups.order, false}),
                    .pack = *Find<PackKernel>(Op::kPack, MoveType(dtype)),
                    .unpack = *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
                    .layout = layout,
@@ -310,7 +310,7 @@ void Executor::Softmax(const SoftmaxStep& step) {
                                      CeilDiv(groups.entries + groups.segments, job.unit));
   const int64_t strip_chunks =
       one_by_one ? layout.size() : std::min(CeilDiv(chunks, stretches), layout.size());
-  const Path path(groups, stretches, job.unit);
+  const MergePath path(groups, stretches, job.unit);
   const auto round = [&](auto do_chunk) {
     ChunkQueue queue(workers, stretches * strip_chunks);
     threads_.Run(workers, [&](int index) {

@@ -90,7 +90,8 @@ void CountingSort(const T* array, Item item, int64_t begin, int64_t end, int64_t
   }
 }
 
-// Deals the entries into buckets of adjacent bins, and then sorts each bucket within the cache.
+// Partitions the entries into buckets of adjacent bins, and then sorts each bucket within the
+// cache.
 class BucketSort {
  public:
   BucketSort(const Threads& threads, Arena& arena, int64_t count, int64_t bins)
@@ -98,7 +99,7 @@ class BucketSort {
         count_(count),
         bins_(bins),
         parts_(threads.WorkersFor(SaturatingMul(count + bins, sizeof(Keyed)))),
-        dealt_(arena.Take<Keyed>(count)),
+        distributed_(arena.Take<Keyed>(count)),
         cursors_(arena.Take<int32_t>(parts_ * kMaxBuckets)),
         starts_(arena.Take<int32_t>(kMaxBuckets + 1)) {
     // Buckets of about 2^14 entries and bins fit in L2. There are enough for all threads to share.
@@ -110,26 +111,27 @@ class BucketSort {
   template <typename Id>
   void Run(const Id* ids, int32_t* offsets, int32_t* order) {
     const int shift = shift_;
-    Deal(
+    Distribute(
         ids, {0, count_}, buckets_, starts_, [=](int64_t k) { return int64_t{ids[k]} >> shift; },
-        [=, dealt = dealt_, mask = (int64_t{1} << shift) - 1](int64_t k, int32_t* cursors) {
+        [=, distributed = distributed_, mask = (int64_t{1} << shift) - 1](int64_t k,
+                                                                          int32_t* cursors) {
           const int64_t id = ids[k];
-          Keyed* to = dealt + cursors[id >> shift]++;
+          Keyed* to = distributed + cursors[id >> shift]++;
           __builtin_prefetch(to + 16, 1);  // The hardware cannot follow this many streams.
           *to = {static_cast<uint32_t>(id & mask), static_cast<int32_t>(k)};
         });
     starts_[buckets_] = static_cast<int32_t>(count_);
 
-    const auto item = [dealt = dealt_](int64_t i) { return dealt[i]; };
+    const auto item = [distributed = distributed_](int64_t i) { return distributed[i]; };
     threads_.ForChunks(parts_, buckets_, [&](int64_t bucket) {
       if (IsHot(bucket)) return;
-      CountingSort(dealt_, item, starts_[bucket], starts_[bucket + 1], BinsOf(bucket),
+      CountingSort(distributed_, item, starts_[bucket], starts_[bucket + 1], BinsOf(bucket),
                    offsets + (bucket << shift), order);
     });
     for (int64_t bucket = 0; bucket < buckets_; ++bucket) {
       if (!IsHot(bucket)) continue;
-      Deal(
-          dealt_, {starts_[bucket], starts_[bucket + 1]}, BinsOf(bucket),
+      Distribute(
+          distributed_, {starts_[bucket], starts_[bucket + 1]}, BinsOf(bucket),
           offsets + (bucket << shift), [=](int64_t i) { return item(i).bin; },
           [=](int64_t i, int32_t* cursors) {
             const Keyed keyed = item(i);
@@ -139,7 +141,7 @@ class BucketSort {
   }
 
  private:
-  // Dealing writes to every bucket at once, and more streams than this thrash the TLB.
+  // Partitioning writes to every bucket at once, and more streams than this thrash the TLB.
   static constexpr int kMaxBucketBits = 11;
   static constexpr int64_t kMaxBuckets = 1 << kMaxBucketBits;
 
@@ -161,7 +163,8 @@ class BucketSort {
   // Counts each bin_of(i), sets where the bins start, and calls place(i, cursors) in order. Within
   // a bin the parts follow each other, which keeps the sort stable. Both functions read array[i].
   template <typename T, typename BinOf, typename Place>
-  void Deal(const T* array, Range items, int64_t bins, int32_t* starts, BinOf bin_of, Place place) {
+  void Distribute(const T* array, Range items, int64_t bins, int32_t* starts, BinOf bin_of,
+                  Place place) {
     const int parts = PartsFor(bins);
     const int64_t stride = std::max(bins, kMaxBuckets);
     threads_.ForChunks(parts, parts, [&](int64_t part) {
@@ -186,7 +189,7 @@ class BucketSort {
   int64_t count_;
   int64_t bins_;
   int parts_;
-  Keyed* dealt_;
+  Keyed* distributed_;
   int32_t* cursors_;  // [parts][kMaxBuckets]
   int32_t* starts_;   // Of each bucket.
   int shift_;

@@ -1,6 +1,6 @@
-// Sorts from the most significant digit down. Each range is measured before it is dealt, and its
-// digit is the top of what lies between its own least and greatest key, so a cluster costs one more
-// pass wherever it sits. Deals go back and forth between a scratch array and the output.
+// Sorts from the most significant digit down. Each range is measured before it is distributed, and
+// its digit is the top of what lies between its own least and greatest key, so a cluster costs one
+// more pass wherever it sits. Passes go back and forth between a scratch array and the output.
 #include "runtime/cpu/sort/radix_sort.h"
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/platform/read_ahead.h"
@@ -13,12 +13,12 @@
 namespace skatter::internal::cpu {
 namespace {
 
-// Up to this many items, insertion beats another deal.
+// Up to this many items, insertion beats another pass.
 constexpr int64_t kFewItems = 24;
 // This many items fit in L2 twice over, with a table of bins. They get about one bin each.
 constexpr int kCachedBits = 14;
-// A larger range is dealt into buckets of about 2^12 items. Too many streams at once thrash the
-// TLB, and too few make little headway against skew.
+// A larger range is distributed into buckets of about 2^12 items. Too many streams at once thrash
+// the TLB, and too few make little headway against skew.
 constexpr int kBucketBits = 12;
 constexpr int kMinStreamBits = 8;
 constexpr int kMaxStreamBits = 11;
@@ -129,7 +129,7 @@ class Sorter {
     int64_t bins;
   };
 
-  // Room for the bins of nested deals, whose digits have no more bits in all than a key.
+  // Room for the bins of nested passes, whose digits have no more bits in all than a key.
   static int64_t StackSize(int digit_bits) {
     return CeilDiv(std::numeric_limits<Key>::digits, digit_bits) << digit_bits;
   }
@@ -156,7 +156,7 @@ class Sorter {
   }
 
   template <typename From>
-  void Deal(From from, Range range, Digit digit, int32_t* cursors) const {
+  void Distribute(From from, Range range, Digit digit, int32_t* cursors) const {
     const auto to = Opposite(from);
     ForEachAhead(from.array(), range, [=](int64_t i) {
       const Item item = from[i];
@@ -257,20 +257,20 @@ class Sorter {
       fullest = std::max(fullest, table[bin]);
       start += std::exchange(table[bin], static_cast<int32_t>(start));
     }
-    Deal(from, range, digit, table);
+    Distribute(from, range, digit, table);
 
     // The small bins between two large ones are finished in one sweep.
-    const auto dealt = Opposite(from);
+    const auto distributed = Opposite(from);
     int64_t done = range.begin;
     if (fullest > kFewItems && digit.shift > 0) {
       for (int64_t bin = 0, start = range.begin; bin < digit.bins; start = table[bin++]) {
         if (table[bin] - start <= kFewItems) continue;
-        Insert(dealt, {done, start});
+        Insert(distributed, {done, start});
         done = table[bin];
-        SortAlone(dealt, {start, done}, table + digit.bins, worker);
+        SortAlone(distributed, {start, done}, table + digit.bins, worker);
       }
     }
-    Insert(dealt, {done, range.end});
+    Insert(distributed, {done, range.end});
   }
 
   // The same on all threads. `ends` is the top of the stack of bins that they share.
@@ -295,11 +295,11 @@ class Sorter {
       for (int part = 0; part < parts; ++part) start += std::exchange(Table(part)[bin], start);
       ends[bin] = start;
     }
-    for_each_part([&](int64_t part, Range own) { Deal(from, own, digit, Table(part)); });
+    for_each_part([&](int64_t part, Range own) { Distribute(from, own, digit, Table(part)); });
 
     // A bucket that would hold up the other threads is sorted by all of them instead.
     const int64_t share = std::max<int64_t>(range.size() / (4 * parts), 4 << kCachedBits);
-    const auto dealt = Opposite(from);
+    const auto distributed = Opposite(from);
     const auto bucket = [&](int64_t bin) {
       return Range{bin == 0 ? range.begin : ends[bin - 1], ends[bin]};
     };
@@ -309,14 +309,14 @@ class Sorter {
         const Range own = bucket(bin);
         // Two digits make short work of a cluster too, so it is not worth measuring the bucket.
         if (own.size() > kFewItems && FitsInCache(own.size()) && digit.shift > kCachedBits) {
-          SortByTwoDigits(dealt, own, digit.SpanOf(bin), Table(worker), worker);
+          SortByTwoDigits(distributed, own, digit.SpanOf(bin), Table(worker), worker);
         } else if (own.size() <= share) {
-          SortAlone(dealt, own, Table(worker), worker);
+          SortAlone(distributed, own, Table(worker), worker);
         }
       });
     });
     for (int64_t bin = 0; bin < digit.bins; ++bin) {
-      if (bucket(bin).size() > share) SortTogether(dealt, bucket(bin), ends + digit.bins);
+      if (bucket(bin).size() > share) SortTogether(distributed, bucket(bin), ends + digit.bins);
     }
   }
 

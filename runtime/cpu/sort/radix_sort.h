@@ -29,10 +29,10 @@ void RadixSort(const Threads& threads, Arena& arena, const Key* keys, const int3
 template <typename T, typename Differs>
 int64_t FindRunsIf(const Threads& threads, Arena& arena, const T* items, int64_t count,
                    Differs differs, int32_t* offsets) {
-  if (arena.dry()) return Select(threads, arena, items, {0, count}, differs, nullptr);
+  if (arena.dry()) return Compact(threads, arena, items, {0, count}, differs, nullptr);
   offsets[0] = 0;
   if (count == 0) return 0;
-  const int64_t runs = 1 + Select(threads, arena, items, {1, count}, differs, offsets + 1);
+  const int64_t runs = 1 + Compact(threads, arena, items, {1, count}, differs, offsets + 1);
   offsets[runs] = static_cast<int32_t>(count);
   return runs;
 }

@@ -1,6 +1,6 @@
 // Keys of a narrow range index a table. Keys of a wide range that repeat enough are hashed to a
-// narrow one first, or dealt into buckets if they are many. The rest are sorted. Each method finds
-// the classes in an order of its own, and then ranks them.
+// narrow one first, or partitioned into buckets if they are many. The rest are sorted. Each method
+// finds the uniques in an order of its own, and then ranks them.
 #include "runtime/cpu/unique/factorize.h"
 
 #include <algorithm>
@@ -26,8 +26,8 @@ namespace {
 constexpr int64_t kAhead = 32;
 // A table of this many slots stays in L2.
 constexpr int64_t kCachedSlots = 1 << 15;
-// With a larger hash table, dealing the keys costs less than the cache misses that it spares.
-constexpr int64_t kMostSlotsUndealt = 1 << 18;
+// With a larger hash table, partitioning the keys costs less than the cache misses that it spares.
+constexpr int64_t kMostSlotsUnpartitioned = 1 << 18;
 // Fewer keys are sorted by the time a hash table would be sized and cleared.
 constexpr int64_t kFewestToHash = 2048;
 // For fewer keys, threads would mostly pass the lines of their tables to and fro.
@@ -37,7 +37,7 @@ constexpr int64_t kFewestShared = 64 << 10;
 struct KeySlots {
   // A key that has changed since the keys' range was found may be outside the table.
   int64_t Of(const int64_t& key) const {
-    const uint64_t slot = Above(least, ReadOnce(&key));
+    const uint64_t slot = UnsignedDifference(least, ReadOnce(&key));
     return ReadBounded(&slot, static_cast<int64_t>(span));
   }
 
@@ -64,10 +64,10 @@ struct HashedSlots {
   int32_t* slots;
 };
 
-class Classifier {
+class Factorizer {
  public:
-  Classifier(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
-             bool by_value, const ClassOutputs& outputs)
+  Factorizer(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
+             bool by_value, const Factorization& outputs)
       : threads_(threads),
         arena_(arena),
         keys_(keys),
@@ -77,8 +77,8 @@ class Classifier {
         out_(outputs) {}
 
   int64_t Run() {
-    const ScanResult bounds = Bounds();
-    const uint64_t span = Above(bounds.min, bounds.max);
+    const IndexRange bounds = Bounds();
+    const uint64_t span = UnsignedDifference(bounds.min, bounds.max);
     const bool finds_runs = bounds.sorted && count_ < patterns_;
     if (span <
         static_cast<uint64_t>(finds_runs ? std::min(MaxTable(), kCachedSlots) : MaxTable())) {
@@ -90,10 +90,10 @@ class Classifier {
       const int64_t needed = distinct * 5 / 2;
       const int64_t roomy = std::min({16 * distinct, kCachedSlots, MaxHashTable()});
       if (needed <= MaxHashTable()) {
-        if (needed > kMostSlotsUndealt) {
-          if (const std::optional<int64_t> classes = ByBuckets(distinct)) return *classes;
+        if (needed > kMostSlotsUnpartitioned) {
+          if (const std::optional<int64_t> uniques = ByPartitionedHash(distinct)) return *uniques;
         }
-        if (const std::optional<int64_t> classes = ByHash(std::max(needed, roomy))) return *classes;
+        if (const std::optional<int64_t> uniques = ByHash(std::max(needed, roomy))) return *uniques;
       }
     }
     return span <= UINT32_MAX ? BySort<uint32_t>(bounds) : BySort<uint64_t>(bounds);
@@ -101,17 +101,17 @@ class Classifier {
 
   // Takes from a dry arena what each method would at its worst.
   void Measure() {
-    keys_.Scan(threads_, arena_);
+    keys_.RangeOf(threads_, arena_);
     if (count_ >= patterns_) {
       // These keys go to a table, but the workspace must serve fewer too.
       ByTable(KeySlots{keys_, 0, 0}, patterns_, nullptr);
       const Keys fewer = keys_.First(patterns_ - 1);
-      return Classifier(threads_, arena_, fewer, patterns_, by_value_, out_).Measure();
+      return Factorizer(threads_, arena_, fewer, patterns_, by_value_, out_).Measure();
     }
     ByTable(KeySlots{keys_, 0, 0}, MaxTable(), nullptr);
     EstimateDistinct(threads_, arena_, keys_);
     ByHash(MaxHashTable());
-    if (MaxHashTable() > kMostSlotsUndealt) ByBuckets(count_);
+    if (MaxHashTable() > kMostSlotsUnpartitioned) ByPartitionedHash(count_);
     BySort<uint64_t>({.sorted = false});
   }
 
@@ -120,10 +120,11 @@ class Classifier {
   int64_t MaxTable() const { return std::min<int64_t>(2 * count_ + 256, INT32_MAX); }
   int64_t MaxHashTable() const { return count_ * 3 / 4; }
 
-  // Keys that outnumber the values of their dtype go to a table anyway, and need no scan.
-  ScanResult Bounds() const {
+  // Keys that outnumber the values of their dtype go to a table anyway, and need no pass to find
+  // their range.
+  IndexRange Bounds() const {
     const DLDataType type = ToDLPack(keys_.dtype());
-    if (type.bits > 16 || count_ < int64_t{1} << type.bits) return keys_.Scan(threads_, arena_);
+    if (type.bits > 16 || count_ < int64_t{1} << type.bits) return keys_.RangeOf(threads_, arena_);
     const int64_t values = int64_t{1} << type.bits;
     const int64_t least = type.code == kDLUInt || type.code == kDLBool ? 0 : -values / 2;
     return {least, least + values - 1, false};
@@ -135,32 +136,32 @@ class Classifier {
   template <typename Slots>
   int64_t ByTable(const Slots& slots, int64_t size, const int64_t* slot_keys) {
     const Arena::Scope scope(arena_);
-    auto* table = arena_.Take<int32_t>(size);  // First each slot's first position, then its class.
+    auto* table = arena_.Take<int32_t>(size);  // First each slot's first position, then its unique.
     constexpr int32_t kUnused = INT32_MAX;
     ForRanges(size, 4,
               [=](int64_t begin, int64_t end) { std::fill(table + begin, table + end, kUnused); });
-    FindFirsts(slots, table);
+    FindFirstIndices(slots, table);
 
-    int64_t classes = std::min(size, count_);
+    int64_t uniques = std::min(size, count_);
     {
       const Arena::Scope ranking(arena_);
-      auto* used = arena_.Take<int32_t>(classes);
+      auto* used = arena_.Take<int32_t>(uniques);
       const auto is_used = [=](int64_t slot) { return table[slot] != kUnused; };
-      const int64_t found = Select(threads_, arena_, table, {0, size}, is_used, used);
-      if (!arena_.dry()) classes = found;
+      const int64_t found = Compact(threads_, arena_, table, {0, size}, is_used, used);
+      if (!arena_.dry()) uniques = found;
       const int32_t* ranks = nullptr;
       if (!by_value_) {
-        ranks = RankByPosition(classes, [=](int64_t c) { return table[used[c]]; });
+        ranks = RankByPosition(uniques, [=](int64_t c) { return table[used[c]]; });
       } else if constexpr (std::is_same_v<Slots, HashedSlots>) {
-        ranks = RankByKey(classes, [=](int64_t c) { return slot_keys[used[c]]; });
+        ranks = RankByKey(uniques, [=](int64_t c) { return slot_keys[used[c]]; });
       }
-      ForEach(classes, [=, firsts = out_.firsts](int64_t c) {
+      ForEach(uniques, [=, first_index = out_.first_index](int64_t c) {
         const auto rank = static_cast<int32_t>(ranks != nullptr ? ranks[c] : c);
-        firsts[rank] = std::exchange(table[used[c]], rank);
+        first_index[rank] = std::exchange(table[used[c]], rank);
       });
     }
-    LabelFromTable(slots, table, classes);
-    return classes;
+    InvertFromTable(slots, table, uniques);
+    return uniques;
   }
 
   std::optional<int64_t> ByHash(int64_t size) {
@@ -173,32 +174,32 @@ class Classifier {
     return ByTable(HashedSlots{slots}, size, slot_keys);
   }
 
-  std::optional<int64_t> ByBuckets(int64_t distinct) {
+  std::optional<int64_t> ByPartitionedHash(int64_t distinct) {
     const Arena::Scope scope(arena_);
-    KeyBuckets buckets(threads_, arena_, keys_, distinct);
-    if (!arena_.dry() && !buckets.FindClasses()) return std::nullopt;
+    PartitionedHash buckets(threads_, arena_, keys_, distinct);
+    if (!arena_.dry() && !buckets.FindUniques()) return std::nullopt;
     // Only an estimate that is far too low leads to more.
     const int64_t most = count_ / 2;
-    const int64_t classes = arena_.dry() ? most : buckets.classes();
-    if (classes > most) return std::nullopt;
-    auto* firsts = arena_.Take<int32_t>(classes);
-    auto* keys = arena_.Take<int64_t>(by_value_ ? classes : 0);
-    if (!arena_.dry()) buckets.List(firsts, by_value_ ? keys : nullptr);
+    const int64_t uniques = arena_.dry() ? most : buckets.uniques();
+    if (uniques > most) return std::nullopt;
+    auto* first_index = arena_.Take<int32_t>(uniques);
+    auto* keys = arena_.Take<int64_t>(by_value_ ? uniques : 0);
+    if (!arena_.dry()) buckets.List(first_index, by_value_ ? keys : nullptr);
     const int32_t* ranks = by_value_
-                               ? RankByKey(classes, [=](int64_t c) { return keys[c]; })
-                               : RankByPosition(classes, [=](int64_t c) { return firsts[c]; });
-    ForEach(classes, [=, to = out_.firsts](int64_t c) { to[ranks[c]] = firsts[c]; });
-    if (!arena_.dry()) buckets.Label(ranks, out_.labels, out_.sizes);
-    return classes;
+                               ? RankByKey(uniques, [=](int64_t c) { return keys[c]; })
+                               : RankByPosition(uniques, [=](int64_t c) { return first_index[c]; });
+    ForEach(uniques, [=, to = out_.first_index](int64_t c) { to[ranks[c]] = first_index[c]; });
+    if (!arena_.dry()) buckets.Invert(ranks, out_.inverse, out_.sizes);
+    return uniques;
   }
 
   template <typename Key>
-  int64_t BySort(const ScanResult& bounds) {
+  int64_t BySort(const IndexRange& bounds) {
     const Arena::Scope scope(arena_);
     auto* sorted = arena_.Take<Key>(count_);
     if (!arena_.dry()) {
       keys_.ForEach(threads_, [sorted, least = bounds.min](int64_t i, int64_t key) {
-        sorted[i] = static_cast<Key>(Above(least, key));
+        sorted[i] = static_cast<Key>(UnsignedDifference(least, key));
       });
     }
     int32_t* positions = nullptr;
@@ -217,17 +218,17 @@ class Classifier {
         by_value_ || bounds.sorted ? nullptr : RankByPosition(arena_.dry() ? count_ : runs, first);
     const auto rank = [=](int64_t run) { return ranks != nullptr ? ranks[run] : run; };
     ForEach(runs, [=, out = out_](int64_t run) {
-      out.firsts[rank(run)] = first(run);
+      out.first_index[rank(run)] = first(run);
       if (out.sizes) out.sizes[rank(run)] = offsets[run + 1] - offsets[run];
     });
-    if (!out_.labels) return runs;
-    ForRanges(count_, 32, [=, labels = out_.labels](int64_t begin, int64_t end) {
+    if (!out_.inverse) return runs;
+    ForRanges(count_, 32, [=, inverse = out_.inverse](int64_t begin, int64_t end) {
       int64_t run = std::upper_bound(offsets, offsets + runs, begin) - offsets - 1;
       Key previous = sorted[begin];
       for (int64_t i = begin; i < end; ++i) {
-        if (i + kAhead < end) __builtin_prefetch(&labels[position(i + kAhead)], 1);
+        if (i + kAhead < end) __builtin_prefetch(&inverse[position(i + kAhead)], 1);
         run += std::exchange(previous, sorted[i]) != sorted[i] ? 1 : 0;
-        labels[position(i)] = rank(run);
+        inverse[position(i)] = rank(run);
       }
     });
     return runs;
@@ -238,11 +239,11 @@ class Classifier {
   // Lowers each slot to the first position that has it. Ranges are handed out in order, so after
   // the start most slots are only read, and threads share their lines in peace.
   template <typename Slots>
-  void FindFirsts(const Slots& slots, int32_t* table) const {
+  void FindFirstIndices(const Slots& slots, int32_t* table) const {
     if (arena_.dry()) return;
     const int workers = threads_.WorkersFor(count_ * 16);
     const int64_t chunks = int64_t{workers} * kChunksPerWorker;
-    ChunkQueue in_order(workers, chunks, /*stretches=*/1);
+    ChunkQueue in_order(workers, chunks, /*shares=*/1);
     const auto lower = [&](int64_t chunk) {
       slots.ForBlocks(Part(count_, chunks, chunk), [table, slots](int64_t first, auto block) {
         const int64_t length = std::ssize(block);
@@ -260,68 +261,69 @@ class Classifier {
     threads_.Run(workers, [&](int worker) { in_order.Drain(worker, lower); });
   }
 
-  // A key that has changed since the classes were found may name a slot that has none, so this and
+  // A key that has changed since the uniques were found may name a slot that has none, so this and
   // CountFromTable() bound what they find in the table.
   template <typename Slots>
-  void LabelFromTable(const Slots& slots, const int32_t* table, int64_t classes) {
-    if (out_.sizes || arena_.dry()) CountFromTable(slots, table, classes);
-    if (!out_.labels || arena_.dry()) return;
+  void InvertFromTable(const Slots& slots, const int32_t* table, int64_t uniques) {
+    if (out_.sizes || arena_.dry()) CountFromTable(slots, table, uniques);
+    if (!out_.inverse || arena_.dry()) return;
     ForRanges(count_, 16, [&](int64_t begin, int64_t end) {
-      slots.ForBlocks({begin, end}, [=, labels = out_.labels](int64_t i, auto block) {
+      slots.ForBlocks({begin, end}, [=, inverse = out_.inverse](int64_t i, auto block) {
         for (const auto& value : block)
-          labels[i++] = ReadBounded(table + slots.Of(value), classes - 1);
+          inverse[i++] = ReadBounded(table + slots.Of(value), uniques - 1);
       });
     });
   }
 
-  // Each part has counters of its own, since all threads would fight over those of a hot class.
+  // Each part has counters of its own, since all threads would fight over those of a hot unique.
   template <typename Slots>
-  void CountFromTable(const Slots& slots, const int32_t* table, int64_t classes) {
+  void CountFromTable(const Slots& slots, const int32_t* table, int64_t uniques) {
     constexpr int64_t kLine = kLineBytes / sizeof(int32_t);
-    const int64_t pitch = CeilDiv(classes, kLine) * kLine;
+    const int64_t pitch = CeilDiv(uniques, kLine) * kLine;
     const int64_t capacity = std::min(threads_.WorkersFor(count_ * 16) * pitch, 4 * count_ + kLine);
     auto* counters = arena_.Take<int32_t>(capacity);
     if (arena_.dry()) return;
     const auto parts = static_cast<int>(capacity / pitch);
     threads_.ForChunks(parts, parts, [&](int64_t part) {
       int32_t* own = counters + part * pitch;
-      std::fill_n(own, classes, 0);
+      std::fill_n(own, uniques, 0);
       slots.ForBlocks(Part(count_, parts, part), [=](int64_t /*first*/, auto block) {
-        for (const auto& value : block) ++own[ReadBounded(table + slots.Of(value), classes - 1)];
+        for (const auto& value : block) ++own[ReadBounded(table + slots.Of(value), uniques - 1)];
       });
     });
-    ForEach(classes, [=, sizes = out_.sizes](int64_t c) {
+    ForEach(uniques, [=, sizes = out_.sizes](int64_t c) {
       int64_t size = 0;
       for (int part = 0; part < parts; ++part) size += counters[part * pitch + c];
       sizes[c] = size;
     });
   }
 
-  // ---- Ranks: the number that each class gets ---------------------------------------------------
+  // ---- Ranks: the number that each unique gets
+  // ---------------------------------------------------
 
   // Marks the first positions and counts the marks before each, which takes a byte for each key.
-  // Classes that are few beside the keys are sorted instead.
+  // Uniques that are few beside the keys are sorted instead.
   template <typename First>
-  const int32_t* RankByPosition(int64_t classes, First first) {
+  const int32_t* RankByPosition(int64_t uniques, First first) {
     constexpr int64_t kMaxMarksPerClass = 256;
     if (arena_.dry()) {
       const Arena::Scope either(arena_);
-      RankByKey(std::min(classes, count_ / kMaxMarksPerClass), first);
-    } else if (count_ > kMaxMarksPerClass * classes) {
-      return RankByKey(classes, first);
+      RankByKey(std::min(uniques, count_ / kMaxMarksPerClass), first);
+    } else if (count_ > kMaxMarksPerClass * uniques) {
+      return RankByKey(uniques, first);
     }
-    auto* ranks = arena_.Take<int32_t>(classes);
+    auto* ranks = arena_.Take<int32_t>(uniques);
     const Arena::Scope scope(arena_);
     // Within a group this small the running count fits in the marks' own bytes.
     constexpr int64_t kGroup = 128;
-    const int64_t groups = CeilDiv(std::min(count_, kMaxMarksPerClass * classes), kGroup);
+    const int64_t groups = CeilDiv(std::min(count_, kMaxMarksPerClass * uniques), kGroup);
     auto* marks = arena_.Take<uint8_t>(groups * kGroup);
     auto* before = arena_.Take<int32_t>(groups);
     if (arena_.dry()) return ranks;
 
     ForRanges(groups * kGroup, 1,
               [=](int64_t begin, int64_t end) { std::fill(marks + begin, marks + end, 0); });
-    ForEach(classes, [=](int64_t c) { marks[ranks[c] = first(c)] = 1; });
+    ForEach(uniques, [=](int64_t c) { marks[ranks[c] = first(c)] = 1; });
     ForRanges(groups, kGroup, [=](int64_t begin, int64_t end) {
       for (int64_t group = begin; group < end; ++group) {
         uint64_t total = 0;
@@ -338,7 +340,7 @@ class Classifier {
     for (int32_t group = 0, total = 0; group < groups; ++group) {
       total += std::exchange(before[group], total);
     }
-    ForEach(classes, [=](int64_t c) {
+    ForEach(uniques, [=](int64_t c) {
       const int64_t position = static_cast<uint32_t>(ranks[c]);
       ranks[c] = before[position / kGroup] + marks[position] - 1;
     });
@@ -346,13 +348,13 @@ class Classifier {
   }
 
   template <typename KeyOf>
-  const int32_t* RankByKey(int64_t classes, KeyOf key) {
-    auto* sorted = arena_.Take<uint64_t>(classes);
-    auto* order = arena_.Take<int32_t>(classes);
-    ForEach(classes, [=](int64_t c) { sorted[c] = Above(INT64_MIN, key(c)); });
-    RadixSort(threads_, arena_, sorted, nullptr, classes, sorted, order);
-    auto* ranks = arena_.Take<int32_t>(classes);
-    ForEach(classes, [=](int64_t rank) { ranks[order[rank]] = static_cast<int32_t>(rank); });
+  const int32_t* RankByKey(int64_t uniques, KeyOf key) {
+    auto* sorted = arena_.Take<uint64_t>(uniques);
+    auto* order = arena_.Take<int32_t>(uniques);
+    ForEach(uniques, [=](int64_t c) { sorted[c] = UnsignedDifference(INT64_MIN, key(c)); });
+    RadixSort(threads_, arena_, sorted, nullptr, uniques, sorted, order);
+    auto* ranks = arena_.Take<int32_t>(uniques);
+    ForEach(uniques, [=](int64_t rank) { ranks[order[rank]] = static_cast<int32_t>(rank); });
     return ranks;
   }
 
@@ -377,18 +379,18 @@ class Classifier {
   int64_t count_;
   int64_t patterns_;
   bool by_value_;
-  ClassOutputs out_;
+  Factorization out_;
 };
 
 }  // namespace
 
-int64_t ClassifyKeys(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
-                     bool by_value, const ClassOutputs& outputs) {
+int64_t FactorizeKeys(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
+                      bool by_value, const Factorization& outputs) {
   const Threads alone;
-  Classifier classifier(keys.size() < kFewestShared ? alone : threads, arena, keys, patterns,
+  Factorizer factorizer(keys.size() < kFewestShared ? alone : threads, arena, keys, patterns,
                         by_value, outputs);
-  if (!arena.dry()) return classifier.Run();
-  classifier.Measure();
+  if (!arena.dry()) return factorizer.Run();
+  factorizer.Measure();
   return 0;
 }
 

@@ -1,6 +1,7 @@
-// All rows start in one class, which is refined from the left. In each round a row's key is its
-// class so far, followed by as many bits of its next columns as fit. Columns that split no class
-// are only compared, so wide rows mostly take one round and one comparison with their duplicates.
+// This is partition refinement: all rows start in one set, which is split from the left. In each
+// round a row's key is its set so far, followed by as many bits of its next columns as fit. Columns
+// that split no set are only compared, so wide rows mostly take one round and one comparison with
+// their duplicates.
 #include "runtime/cpu/unique/factorize_rows.h"
 
 #include <algorithm>
@@ -14,40 +15,41 @@
 namespace skatter::internal::cpu {
 namespace {
 
-void PutInOneClass(const Threads& threads, int64_t count, const ClassOutputs& outputs) {
-  outputs.firsts[0] = 0;
+void MakeAllEqual(const Threads& threads, int64_t count, const Factorization& outputs) {
+  outputs.first_index[0] = 0;
   if (outputs.sizes) outputs.sizes[0] = count;
-  outputs.labels.Fill(threads, {0, count}, 0);
+  outputs.inverse.Fill(threads, {0, count}, 0);
 }
 
 class Refiner {
  public:
-  Refiner(const Threads& threads, Arena& arena, Isa isa, const Items& rows, int32_t* firsts)
+  Refiner(const Threads& threads, Arena& arena, Isa isa, const Items& rows, int32_t* first_index)
       : threads_(threads),
         arena_(arena),
         isa_(isa),
         rows_(rows),
-        firsts_(firsts),
-        labels_(arena.Take<int64_t>(rows.count)) {}
+        first_index_(first_index),
+        inverse_(arena.Take<int64_t>(rows.count)) {}
 
-  int64_t Run(bool by_value, Column labels, Column sizes) {
-    const Keys keys(labels_, DType::kInt64, sizeof(int64_t), rows_.count, isa_);
-    const ClassOutputs outputs = {firsts_, {labels_}, sizes};
+  int64_t Run(bool by_value, Column inverse, Column sizes) {
+    const Keys keys(inverse_, DType::kInt64, sizeof(int64_t), rows_.count, isa_);
+    const Factorization outputs = {first_index_, {inverse_}, sizes};
     const int64_t patterns = NumPatterns(rows_.dtype, rows_.width);
-    if (arena_.dry()) return ClassifyKeys(threads_, arena_, keys, patterns, by_value, outputs);
+    if (arena_.dry()) return FactorizeKeys(threads_, arena_, keys, patterns, by_value, outputs);
 
-    PutInOneClass(threads_, rows_.count, outputs);
-    int64_t classes = 1;
-    while (classes < rows_.count && SkipToADifference()) {
-      AppendBits(63 - BitWidth(classes - 1));
-      classes = ClassifyKeys(threads_, arena_, keys, patterns, by_value, outputs);
+    MakeAllEqual(threads_, rows_.count, outputs);
+    int64_t uniques = 1;
+    while (uniques < rows_.count && SkipToADifference()) {
+      AppendBits(63 - BitWidth(uniques - 1));
+      uniques = FactorizeKeys(threads_, arena_, keys, patterns, by_value, outputs);
     }
-    if (labels) keys.ForEach(threads_, [labels](int64_t i, int64_t label) { labels[i] = label; });
-    return classes;
+    if (inverse)
+      keys.ForEach(threads_, [inverse](int64_t i, int64_t label) { inverse[i] = label; });
+    return uniques;
   }
 
  private:
-  // Moves to the first column in which a row's bits are not those of the first row of its class.
+  // Moves to the first column in which a row's bits are not those of the first row of its set.
   // The window grows, so that the search costs in proportion to the columns that it skips.
   bool SkipToADifference() {
     const int64_t size = SizeOf(rows_.dtype);
@@ -70,14 +72,14 @@ class Refiner {
         const int64_t limit = first;
         if (limit < near) return;
         const std::byte* row = rows_.data + i * rows_.stride;
-        const std::byte* model = rows_.data + firsts_[labels_[i]] * rows_.stride;
+        const std::byte* model = rows_.data + first_index_[inverse_[i]] * rows_.stride;
         if (row == model ||
             std::memcmp(row + bytes.begin, model + bytes.begin, limit - bytes.begin) == 0) {
           continue;
         }
         const int64_t at =
             std::mismatch(row + bytes.begin, row + limit, model + bytes.begin).first - row;
-        Improve(first, at);
+        AtomicMin(first, at);
       }
     });
     return first;
@@ -88,13 +90,14 @@ class Refiner {
     while (room > 0 && column_ < rows_.width) {
       const Keys column(rows_.data + column_ * SizeOf(rows_.dtype), rows_.dtype, rows_.stride,
                         rows_.count, isa_);
-      const ScanResult bounds = column.Scan(threads_, arena_);
-      const int left = std::max(BitWidth(Above(bounds.min, bounds.max)) - bits_taken_, 1);
+      const IndexRange bounds = column.RangeOf(threads_, arena_);
+      const int left =
+          std::max(BitWidth(UnsignedDifference(bounds.min, bounds.max)) - bits_taken_, 1);
       const int bits = std::min(room, left);
       const uint64_t mask = (uint64_t{1} << bits) - 1;
-      column.ForEach(threads_, [=, labels = labels_](int64_t i, int64_t key) {
-        const uint64_t next = Above(bounds.min, key) >> (left - bits) & mask;
-        labels[i] = labels[i] << bits | static_cast<int64_t>(next);
+      column.ForEach(threads_, [=, inverse = inverse_](int64_t i, int64_t key) {
+        const uint64_t next = UnsignedDifference(bounds.min, key) >> (left - bits) & mask;
+        inverse[i] = inverse[i] << bits | static_cast<int64_t>(next);
       });
       room -= bits;
       bits_taken_ = bits < left ? bits_taken_ + bits : 0;
@@ -106,28 +109,28 @@ class Refiner {
   Arena& arena_;
   Isa isa_;
   Items rows_;
-  int32_t* firsts_;
-  int64_t* labels_;  // Between rounds each row's class, and during one its key.
+  int32_t* first_index_;
+  int64_t* inverse_;  // Between rounds each row's set, and during one its key.
   int64_t column_ = 0;
   int bits_taken_ = 0;  // From the top of that column.
 };
 
 }  // namespace
 
-int64_t ClassifyRows(const Threads& threads, Arena& arena, Isa isa, const Items& rows,
-                     bool by_value, const ClassOutputs& outputs) {
+int64_t FactorizeRows(const Threads& threads, Arena& arena, Isa isa, const Items& rows,
+                      bool by_value, const Factorization& outputs) {
   if (rows.width == 0) {
     if (arena.dry()) return 0;
-    PutInOneClass(threads, rows.count, outputs);
+    MakeAllEqual(threads, rows.count, outputs);
     return 1;
   }
   if (rows.width == 1) {
     const Keys keys(rows.data, rows.dtype, rows.stride, rows.count, isa);
-    return ClassifyKeys(threads, arena, keys, NumPatterns(rows.dtype, 1), by_value, outputs);
+    return FactorizeKeys(threads, arena, keys, NumPatterns(rows.dtype, 1), by_value, outputs);
   }
   const Arena::Scope scope(arena);
-  return Refiner(threads, arena, isa, rows, outputs.firsts)
-      .Run(by_value, outputs.labels, outputs.sizes);
+  return Refiner(threads, arena, isa, rows, outputs.first_index)
+      .Run(by_value, outputs.inverse, outputs.sizes);
 }
 
 }  // namespace skatter::internal::cpu

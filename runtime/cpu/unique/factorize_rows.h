@@ -10,9 +10,9 @@
 
 namespace skatter::internal::cpu {
 
-// As ClassifyKeys(), for at least one row of any width. By value, rows compare as words do.
-int64_t ClassifyRows(const Threads& threads, Arena& arena, Isa isa, const Items& rows,
-                     bool by_value, const ClassOutputs& outputs);
+// As FactorizeKeys(), for at least one row of any width. By value, rows compare as words do.
+int64_t FactorizeRows(const Threads& threads, Arena& arena, Isa isa, const Items& rows,
+                      bool by_value, const Factorization& outputs);
 
 }  // namespace skatter::internal::cpu
 

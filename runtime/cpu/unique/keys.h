@@ -12,13 +12,13 @@
 #include "runtime/core/table.h"
 #include "runtime/cpu/parallel/threads.h"
 #include "runtime/cpu/platform/read_ahead.h"
-#include "templates/cpu/scan/interface.h"
+#include "templates/cpu/index_range/interface.h"
 #include "templates/cpu/sort_key/interface.h"
 
 namespace skatter::internal::cpu {
 
 // How far `key` is above `least`, which may be further than an int64_t can tell.
-constexpr uint64_t Above(int64_t least, int64_t key) {
+constexpr uint64_t UnsignedDifference(int64_t least, int64_t key) {
   return static_cast<uint64_t>(key) - static_cast<uint64_t>(least);
 }
 
@@ -36,7 +36,8 @@ class Keys {
         count_(count),
         isa_(isa),
         convert_(FindKernel<SortKeyKernel>(Op::kSortKey, dtype, Device::kCpu, isa)),
-        scan_(FindKernel<ScanKernel>(Op::kScan, DType::kInt64, Device::kCpu, isa)) {}
+        range_kernel_(FindKernel<IndexRangeKernel>(Op::kMinMax, DType::kInt64, Device::kCpu, isa)) {
+  }
 
   // As many other keys, which are adjacent int64 values.
   Keys Over(const int64_t* keys) const {
@@ -80,16 +81,17 @@ class Keys {
     });
   }
 
-  ScanResult Scan(const Threads& threads, Arena& arena) const {
+  IndexRange RangeOf(const Threads& threads, Arena& arena) const {
     const Arena::Scope scope(arena);
     const int parts = threads.WorkersFor(count_ * 4);
-    auto* results = arena.Take<ScanResult>(parts);
-    ScanResult whole;
+    auto* results = arena.Take<IndexRange>(parts);
+    IndexRange whole;
     if (arena.dry()) return whole;
     threads.ForChunks(parts, parts, [&](int64_t part) {
-      ScanResult result;
+      IndexRange result;
       ForBlocks(Part(count_, parts, part), [&](int64_t /*first*/, Block block) {
-        Append(result, scan_->run(std::as_bytes(block).data(), sizeof(int64_t), std::ssize(block)));
+        Append(result,
+               range_kernel_->run(std::as_bytes(block).data(), sizeof(int64_t), std::ssize(block)));
       });
       results[part] = result;
     });
@@ -98,7 +100,7 @@ class Keys {
   }
 
  private:
-  static void Append(ScanResult& to, const ScanResult& next) {
+  static void Append(IndexRange& to, const IndexRange& next) {
     to = {std::min(to.min, next.min), std::max(to.max, next.max),
           to.sorted && next.sorted && to.max <= next.min};
   }
@@ -109,7 +111,7 @@ class Keys {
   int64_t count_;
   Isa isa_;
   const SortKeyKernel* convert_;
-  const ScanKernel* scan_;
+  const IndexRangeKernel* range_kernel_;
 };
 
 }  // namespace skatter::internal::cpu

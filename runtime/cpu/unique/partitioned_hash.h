@@ -1,7 +1,7 @@
-// Finds the classes of keys that have more distinct values than a cache holds.
+// Finds the uniques of keys that have more distinct values than a cache holds.
 //
-// The keys are dealt, stably, by the top bits of their hashes. Equal keys then share a bucket,
-// whose classes one thread finds with a table that is its own, and stays in L2.
+// The keys are partitioned, stably, by the top bits of their hashes. Equal keys then share a
+// bucket, whose uniques one thread finds with a table that is its own, and stays in L2.
 #ifndef SKATTER_RUNTIME_CPU_UNIQUE_PARTITIONED_HASH_H_
 #define SKATTER_RUNTIME_CPU_UNIQUE_PARTITIONED_HASH_H_
 
@@ -15,25 +15,25 @@
 
 namespace skatter::internal::cpu {
 
-class KeyBuckets {
+class PartitionedHash {
  public:
   // Takes its memory, and reads nothing. `distinct` is an estimate.
-  KeyBuckets(const Threads& threads, Arena& arena, const Keys& keys, int64_t distinct);
+  PartitionedHash(const Threads& threads, Arena& arena, const Keys& keys, int64_t distinct);
 
   // Gives up, after time linear in the keys, if one bucket would hold up the other threads, or has
-  // too many classes or collisions.
-  bool FindClasses();
+  // too many uniques or collisions.
+  bool FindUniques();
 
-  int64_t classes() const { return classes_before_[buckets_]; }
+  int64_t uniques() const { return uniques_before_[buckets_]; }
 
-  // Writes each class's first position, and its key unless `keys` is null.
-  void List(int32_t* firsts, int64_t* keys) const;
+  // Writes each unique's first position, and its key unless `keys` is null.
+  void List(int32_t* first_index, int64_t* keys) const;
 
-  // Writes the outputs that are wanted, where class c has the number ranks[c].
-  void Label(const int32_t* ranks, Column labels, Column sizes);
+  // Writes the outputs that are wanted, where unique c has the number ranks[c].
+  void Invert(const int32_t* ranks, Column inverse, Column sizes);
 
  private:
-  // The front of a bucket comes to hold its classes, in the order that they are first seen.
+  // The front of a bucket comes to hold its uniques, in the order that they are first seen.
   struct [[gnu::packed, gnu::aligned(4)]] Item {
     int64_t key;
     int32_t position;
@@ -48,7 +48,7 @@ class KeyBuckets {
   Range Bucket(int64_t b) const {
     return {starts_[b], b + 1 < buckets_ ? starts_[b + 1] : keys_.size()};
   }
-  int64_t Classify(Range bucket, int32_t* table) const;
+  int64_t Factorize(Range bucket, int32_t* table) const;
 
   const Threads& threads_;
   const Keys& keys_;
@@ -57,11 +57,11 @@ class KeyBuckets {
   int64_t buckets_;
   int table_bits_;
   int32_t* starts_;  // [parts][buckets]
-  int32_t* classes_before_;
+  int32_t* uniques_before_;
   int32_t* tables_;      // [parts][2^table_bits]
   uint16_t* bucket_of_;  // Each key.
   Item* items_;
-  int32_t* classes_;  // Of each item, within its bucket.
+  int32_t* uniques_;  // Of each item, within its bucket.
 };
 
 }  // namespace skatter::internal::cpu

@@ -15,8 +15,8 @@ class SharedTable {
   explicit SharedTable(std::span<int64_t> table)
       : table_(table.data()), open_(std::ssize(table) - 2) {}
 
-  // Sets the slot of each key, unless that takes more extra probes than are left of `patience`.
-  bool Insert(Keys::Block keys, int32_t* slots, int64_t& patience) const {
+  // Sets the slot of each key, unless that takes more extra probes than are left of `probes_left`.
+  bool Insert(Keys::Block keys, int32_t* slots, int64_t& probes_left) const {
     // Far enough ahead to cover a trip to memory.
     constexpr size_t kAhead = 32;
     const SharedTable self = *this;
@@ -29,7 +29,7 @@ class SharedTable {
       int64_t slot = slots[i];
       slot += self.At(slot + 1).load(std::memory_order_relaxed) == key ? 1 : 0;
       while (!self.Claim(slot, key)) {
-        if (--patience < 0) return false;
+        if (--probes_left < 0) return false;
         // A key that changed since its home was found may start at the slots of the key 0.
         if (++slot >= self.open_) slot = 0;
       }
@@ -103,9 +103,9 @@ bool HashToSlots(const Threads& threads, const Keys& keys, std::span<int64_t> ta
   const SharedTable shared(table);
   std::atomic<bool> failed = false;
   threads.ForRanges(keys.size(), 16, [&](int64_t begin, int64_t end) {
-    int64_t patience = kExtraProbesPerKey * (end - begin);
+    int64_t probes_left = kExtraProbesPerKey * (end - begin);
     keys.ForBlocks({begin, end}, [&](int64_t first, Keys::Block block) {
-      if (!failed && !shared.Insert(block, slots + first, patience)) failed = true;
+      if (!failed && !shared.Insert(block, slots + first, probes_left)) failed = true;
     });
   });
   return !failed;

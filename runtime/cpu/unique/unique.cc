@@ -64,51 +64,51 @@ Items Executor::AsItems(const Tensor& data, std::optional<int> axis) {
   return ItemsOf(*this, arena_, data, axis);
 }
 
-Classes Executor::Classify(const ClassifyStep& step) {
+Uniques Executor::Factorize(const FactorizeStep& step) {
   const int64_t items = step.items.count;
   auto* count = arena_.Take<int64_t>(1);
-  auto* firsts = arena_.Take<int32_t>(MostClasses(step.items));
+  auto* first_index = arena_.Take<int32_t>(MostUniques(step.items));
   const Arena::Scope scope(arena_);
   const bool stages = step.inverse.rank > 1 && (arena_.dry() || !AsColumn(step.inverse));
   const Tensor inverse = stages ? Staged(arena_, step.inverse) : step.inverse;
   const Column sizes = AsColumn(step.counts);
-  const int64_t classes = items == 0
+  const int64_t uniques = items == 0
                               ? 0
-                              : ClassifyRows(threads_, arena_, isa_, step.items, step.by_value,
-                                             {firsts, AsColumn(inverse), sizes});
-  if (arena_.dry()) return {firsts, count};
+                              : FactorizeRows(threads_, arena_, isa_, step.items, step.by_value,
+                                              {first_index, AsColumn(inverse), sizes});
+  if (arena_.dry()) return {first_index, count};
 
   if (stages) Copy(inverse, step.inverse);
   const Column index = AsColumn(step.index);
-  threads_.ForRanges(index ? classes : 0, 12, [&](int64_t begin, int64_t end) {
+  threads_.ForRanges(index ? uniques : 0, 12, [&](int64_t begin, int64_t end) {
     const Column to = index;
-    for (int64_t i = begin; i < end; ++i) to[i] = firsts[i];
+    for (int64_t i = begin; i < end; ++i) to[i] = first_index[i];
   });
   if (step.pad) {
-    index.Fill(threads_, {classes, items}, -1);
-    sizes.Fill(threads_, {classes, items}, 0);
+    index.Fill(threads_, {uniques, items}, -1);
+    sizes.Fill(threads_, {uniques, items}, 0);
   }
-  *count = classes;
+  *count = uniques;
   std::memcpy(step.count.data, count, sizeof(*count));
-  return {firsts, count};
+  return {first_index, count};
 }
 
-void Executor::TakeFirsts(const TakeFirstsStep& step) {
+void Executor::TakeUniques(const TakeUniquesStep& step) {
   const Items& items = step.items;
   const Arena::Scope scope(arena_);
   if (arena_.dry()) {
-    arena_.Take(MostClasses(items) * items.width * SizeOf(items.dtype));
+    arena_.Take(MostUniques(items) * items.width * SizeOf(items.dtype));
     return;
   }
   if (step.values.size == 0) return;
 
-  const int64_t count = *step.classes.count;
+  const int64_t count = *step.uniques.count;
   const Tensor values = WithAxisFirst(step.values, step.axis.value_or(0));
   const Tensor head = Sliced(values, {0, count});
   const bool stages = FlatStride(head) != SizeOf(items.dtype);
   const Tensor rows = stages ? Staged(arena_, head) : head;
   GatherRows(threads_, *Find<PackKernel>(Op::kPack, MoveType(items.dtype)), items,
-             step.classes.firsts, count, rows.data);
+             step.uniques.first_index, count, rows.data);
   if (stages) Copy(rows, head);
 
   if (!step.fill.has_value()) return;

@@ -11,7 +11,7 @@ namespace skatter::internal {
 // added to the lower half, until one is left. This order defines the result's bits on every device.
 inline constexpr int kDotSums = 16;
 
-// How many rows must follow a batch's own in its tables. The kernel only prefetches those.
+// How many rows must follow a batch's own in its lists. The kernel only prefetches those.
 inline constexpr int64_t kDotLookahead = 16;
 
 struct DotTable {

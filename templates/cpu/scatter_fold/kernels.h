@@ -177,7 +177,7 @@ struct Scatter {
   }
 
   // In a sorted index, each update would wait for the several instructions of the one before. An
-  // extremum takes its terms in any order, so it takes turns between stretches of them.
+  // extremum takes its terms in any order, so it takes turns between ranges of them.
   template <typename Slot>
   HWY_INLINE static int64_t ScalarsInTurns(ScatterScalarsArgs args) {
     constexpr int kTurns = 4;

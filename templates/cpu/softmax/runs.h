@@ -3,7 +3,7 @@
 // any width.
 //
 // Both work on row-major buffers with room past the end. They read and write whole vectors, in
-// ascending order, so what spills over the end of a row or a run is overwritten by the next.
+// ascending order, so what carries over the end of a row or a run is overwritten by the next.
 #ifndef SKATTER_TEMPLATES_CPU_SOFTMAX_RUNS_H_
 #define SKATTER_TEMPLATES_CPU_SOFTMAX_RUNS_H_
 

@@ -50,7 +50,7 @@ SKATTER_DEVICE Summary<Real> Merge(Summary<Real> summary, Summary<Real> other) {
 
 // Merges summaries one after another. There may be thousands, so the sum is Kahan's.
 template <typename Form>
-class Tally {
+class SummaryMerger {
  public:
   using Real = typename Form::Real;
 

@@ -88,14 +88,14 @@ struct LongSegments {
   }
 
   SKATTER_DEVICE Summaries Summarize(const Strip<T, kPack>& strip, const Team& all, Run run) const {
-    Tally<Form> tallies[kPack];
+    SummaryMerger<Form> mergers[kPack];
 #pragma unroll 1
     for (; run.begin < run.end; run.begin += all.capacity()) {
       const auto tile = strip.template Load<Form>(all.Deal(run));
-      Unroll<kPack>([&](int c) { tallies[c].Add(Form::Summarize(tile.columns[c])); });
+      Unroll<kPack>([&](int c) { mergers[c].Add(Form::Summarize(tile.columns[c])); });
     }
     Summaries summaries;
-    Unroll<kPack>([&](int c) { summaries[c] = tallies[c].summary(); });
+    Unroll<kPack>([&](int c) { summaries[c] = mergers[c].summary(); });
     return all.Merged<Form>(summaries);
   }
 
@@ -147,7 +147,7 @@ struct MergePieces {
       const auto [giant, column] = width.Divide(item);
       const Run pieces = args.backlog.giants[giant];
       Summary<Real>* summaries = SummariesOf<Real>(args, column);
-      Tally<Form> tally;
+      SummaryMerger<Form> merger;
 #pragma unroll 1
       for (Run rest = pieces; rest.size() > 0; rest.begin += all.capacity()) {
         const Hand hand = all.Deal(rest);
@@ -156,10 +156,10 @@ struct MergePieces {
           if (hand.Has(i)) loaded[i] = summaries[hand.first + i * hand.step];
         });
         Unroll<kTerms>([&](int i) {
-          if (hand.Has(i)) tally.Add(loaded[i]);
+          if (hand.Has(i)) merger.Add(loaded[i]);
         });
       }
-      const auto merged = all.Merged<Form>(Pack<Summary<Real>, 1>{tally.summary()});
+      const auto merged = all.Merged<Form>(Pack<Summary<Real>, 1>{merger.summary()});
       if (all.rank == 0) summaries[pieces.begin] = merged[0];
     }
   }

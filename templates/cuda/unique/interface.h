@@ -57,13 +57,13 @@ struct ItemRuns {
   const int32_t* offsets;
 };
 
-// Each run is a class. The outputs are int64, and those with null data are not wanted.
-struct ClassArgs {
+// Each run is a unique. The outputs are int64, and those with null data are not wanted.
+struct UniqueArgs {
   ItemRuns runs;
-  // Null to number the classes by value. Else how many have been seen up to and at each item.
+  // Null to number the uniques by value. Else how many have been seen up to and at each item.
   const int32_t* seen;
-  int32_t* firsts;
-  int32_t* labels;  // Room for each run's class, if there is `seen` and the inverse is wanted.
+  int32_t* first_index;
+  int32_t* ranks;  // Room for each run's unique, if there is `seen` and the inverse is wanted.
   int64_t* count;
   int64_t* count_out;
   Sliced index;
@@ -71,12 +71,12 @@ struct ClassArgs {
   bool pad;
 };
 
-struct TakeFirstsArgs {
+struct TakeUniquesArgs {
   Sliced items;
   Sliced values;
   Columns<2> columns;  // Of the values, and of the items.
   int64_t slices;
-  const int32_t* firsts;
+  const int32_t* first_index;
   const int64_t* count;
   bool pad;
   std::byte fill[kPackBytes];  // The same element throughout.
@@ -96,10 +96,10 @@ struct UniqueKernel {
   void (*break_ties)(Queue&, const SurveyedRows&, const Pairs& pairs, std::byte* copy);
 
   // Sets a flag for each item: 1 if it is the first of its run, and else 0.
-  void (*flag_firsts)(Queue&, const ItemRuns&, int32_t* flags);
-  void (*number_classes)(Queue&, const ClassArgs&);
-  void (*write_inverse)(Queue&, const ClassArgs&, std::byte* inverse, const Box<1>& layout);
-  void (*take_firsts)(Queue&, const TakeFirstsArgs&);
+  void (*flag_first_items)(Queue&, const ItemRuns&, int32_t* flags);
+  void (*number_uniques)(Queue&, const UniqueArgs&);
+  void (*write_inverse)(Queue&, const UniqueArgs&, std::byte* inverse, const Box<1>& layout);
+  void (*take_uniques)(Queue&, const TakeUniquesArgs&);
 };
 
 }  // namespace skatter::internal::cuda

@@ -2,9 +2,9 @@
 #define SKATTER_TEMPLATES_CUDA_UNIQUE_KERNELS_H_
 
 #include "runtime/core/matrix.h"
-#include "templates/cuda/unique/classes.h"
 #include "templates/cuda/unique/interface.h"
 #include "templates/cuda/unique/keys.h"
+#include "templates/cuda/unique/outputs.h"
 #include "templates/cuda/unique/ties.h"
 #include "templates/cuda/values.h"
 
@@ -18,10 +18,10 @@ constexpr UniqueKernel MakeUnique() {
           .mark_heads = MarkHeads,
           .make_leading_keys = MakeLeadingKeys<T>,
           .break_ties = BreakTies<T>,
-          .flag_firsts = FlagFirsts,
-          .number_classes = NumberClasses,
+          .flag_first_items = FlagFirstItems,
+          .number_uniques = NumberUniques,
           .write_inverse = WriteInverse,
-          .take_firsts = TakeFirsts<Word<sizeof(T)>>};
+          .take_uniques = TakeUniques<Word<sizeof(T)>>};
 }
 
 }  // namespace

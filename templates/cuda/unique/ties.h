@@ -151,7 +151,7 @@ struct CopyRows {
   Bits* to;
 };
 
-// Merges the sorted stretches of 2^pass positions in each tie, two by two. An item is a few
+// Merges the sorted ranges of 2^pass positions in each tie, two by two. An item is a few
 // adjacent outputs, which may belong to several merges and ties.
 template <typename Bits>
 struct MergePass {
@@ -180,7 +180,7 @@ struct MergePass {
     const auto left_is_first = [&](int64_t left, int64_t right) {
       return ties.Compare(group, from[left], from[right], known, ties.reader.rows.width) <= 0;
     };
-    // The next of the left stretch and the next of the right one add up to this.
+    // The next of the left range and the next of the right one add up to this.
     const int64_t diagonal = position + middle;
     int64_t left = std::max(begin, diagonal - end);
     for (int64_t above = std::min(middle, position); left < above;) {

@@ -1,4 +1,4 @@
-// A few thousand scalars or narrow rows in no order are tallied, by a scatter or by their ids.
+// A few thousand scalars or narrow rows in no order are accumulated, by a scatter or by their ids.
 #include <algorithm>
 #include <cstdint>
 #include <vector>
@@ -46,7 +46,7 @@ std::vector<int64_t> Runs() {
 
 }  // namespace
 
-void CheckTally(const Variant& variant) {
+void CheckAccumulate(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
   const skatter_reduce reduce = ScatterReductionNamed(variant.op);
@@ -59,7 +59,7 @@ void CheckTally(const Variant& variant) {
     ScatterArgs args = RandomScatter(random, dtype, reduce, kSlots, {width}, index, width == 2);
     args.include_self = needs_self || width % 3 != 0;
     if (width == 1) {
-      // This few would be sifted, were they not two batches with indices of their own.
+      // This few would be filtered, were they not two batches with indices of their own.
       const auto count = static_cast<int64_t>(index.size()) / 2;
       ScatterArgs halves = args;
       halves.target = RandomOperand(random, dtype, {2, kSlots}, reduce);
@@ -94,7 +94,7 @@ void CheckTally(const Variant& variant) {
   EXPECT_TRUE(SameBits(Scatter(args, {.num_threads = 2}), reference::Scatter(args)));
 }
 
-void CheckTallyColumns(const Variant& variant) {
+void CheckAccumulateColumns(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
   const skatter_reduce reduce = ScatterReductionNamed(variant.op);

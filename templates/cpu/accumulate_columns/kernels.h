@@ -1,15 +1,15 @@
-// The tally_columns family: a walk along the rows, for the adders of the tally family.
-#ifndef SKATTER_TEMPLATES_CPU_TALLY_COLUMNS_KERNELS_H_
-#define SKATTER_TEMPLATES_CPU_TALLY_COLUMNS_KERNELS_H_
+// The accumulate_columns family: a walk along the rows, for the adders of the accumulate family.
+#ifndef SKATTER_TEMPLATES_CPU_ACCUMULATE_COLUMNS_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_ACCUMULATE_COLUMNS_KERNELS_H_
 
 #include <cstddef>
 #include <cstdint>
 
+#include "templates/cpu/accumulate/accumulators.h"
+#include "templates/cpu/accumulate/adders.h"
+#include "templates/cpu/accumulate_columns/interface.h"
 #include "templates/cpu/read_once.h"
 #include "templates/cpu/reductions.h"
-#include "templates/cpu/tally/adders.h"
-#include "templates/cpu/tally/table.h"
-#include "templates/cpu/tally_columns/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -24,20 +24,21 @@ HWY_INLINE void FetchRow(const std::byte* row, int64_t bytes) {
 // index is out of range.
 template <typename T, typename Slot>
 struct ColumnsWalk {
-  using Args = TallyColumnsArgs;
+  using Args = AccumulateColumnsArgs;
 
   template <class Adder>
-  HWY_INLINE static void Run(const TallyTable& table, TallyColumnsArgs& given, Adder& adder) {
-    TallyColumnsArgs args = given;
+  HWY_INLINE static void Run(const Accumulators& state, AccumulateColumnsArgs& given,
+                             Adder& adder) {
+    AccumulateColumnsArgs args = given;
     const int64_t columns = args.columns;
     // The hardware is slow to follow rows that lie apart.
     constexpr int64_t kUpdatesAhead = 512;
     const int64_t ahead = kUpdatesAhead / columns + 1;
-    const auto bound = static_cast<uint64_t>(table.slots / columns);
+    const auto bound = static_cast<uint64_t>(state.slots / columns);
     for (int64_t room = 0; args.rows > 0; --args.rows, --room) {
       if (room == 0) {
         if (!adder.MakeRoom()) break;
-        room = kTallyGroup;
+        room = kUpdateGroup;
       }
       FetchRow(args.index + ahead * args.index_stride, columns * sizeof(Slot));
       FetchRow(args.updates + ahead * args.update_stride, columns * sizeof(T));
@@ -68,33 +69,33 @@ struct ColumnsWalk {
 };
 
 template <template <class> class Reduction, typename T>
-bool AddColumns(TallyTable& table, TallyColumnsArgs args) {
-  using Table = TableFor<Reduction, T>;
+bool AddColumns(Accumulators& state, AccumulateColumnsArgs args) {
+  using Ops = AccumulatorOpsFor<Reduction, T>;
   const auto add = [&]<class Add>() {
     (args.index_is_wide ? AddBy<ColumnsWalk<T, int64_t>, Add>
-                        : AddBy<ColumnsWalk<T, int32_t>, Add>)(table, args);
+                        : AddBy<ColumnsWalk<T, int32_t>, Add>)(state, args);
   };
-  if constexpr (Table::kPairs) {
-    if (table.pairs != nullptr) {
-      add.template operator()<PairAdder<Reduction, Table>>();
+  if constexpr (Ops::kPairs) {
+    if (state.pairs != nullptr) {
+      add.template operator()<PairAdder<Reduction, Ops>>();
       if (args.rows == 0) return !args.out_of_range;
-      Table::Unpair(table);
+      Ops::Unpair(state);
     }
   }
-  if (table.running_counts() != nullptr) {
-    add.template operator()<Adder<Reduction, Table, true>>();
+  if (state.running_counts() != nullptr) {
+    add.template operator()<Adder<Reduction, Ops, true>>();
   } else {
-    add.template operator()<Adder<Reduction, Table, false>>();
+    add.template operator()<Adder<Reduction, Ops, false>>();
   }
   return !args.out_of_range;
 }
 
 template <template <class> class Reduction, typename T>
-constexpr TallyColumnsKernel MakeTallyColumns() {
+constexpr AccumulateColumnsKernel MakeAccumulateColumns() {
   return {AddColumns<Reduction, T>};
 }
 
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_TALLY_COLUMNS_KERNELS_H_
+#endif  // SKATTER_TEMPLATES_CPU_ACCUMULATE_COLUMNS_KERNELS_H_

@@ -1,13 +1,13 @@
-// The sieve family picks out the entries of an index whose values lie in a range. It reads each
+// The filter family picks out the entries of an index whose values lie in a range. It reads each
 // value just once, so what it keeps is in that range even if the index is changing.
-#ifndef SKATTER_TEMPLATES_CPU_SIEVE_INTERFACE_H_
-#define SKATTER_TEMPLATES_CPU_SIEVE_INTERFACE_H_
+#ifndef SKATTER_TEMPLATES_CPU_FILTER_INTERFACE_H_
+#define SKATTER_TEMPLATES_CPU_FILTER_INTERFACE_H_
 
 #include <cstdint>
 
 namespace skatter::internal {
 
-struct SieveArgs {
+struct FilterArgs {
   const void* index;  // Adjacent values.
   int64_t begin;      // The entries to look at.
   int64_t end;
@@ -20,7 +20,7 @@ struct SieveArgs {
 };
 
 // The same for values below 2^31, which fill twice the lanes. An entry is known by its label.
-struct PickArgs {
+struct FilterLabelsArgs {
   const void* index;
   const void* labels;  // Any 4 bytes each, which need not be aligned.
   int64_t count;
@@ -30,16 +30,16 @@ struct PickArgs {
   int32_t* kept_labels;
 };
 
-struct Picked {
+struct Filtered {
   int64_t count;
   uint32_t greatest;  // Of all the values, as unsigned numbers. It saturates.
 };
 
-struct SieveKernel {
-  int64_t (*run)(const SieveArgs&);  // Returns how many it kept.
-  Picked (*pick)(const PickArgs&);
+struct FilterKernel {
+  int64_t (*run)(const FilterArgs&);  // Returns how many it kept.
+  Filtered (*pick)(const FilterLabelsArgs&);
 };
 
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_SIEVE_INTERFACE_H_
+#endif  // SKATTER_TEMPLATES_CPU_FILTER_INTERFACE_H_

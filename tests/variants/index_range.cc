@@ -1,5 +1,5 @@
-// The scan kernel finds an index's minimum, its maximum and whether it is sorted. A lane that it
-// misses lets a bad index through, so these checks plant one fault at a time.
+// The index_range kernel finds an index's minimum, its maximum and whether it is sorted. A lane
+// that it misses lets a bad index through, so these checks plant one fault at a time.
 #include <cstdint>
 #include <limits>
 #include <numeric>
@@ -134,7 +134,7 @@ void CheckRuns(DType dtype) {
 
 }  // namespace
 
-void CheckScan(const Variant& variant) {
+void CheckIndexRange(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
   const DType dtype = DTypeNamed(variant.dtype);

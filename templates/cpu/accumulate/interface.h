@@ -1,6 +1,7 @@
-// The tally family folds scalars or narrow rows as they come, into a table of accumulators.
-#ifndef SKATTER_TEMPLATES_CPU_TALLY_INTERFACE_H_
-#define SKATTER_TEMPLATES_CPU_TALLY_INTERFACE_H_
+// The accumulate family folds scalars or narrow rows as they come, into an accumulator for each
+// slot.
+#ifndef SKATTER_TEMPLATES_CPU_ACCUMULATE_INTERFACE_H_
+#define SKATTER_TEMPLATES_CPU_ACCUMULATE_INTERFACE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -8,28 +9,28 @@
 namespace skatter::internal {
 
 // The longest row of accumulators.
-inline constexpr int64_t kTallyRowBytes = 32;
+inline constexpr int64_t kAccumulatorRowBytes = 32;
 
 // With more bytes of accumulators, the processor does not overlap enough of their misses by itself.
-inline constexpr int64_t kTallyCachedBytes = 4 << 20;
+inline constexpr int64_t kCachedAccumulatorBytes = 4 << 20;
 
 // What a slot has beside its accumulators, once it has filled a block of the fold.
-struct TallySpill {
+struct SlotCarries {
   static constexpr int kLevels = 3;  // Of 256, 256^2 and 256^3 terms.
 
-  TallySpill* previous;  // Of the same table.
+  SlotCarries* previous;  // Of the same accumulators.
   int32_t slot;
   int32_t blocks;
-  std::byte partials[kLevels][kTallyRowBytes];
+  std::byte partials[kLevels][kAccumulatorRowBytes];
 };
 
-// Tables on several threads may share one.
-struct TallySpillPool {
-  TallySpill* spills;  // Room for one for each 255 updates, or for each slot.
+// Accumulators on several threads may share one pool.
+struct CarryPool {
+  SlotCarries* carries;  // Room for one for each 255 updates, or for each slot.
   int32_t taken = 0;
 };
 
-struct TallyTable {
+struct Accumulators {
   // The counts that updates advance, or null.
   [[gnu::always_inline]] uint8_t* running_counts() const {
     return counts_are_final ? nullptr : counts;
@@ -49,25 +50,25 @@ struct TallyTable {
   // Each slot's terms, modulo 256. If no result depends on where blocks begin, it only tells which
   // slots have updates, and may be null where `accumulators` could be `results`.
   uint8_t* counts;
-  bool counts_are_final;   // Left by another table with the same slots, in which none spilled.
-  int32_t* spill_numbers;  // Room for one for each slot. Untouched until the first spill.
-  TallySpillPool* pool;
-  TallySpill* last_spill;
+  bool counts_are_final;   // Left by an earlier job on the same slots, none of which carried.
+  int32_t* carry_numbers;  // Room for one for each slot. Untouched until the first carry.
+  CarryPool* pool;
+  SlotCarries* last_carries;
 
-  // Null, or room for two accumulators for each slot, if the kernel pairs and the table has running
+  // Null, or room for two accumulators for each slot, if the kernel pairs and there are running
   // counts and a width of 1. The kernel may drop it.
   std::byte* pairs;
   int64_t most_terms;  // Of any slot, while it has pairs.
 };
 
 // An array that the caller reads in order.
-struct TallyStream {
+struct PrefetchStream {
   const std::byte* next = nullptr;
   int64_t entry_bytes = 0;
 };
 
 // Update i is the `width` adjacent elements at updates + places[i], and goes to slots[i].
-struct TallyArgs {
+struct AccumulateArgs {
   const int32_t*
       slots;  // All in range, and in memory that the caller of the library cannot change.
   const int32_t* places;  // For scalars it may be null, which means that they are adjacent.
@@ -78,20 +79,20 @@ struct TallyArgs {
   // lines, or for scalars `pace` entries of each stream for each update.
   const std::byte* const* upcoming = nullptr;
   int64_t num_upcoming = 0;
-  TallyStream streams[2] = {};  // The index and the updates.
+  PrefetchStream streams[2] = {};  // The index and the updates.
   int64_t pace = 0;
 };
 
-struct TallyKernel {
-  void (*begin)(TallyTable&);
-  void (*add)(TallyTable&, TallyArgs);
-  void (*finish)(TallyTable&);
+struct AccumulateKernel {
+  void (*begin)(Accumulators&);
+  void (*add)(Accumulators&, AccumulateArgs);
+  void (*finish)(Accumulators&);
   // Adds the accumulators of `other`, from slot `first` on. Null where the order of terms matters.
-  void (*merge)(TallyTable&, const TallyTable& other, int64_t first);
+  void (*merge)(Accumulators&, const Accumulators& other, int64_t first);
   int64_t accumulator_bytes;
   bool pairs;  // Whether it adds faster with each count beside its accumulator.
 };
 
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_TALLY_INTERFACE_H_
+#endif  // SKATTER_TEMPLATES_CPU_ACCUMULATE_INTERFACE_H_

@@ -1,19 +1,20 @@
-// The scan family. Its check finds the minimum and maximum of an index, and whether it is sorted.
-#ifndef SKATTER_TEMPLATES_CPU_SCAN_KERNELS_H_
-#define SKATTER_TEMPLATES_CPU_SCAN_KERNELS_H_
+// The index_range family. Its check finds the minimum and maximum of an index, and whether it is
+// sorted.
+#ifndef SKATTER_TEMPLATES_CPU_INDEX_RANGE_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_INDEX_RANGE_KERNELS_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "templates/cpu/scan/interface.h"
-#include "templates/cpu/scan/tables.h"
+#include "templates/cpu/index_range/batches.h"
+#include "templates/cpu/index_range/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
 namespace {
 
 template <typename T>
-struct Scan {
+struct MinMax {
   using D = hn::ScalableTag<T>;
   // Before AVX-512 a 64-bit minimum is a compare and a blend, whose latency needs hiding.
   static constexpr int kVectors = 4;
@@ -21,7 +22,7 @@ struct Scan {
   static constexpr int64_t kAhead = 4096 / sizeof(T);
 
   // Covers whole steps, each value with its successor, and returns how many values that was.
-  static int64_t Adjacent(const T* values, int64_t count, ScanResult& result) {
+  static int64_t Adjacent(const T* values, int64_t count, IndexRange& result) {
     const D d;
     hn::Vec<D> min[kVectors];
     hn::Vec<D> max[kVectors];
@@ -55,8 +56,8 @@ struct Scan {
     return done;
   }
 
-  HWY_FLATTEN static ScanResult Run(const std::byte* values, int64_t stride, int64_t count) {
-    ScanResult result;
+  HWY_FLATTEN static IndexRange Run(const std::byte* values, int64_t stride, int64_t count) {
+    IndexRange result;
     int64_t done = 0;
     if (stride == sizeof(T) && count > kStep) {
       done = Adjacent(reinterpret_cast<const T*>(values), count, result);
@@ -73,7 +74,7 @@ struct Scan {
 };
 
 template <template <typename> class Op, typename T>
-constexpr ScanKernel MakeScan() {
+constexpr IndexRangeKernel MakeIndexRange() {
   return {Op<T>::Run, Tables<T>::TakeRuns, Tables<T>::template Copy<int32_t>,
           Tables<T>::template Copy<int64_t>};
 }
@@ -81,4 +82,4 @@ constexpr ScanKernel MakeScan() {
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_SCAN_KERNELS_H_
+#endif  // SKATTER_TEMPLATES_CPU_INDEX_RANGE_KERNELS_H_

@@ -1,14 +1,15 @@
-// The sieve family. No branch depends on the values, since one would be mispredicted half the time.
-#ifndef SKATTER_TEMPLATES_CPU_SIEVE_KERNELS_H_
-#define SKATTER_TEMPLATES_CPU_SIEVE_KERNELS_H_
+// The filter family. No branch depends on the values, since one would be mispredicted half the
+// time.
+#ifndef SKATTER_TEMPLATES_CPU_FILTER_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_FILTER_KERNELS_H_
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
 
+#include "templates/cpu/filter/interface.h"
 #include "templates/cpu/read_once.h"
-#include "templates/cpu/sieve/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -42,11 +43,11 @@ HWY_INLINE hn::Vec<D> ChosenFirst(D d, hn::Vec<D> values, hn::Mask<D> chosen) {
 }
 
 template <typename T>
-struct Sieve {
+struct Filter {
   using D = hn::ScalableTag<int64_t>;
 
-  HWY_FLATTEN static int64_t Run(const SieveArgs& shared) {
-    const SieveArgs args = shared;  // A copy, which the stores cannot alias.
+  HWY_FLATTEN static int64_t Run(const FilterArgs& shared) {
+    const FilterArgs args = shared;  // A copy, which the stores cannot alias.
     const auto* index = static_cast<const T*>(args.index);
     int64_t kept = 0;
     int64_t entry = args.begin;
@@ -78,8 +79,8 @@ struct Sieve {
     return kept;
   }
 
-  HWY_FLATTEN static Picked Pick(const PickArgs& shared) {
-    const PickArgs args = shared;
+  HWY_FLATTEN static Filtered Pick(const FilterLabelsArgs& shared) {
+    const FilterLabelsArgs args = shared;
     const auto* index = static_cast<const T*>(args.index);
     const auto* labels = static_cast<const std::byte*>(args.labels);
     const auto span = static_cast<uint32_t>(args.high - args.low);
@@ -128,11 +129,11 @@ struct Sieve {
 };
 
 template <template <typename> class Op, typename T>
-constexpr SieveKernel MakeSieve() {
+constexpr FilterKernel MakeFilter() {
   return {Op<T>::Run, Op<T>::Pick};
 }
 
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_SIEVE_KERNELS_H_
+#endif  // SKATTER_TEMPLATES_CPU_FILTER_KERNELS_H_

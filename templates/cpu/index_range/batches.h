@@ -1,13 +1,13 @@
-// Turns offsets and indices, of either type, into the tables that kernels take for a batch.
-#ifndef SKATTER_TEMPLATES_CPU_SCAN_TABLES_H_
-#define SKATTER_TEMPLATES_CPU_SCAN_TABLES_H_
+// Turns offsets and indices, of either type, into the lists that kernels take for a batch.
+#ifndef SKATTER_TEMPLATES_CPU_INDEX_RANGE_BATCHES_H_
+#define SKATTER_TEMPLATES_CPU_INDEX_RANGE_BATCHES_H_
 
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
 
+#include "templates/cpu/index_range/interface.h"
 #include "templates/cpu/read_once.h"
-#include "templates/cpu/scan/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -93,4 +93,4 @@ struct Tables {
 }  // namespace
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_SCAN_TABLES_H_
+#endif  // SKATTER_TEMPLATES_CPU_INDEX_RANGE_BATCHES_H_

@@ -1,7 +1,7 @@
 // Turns the runs of sorted items into unique's outputs. The sort is stable, so a run starts with
 // its first item.
-#ifndef SKATTER_TEMPLATES_CUDA_UNIQUE_CLASSES_H_
-#define SKATTER_TEMPLATES_CUDA_UNIQUE_CLASSES_H_
+#ifndef SKATTER_TEMPLATES_CUDA_UNIQUE_OUTPUTS_H_
+#define SKATTER_TEMPLATES_CUDA_UNIQUE_OUTPUTS_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -35,12 +35,12 @@ struct FlagFirst {
 };
 
 // One kernel could write every flag, but each would be a random access.
-void FlagFirsts(Queue& queue, const ItemRuns& runs, int32_t* flags) {
+void FlagFirstItems(Queue& queue, const ItemRuns& runs, int32_t* flags) {
   ForEach<Tuning::kIndicesPerThread>(queue, runs.items, ClearFlag{flags});
   ForEach<Tuning::kIndicesPerThread>(queue, runs.items, FlagFirst{runs, flags});
 }
 
-struct NumberClass {
+struct NumberUnique {
   SKATTER_DEVICE void operator()(int64_t run) const {
     const ItemRuns& runs = args.runs;
     const int64_t count = CountOf(runs);
@@ -52,30 +52,30 @@ struct NumberClass {
     const int32_t begin = runs.offsets[run];
     const int32_t size = runs.offsets[run + 1] - begin;
     const int32_t first = runs.order[begin];
-    const int32_t label = args.seen != nullptr ? args.seen[first] - 1 : static_cast<int32_t>(run);
-    args.firsts[label] = first;
-    if (args.labels != nullptr) args.labels[run] = label;
-    Describe(label, first, size);
+    const int32_t rank = args.seen != nullptr ? args.seen[first] - 1 : static_cast<int32_t>(run);
+    args.first_index[rank] = first;
+    if (args.ranks != nullptr) args.ranks[run] = rank;
+    Describe(rank, first, size);
   }
 
-  SKATTER_DEVICE void Describe(int64_t label, int64_t first, int64_t size) const {
+  SKATTER_DEVICE void Describe(int64_t rank, int64_t first, int64_t size) const {
     const auto write = [&](Sliced to, int64_t value) {
-      if (to.data != nullptr) *reinterpret_cast<int64_t*>(to.data + label * to.stride) = value;
+      if (to.data != nullptr) *reinterpret_cast<int64_t*>(to.data + rank * to.stride) = value;
     };
     write(args.index, first);
     write(args.counts, size);
   }
 
-  ClassArgs args;
+  UniqueArgs args;
 };
 
 // With no items there is still the count to write.
-void NumberClasses(Queue& queue, const ClassArgs& args) {
+void NumberUniques(Queue& queue, const UniqueArgs& args) {
   ForEach<Tuning::kIndicesPerThread>(queue, std::max<int64_t>(args.runs.items, 1),
-                                     NumberClass{args});
+                                     NumberUnique{args});
 }
 
-struct LabelItem {
+struct InvertItem {
   struct Place {
     int32_t item;
     int32_t ordinal;
@@ -87,18 +87,18 @@ struct LabelItem {
   SKATTER_DEVICE void operator()(int64_t /*position*/, Place place) const {
     const int32_t run = place.ordinal - 1;
     *reinterpret_cast<int64_t*>(inverse + layout.At(place.item)[0]) =
-        labels != nullptr ? labels[run] : run;
+        ranks != nullptr ? ranks[run] : run;
   }
 
   ItemRuns runs;
-  const int32_t* labels;
+  const int32_t* ranks;
   std::byte* inverse;
   Box<1> layout;
 };
 
-void WriteInverse(Queue& queue, const ClassArgs& args, std::byte* inverse, const Box<1>& layout) {
+void WriteInverse(Queue& queue, const UniqueArgs& args, std::byte* inverse, const Box<1>& layout) {
   ForEach<Tuning::kIndicesPerThread>(queue, args.runs.items,
-                                     LabelItem{args.runs, args.labels, inverse, layout});
+                                     InvertItem{args.runs, args.ranks, inverse, layout});
 }
 
 // An item is one pack of one slice of the values.
@@ -107,23 +107,23 @@ struct TakeFirst {
   SKATTER_DEVICE void operator()(int64_t item) const {
     const Divisor::Division split = args.columns.count.Divide(item);
     const int64_t slice = split.quotient;
-    const bool is_class = slice < *args.count;
-    if (!is_class && !args.pad) return;
+    const bool is_unique = slice < *args.count;
+    if (!is_unique && !args.pad) return;
     const Box<2>::Offsets offsets = args.columns.box.At(split.remainder);
     Moved value = fill;
-    if (is_class) {
-      value = *reinterpret_cast<const Moved*>(args.items.data +
-                                              args.firsts[slice] * args.items.stride + offsets[1]);
+    if (is_unique) {
+      value = *reinterpret_cast<const Moved*>(
+          args.items.data + args.first_index[slice] * args.items.stride + offsets[1]);
     }
     *reinterpret_cast<Moved*>(args.values.data + slice * args.values.stride + offsets[0]) = value;
   }
 
-  TakeFirstsArgs args;
+  TakeUniquesArgs args;
   Moved fill;
 };
 
 template <typename Moved>
-void TakeFirstsAs(Queue& queue, const TakeFirstsArgs& args) {
+void TakeUniquesAs(Queue& queue, const TakeUniquesArgs& args) {
   Moved fill;
   std::memcpy(&fill, args.fill, sizeof(fill));
   ForEach<Tuning::kIndicesPerThread>(queue, args.slices * args.columns.count.value(),
@@ -131,11 +131,11 @@ void TakeFirstsAs(Queue& queue, const TakeFirstsArgs& args) {
 }
 
 template <typename Bits>
-void TakeFirsts(Queue& queue, const TakeFirstsArgs& args) {
-  (args.columns.pack > 1 ? TakeFirstsAs<Word<kPackBytes>> : TakeFirstsAs<Bits>)(queue, args);
+void TakeUniques(Queue& queue, const TakeUniquesArgs& args) {
+  (args.columns.pack > 1 ? TakeUniquesAs<Word<kPackBytes>> : TakeUniquesAs<Bits>)(queue, args);
 }
 
 }  // namespace
 }  // namespace skatter::internal::cuda
 
-#endif  // SKATTER_TEMPLATES_CUDA_UNIQUE_CLASSES_H_
+#endif  // SKATTER_TEMPLATES_CUDA_UNIQUE_OUTPUTS_H_

@@ -1,14 +1,14 @@
-// The scan family reads an index in order: to validate it, and then to make the tables of each
-// batch. Strides are in bytes.
-#ifndef SKATTER_TEMPLATES_CPU_SCAN_INTERFACE_H_
-#define SKATTER_TEMPLATES_CPU_SCAN_INTERFACE_H_
+// The index_range family reads an index in order: to validate it, and then to make the lists of
+// each batch. Strides are in bytes.
+#ifndef SKATTER_TEMPLATES_CPU_INDEX_RANGE_INTERFACE_H_
+#define SKATTER_TEMPLATES_CPU_INDEX_RANGE_INTERFACE_H_
 
 #include <cstddef>
 #include <cstdint>
 
 namespace skatter::internal {
 
-struct ScanResult {
+struct IndexRange {
   int64_t min = INT64_MAX;
   int64_t max = INT64_MIN;
   bool sorted = true;
@@ -33,8 +33,8 @@ struct Runs {
   int64_t empties;
 };
 
-struct ScanKernel {
-  ScanResult (*run)(const std::byte* values, int64_t stride, int64_t count);
+struct IndexRangeKernel {
+  IndexRange (*run)(const std::byte* values, int64_t stride, int64_t count);
   Runs (*take_runs)(const RunsArgs&);
   // These copy adjacent values, reading each just once. Unless all are in [0, last], they write
   // zeros instead and return false. The copy's type holds `last`.
@@ -44,4 +44,4 @@ struct ScanKernel {
 
 }  // namespace skatter::internal
 
-#endif  // SKATTER_TEMPLATES_CPU_SCAN_INTERFACE_H_
+#endif  // SKATTER_TEMPLATES_CPU_INDEX_RANGE_INTERFACE_H_

@@ -1,0 +1,236 @@
+// Sets up, carries, merges and writes accumulators: all that does not read the updates.
+//
+// A byte counts each slot's terms. When it wraps, a block of the fold is full:
+// the slot's accumulators are carried into the level above, as a digit is, and start again from
+// neutral.
+//
+// That is a second load and store for each update. So until some slot nears a block, a sum of
+// floats keeps each count beside its accumulator, as a float, and one vector add advances both.
+#ifndef SKATTER_TEMPLATES_CPU_ACCUMULATE_ACCUMULATORS_H_
+#define SKATTER_TEMPLATES_CPU_ACCUMULATE_ACCUMULATORS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#include "templates/cpu/accumulate/interface.h"
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/reductions.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+static_assert(kFoldBlock == UINT8_MAX + 1);
+
+// `Reduction` combines partials.
+template <template <class> class Reduction, typename T>
+struct AccumulatorOps {
+  using Lane = std::conditional_t<IsHalf<T>, float, T>;
+  using Bits = hwy::UnsignedFromSize<sizeof(T)>;
+  using One = hn::CappedTag<Lane, 1>;
+
+  static constexpr bool kPairs = IsReal<T> && (kIs<Reduction, Sum> || kIs<Reduction, Mean>);
+
+  // Other folds are exact. They need no blocks, and a slot with updates has the count kUpdated.
+  static constexpr bool kRounds = IsReal<T> && !kIs<Reduction, Min> && !kIs<Reduction, Max>;
+  static constexpr uint8_t kUpdated = 2;
+
+  // `terms` fit the slot's block.
+  HWY_INLINE static void Count(Accumulators& state, uint8_t* counts, int64_t slot, int64_t terms) {
+    if constexpr (kRounds) {
+      counts[slot] += terms;
+      if (HWY_UNLIKELY(counts[slot] == 0)) Carry(state, static_cast<int32_t>(slot));
+    } else {
+      counts[slot] = kUpdated;
+    }
+  }
+
+  static Lane* Of(const Accumulators& state, int64_t slot = 0) {
+    return reinterpret_cast<Lane*>(state.accumulators) + slot * state.width;
+  }
+
+  static Lane* PartialsOf(SlotCarries& carry, int level) {
+    return reinterpret_cast<Lane*>(carry.partials[level]);
+  }
+
+  HWY_FLATTEN static void Begin(Accumulators& state) {
+    state.last_carries = nullptr;
+    if constexpr (kPairs) {
+      if (state.pairs != nullptr) return BeginPairs(state);
+    }
+    if (state.running_counts() != nullptr)
+      std::memset(state.counts, state.includes_self, state.slots);
+    if (state.accumulators == state.results) return;
+    const auto* results = reinterpret_cast<const T*>(state.results);
+    Lane* to = Of(state);
+    const bool includes_self = state.includes_self;
+    ForEachVector<Lane>(state.slots * state.width, [=]<class D>(D d, int64_t i) {
+      hn::StoreU(includes_self ? LoadWidened(d, results + i) : Reduction<D>::Neutral(), d, to + i);
+    });
+  }
+
+  // Moves the pairs to the accumulators and the counts.
+  HWY_NOINLINE HWY_FLATTEN static void Unpair(Accumulators& state) {
+    const auto* pairs = reinterpret_cast<const Lane*>(std::exchange(state.pairs, nullptr));
+    Lane* accumulators = Of(state);
+    uint8_t* counts = state.counts;
+    ForEachVector<Lane>(state.slots, [=]<class D>(D d, int64_t i) {
+      hn::Vec<D> sums, terms;
+      hn::LoadInterleaved2(d, pairs + 2 * i, sums, terms);
+      hn::StoreU(sums, d, accumulators + i);
+      // The low bits of this sum are the count.
+      const auto shifted = hn::Add(terms, hn::Set(d, hwy::MantissaEnd<Lane>()));
+      StoreNarrowed(hn::BitCast(hn::RebindToUnsigned<D>(), shifted), counts + i);
+    });
+  }
+
+  HWY_NOINLINE HWY_FLATTEN static void Carry(Accumulators& state, int32_t slot) {
+    const auto clear = [&](Lane* row) {
+      for (int64_t i = 0; i < state.width; ++i)
+        hn::StoreU(Reduction<One>::Neutral(), One(), row + i);
+    };
+    if (state.last_carries == nullptr) {
+      std::memset(state.carry_numbers, -1, state.slots * sizeof(int32_t));
+    }
+    if (state.carry_numbers[slot] < 0) {
+      state.carry_numbers[slot] = __atomic_fetch_add(&state.pool->taken, 1, __ATOMIC_RELAXED);
+      SlotCarries& fresh = state.pool->carries[state.carry_numbers[slot]];
+      fresh.previous = state.last_carries;
+      state.last_carries = &fresh;
+      fresh.slot = slot;
+      fresh.blocks = 0;
+      for (int level = 0; level < SlotCarries::kLevels; ++level) clear(PartialsOf(fresh, level));
+    }
+    SlotCarries& carry = state.pool->carries[state.carry_numbers[slot]];
+    Lane* full = Of(state, slot);
+    for (int level = 0, units = ++carry.blocks;; ++level, units /= kFoldBlock) {
+      Lane* above = PartialsOf(carry, level);
+      for (int64_t i = 0; i < state.width; ++i) {
+        const auto both = Combine<Reduction>(One(), above + i, full + i);
+        hn::StoreU(both, One(), above + i);
+      }
+      clear(full);
+      if (units % kFoldBlock != 0) return;
+      full = above;
+    }
+  }
+
+  // A slot that `other` has left neutral keeps its bits, be they those of a NaN.
+  HWY_FLATTEN static void Merge(Accumulators& state, const Accumulators& other, int64_t first) {
+    Lane* to = Of(state);
+    const Lane* from = Of(other, first);
+    ForEachVector<Lane>(state.slots * state.width, [=]<class D>(D d, int64_t i) {
+      auto both = Combine<Reduction>(d, to + i, from + i);
+      if constexpr (IsReal<T>) {
+        const auto idle = hn::Eq(hn::LoadU(d, from + i), Reduction<D>::Neutral());
+        both = hn::IfThenElse(idle, hn::LoadU(d, to + i), both);
+      }
+      hn::StoreU(both, d, to + i);
+    });
+    if (state.counts == nullptr) return;
+    uint8_t* counts = state.counts;
+    const uint8_t* more = other.counts + first;
+    ForEachVector<uint8_t>(state.slots, [=](auto d, int64_t i) {
+      hn::StoreU(hn::Or(hn::LoadU(d, counts + i), hn::LoadU(d, more + i)), d, counts + i);
+    });
+  }
+
+  HWY_FLATTEN static void Finish(Accumulators& state) {
+    if constexpr (kPairs) {
+      if (state.pairs != nullptr) Unpair(state);
+    }
+    if (state.accumulators != state.results) WriteResults(state);
+    if constexpr (kRounds) WriteCarries(state);
+  }
+
+ private:
+  // The neutral value changes no bit, so a level that holds nothing needs no case of its own.
+  static void WriteCarries(const Accumulators& state) {
+    for (SlotCarries* next = state.last_carries; next != nullptr; next = next->previous) {
+      SlotCarries& carry = *next;
+      const int64_t terms = carry.blocks * kFoldBlock + state.counts[carry.slot];
+      for (int64_t i = 0; i < state.width; ++i) {
+        Lane value = Of(state, carry.slot)[i];
+        for (int level = 0; level < SlotCarries::kLevels; ++level) {
+          value = hn::GetLane(Combine<Reduction>(One(), PartialsOf(carry, level) + i, &value));
+        }
+        if (state.divides) value /= static_cast<Lane>(terms);
+        StoreNarrowed(hn::Set(One(), value),
+                      reinterpret_cast<T*>(state.results) + carry.slot * state.width + i);
+      }
+    }
+  }
+
+  static void BeginPairs(Accumulators& state) {
+    const auto* results = reinterpret_cast<const T*>(state.results);
+    auto* pairs = reinterpret_cast<Lane*>(state.pairs);
+    const bool includes_self = state.includes_self;
+    state.most_terms = includes_self;
+    ForEachVector<Lane>(state.slots, [=]<class D>(D d, int64_t i) {
+      hn::StoreInterleaved2(includes_self ? LoadWidened(d, results + i) : Reduction<D>::Neutral(),
+                            hn::Set(d, includes_self), d, pairs + 2 * i);
+    });
+  }
+
+  // As if nothing had carried. A slot without updates keeps its bits, be they those of a NaN.
+  static void WriteResults(const Accumulators state) {
+    if (state.counts == nullptr || (!IsHalf<T> && state.includes_self && !state.divides)) {
+      std::memcpy(state.results, state.accumulators, state.slots * state.width * sizeof(T));
+      return;
+    }
+    Bits empty = 0;
+    if (state.empty_value != nullptr) std::memcpy(&empty, state.empty_value, sizeof(empty));
+    constexpr int64_t kChunk = 1024;
+    const int64_t step = kChunk / state.width;
+    for (int64_t first = 0; first < state.slots; first += step) {
+      const int64_t slots = HWY_MIN(step, state.slots - first);
+      uint8_t repeated[kChunk + kAccumulatorRowBytes];
+      const uint8_t* counts = state.counts + first;
+      if (state.width > 1) {
+        for (int64_t s = 0; s < slots; ++s) {
+          std::memset(repeated + s * state.width, counts[s], kAccumulatorRowBytes);
+        }
+        counts = repeated;
+      }
+      Bits finished[kChunk];
+      ForEachVector<Lane>(slots * state.width, [&]<class D>(D d, int64_t i) {
+        auto value = hn::LoadU(d, Of(state, first) + i);
+        if constexpr (IsReal<T>) {
+          if (state.divides) {
+            const auto terms = LoadWidened(hn::Rebind<int32_t, D>(), counts + i);
+            value = hn::Div(value, ToFloats(d, terms));
+          }
+        }
+        StoreNarrowed(value, reinterpret_cast<T*>(finished + i));
+      });
+      Bits* results = reinterpret_cast<Bits*>(state.results) + first * state.width;
+      ForEachVector<Bits>(slots * state.width, [&](auto d, int64_t i) {
+        const auto idle = hn::Eq(LoadWidened(d, counts + i), hn::Set(d, state.includes_self));
+        const auto old = state.empty_value ? hn::Set(d, empty) : hn::LoadU(d, results + i);
+        hn::StoreU(hn::IfThenElse(idle, old, hn::LoadU(d, finished + i)), d, results + i);
+      });
+    }
+  }
+
+  template <class D, class V>
+  HWY_INLINE static hn::Vec<D> ToFloats(D d, V integers) {
+    if constexpr (sizeof(Lane) == 4) {
+      return hn::ConvertTo(d, integers);
+    } else {
+      return hn::PromoteTo(d, integers);
+    }
+  }
+};
+
+// The partials of a difference carry their signs already, and assign has none.
+template <template <class> class Reduction, typename T>
+using AccumulatorOpsFor = std::conditional_t<kIs<Reduction, Sub> || kIs<Reduction, Assign>,
+                                             AccumulatorOps<Sum, T>, AccumulatorOps<Reduction, T>>;
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_ACCUMULATE_ACCUMULATORS_H_

@@ -1,0 +1,92 @@
+// The accumulate family: picks the walk and the adder for each block of updates.
+#ifndef SKATTER_TEMPLATES_CPU_ACCUMULATE_KERNELS_H_
+#define SKATTER_TEMPLATES_CPU_ACCUMULATE_KERNELS_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "templates/cpu/accumulate/accumulators.h"
+#include "templates/cpu/accumulate/adders.h"
+#include "templates/cpu/accumulate/interface.h"
+#include "templates/cpu/accumulate/list_walk.h"
+#include "templates/cpu/fold/interface.h"
+#include "templates/cpu/reductions.h"
+#include "templates/cpu/vector.h"
+
+namespace skatter::internal {
+namespace {
+
+template <template <class> class Reduction, typename T, class Ops>
+struct Updates {
+  using Lane = typename Ops::Lane;
+  using One = typename Ops::One;
+
+  // Through memory, each update of one slot would wait several times as long for the one before.
+  HWY_NOINLINE HWY_FLATTEN static void AddRuns(Accumulators& state, const AccumulateArgs args) {
+    uint8_t* counts = state.running_counts();
+    for (int64_t i = 0; i < args.count;) {
+      const int32_t slot = args.slots[i];
+      const int64_t first = i;
+      const int64_t room =
+          Ops::kRounds && counts != nullptr ? kFoldBlock - counts[slot] : args.count;
+      Reduction<One> running;
+      running.Add(hn::LoadU(One(), Ops::Of(state, slot)), 0);
+      for (const int64_t end = HWY_MIN(i + room, args.count); i < end && args.slots[i] == slot;
+           ++i) {
+        const int64_t place = args.places != nullptr ? args.places[i] : i * int64_t{sizeof(T)};
+        running.Add(LoadWidened(One(), reinterpret_cast<const T*>(args.updates + place)), 1);
+      }
+      hn::StoreU(running.Partial(), One(), Ops::Of(state, slot));
+      if (counts != nullptr) Ops::Count(state, counts, slot, i - first);
+    }
+  }
+
+  template <class D = hn::CappedTag<Lane, kAccumulatorRowBytes / 2 / sizeof(Lane)>>
+  static void AddRows(Accumulators& state, AccumulateArgs& args) {
+    if constexpr (kLanes<D> > 1) {
+      if (state.width <= kLanes<D>) return AddRows<hn::Half<D>>(state, args);
+    }
+    using Walk = ListWalk<T, /*kPlaced=*/true, /*kScalars=*/false>;
+    AddBy<Walk, Adder<Reduction, Ops, true, D>>(state, args);
+  }
+
+  template <class Add>
+  static void AddScalars(Accumulators& state, AccumulateArgs& args) {
+    (args.places != nullptr ? AddBy<ListWalk<T, true>, Add> : AddBy<ListWalk<T, false>, Add>)(state,
+                                                                                              args);
+  }
+
+  static void Run(Accumulators& state, AccumulateArgs args) {
+    const bool has_runs = state.width == 1 && HasLongRuns(args);
+    if constexpr (Ops::kPairs) {
+      if (state.pairs != nullptr) {
+        if (!has_runs) AddScalars<PairAdder<Reduction, Ops>>(state, args);
+        if (args.count == 0) return;
+        Ops::Unpair(state);
+      }
+    }
+    if (state.width > 1) {
+      AddRows(state, args);
+    } else if (has_runs) {
+      AddRuns(state, args);
+    } else if (state.running_counts() != nullptr) {
+      AddScalars<Adder<Reduction, Ops, true>>(state, args);
+    } else {
+      AddScalars<Adder<Reduction, Ops, false>>(state, args);
+    }
+  }
+};
+
+template <template <class> class Reduction, typename T>
+constexpr AccumulateKernel MakeAccumulate() {
+  using Ops = AccumulatorOpsFor<Reduction, T>;
+  AccumulateKernel kernel = {Ops::Begin, Updates<Reduction, T, Ops>::Run, Ops::Finish,
+                             nullptr,    sizeof(typename Ops::Lane),         Ops::kPairs};
+  if constexpr (!Ops::kRounds && !kIs<Reduction, Assign>) kernel.merge = Ops::Merge;
+  return kernel;
+}
+
+}  // namespace
+}  // namespace skatter::internal
+
+#endif  // SKATTER_TEMPLATES_CPU_ACCUMULATE_KERNELS_H_
