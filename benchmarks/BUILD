@@ -52,6 +52,14 @@ py_binary(
     ],
 )
 
+# ./bazelw run //benchmarks:methods -- [PATTERN] [--rounds N]
+py_binary(
+    name = "methods",
+    srcs = HARNESS + glob(["methods/*.py"]),
+    main = "methods/run.py",
+    deps = ["//python:skatter"],
+)
+
 # ./bazelw run //benchmarks:models -- [PATTERN] [--rounds N]
 py_binary(
     name = "models",

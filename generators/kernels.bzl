@@ -106,7 +106,7 @@ def _kernels_rule(implementation, device, runtime, attrs):
             "from_flags": attr.bool(doc = "Whether the command line chooses the slice."),
             "_api": attr.label(default = "//runtime:c_header"),
             "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
-            "_core": attr.label(default = "//runtime:core"),
+            "_core": attr.label(default = "//runtime/core"),
             "_families": attr.label_list(
                 default = ["//templates:{}_{}".format(device, family) for family in DEVICES[device]],
             ),

@@ -1,6 +1,4 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//generators:copts.bzl", "GCC_COPTS", "LIBRARY_COPTS")
-load("//generators:header.bzl", "matrix_header")
 load("//generators:kernels.bzl", "cpu_kernels", "cuda_kernels")
 
 package(default_visibility = ["//:__subpackages__"])
@@ -27,38 +25,6 @@ filegroup(
     srcs = glob(["include/**"]) + ["@skatter_tools//:dlpack/dlpack/dlpack.h"],
 )
 
-matrix_header(name = "core/matrix.h")
-
-cc_library(
-    name = "matrix",
-    hdrs = [":core/matrix.h"],
-    deps = [":c_header"],
-)
-
-CORE_SRCS = [
-    "cpu/platform/isa.cc",
-    "core/status.cc",
-]
-
-CORE_HDRS = [
-    "cpu/platform/isa.h",
-    "core/status.h",
-    "core/table.h",
-]
-
-# What the table and the tests share with the rest.
-cc_library(
-    name = "core",
-    srcs = CORE_SRCS,
-    hdrs = CORE_HDRS,
-    copts = LIBRARY_COPTS,
-    linkstatic = True,
-    deps = [
-        ":c_header",
-        ":matrix",
-    ],
-)
-
 cpu_kernels(
     name = "cpu",
     from_flags = True,
@@ -74,26 +40,8 @@ config_setting(
     flag_values = {"@bazel_tools//tools/cpp:compiler": "gcc"},
 )
 
-# It is the same for every slice, and links only beside a table.
-cc_library(
+# It is the same for every slice, and links only beside a dispatch table.
+alias(
     name = "runtime",
-    srcs = glob(
-        [
-            "**/*.cc",
-            "**/*.h",
-        ],
-        exclude = CORE_SRCS + CORE_HDRS + ["include/*"],
-    ),
-    copts = LIBRARY_COPTS + select({
-        ":gcc": GCC_COPTS,
-        "//conditions:default": [],
-    }),
-    linkopts = ["-pthread"],
-    linkstatic = True,
-    deps = [
-        ":c_header",
-        ":core",
-        "//templates:cpu_interfaces",
-        "//templates:cuda_interfaces",
-    ],
+    actual = "//runtime/operations",
 )

@@ -65,7 +65,7 @@ cc_library(
             "cuda/*.h",
             "cuda/{}/*.h".format(family),
         ]) + (["cuda/sort/interface.h"] if family != "sort" else []),
-        deps = ["//runtime:matrix"],
+        deps = ["//runtime/core:matrix"],
     )
     for family in DEVICES["cuda"]
 ]

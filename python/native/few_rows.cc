@@ -7,12 +7,15 @@
 #include "python/native/dtypes.h"
 #include "python/native/numpy_api.h"
 #include "python/native/plan.h"
-#include "runtime/operations/few_rows.h"
+#include "runtime/operations/plain_rows.h"
 
 namespace skatter::python {
 namespace {
 
-using internal::FewRows;
+using internal::PlainRows;
+
+// A larger target is left to the general call, which releases the GIL and copies it on all threads.
+constexpr int64_t kMostBytesCopied = 64 << 10;
 
 // Null unless it is a row-major array with an axis, which holds aligned values in native order.
 PyArrayObject* AsPlain(nb::handle object, int flags = NPY_ARRAY_CARRAY_RO) {
@@ -26,7 +29,7 @@ PyArrayObject* AsPlain(nb::handle object, int flags = NPY_ARRAY_CARRAY_RO) {
 std::byte* DataOf(PyArrayObject* array) { return static_cast<std::byte*>(PyArray_DATA(array)); }
 
 // Reads the table and the index into `rows`, but for where the entries are.
-bool Read(PyArrayObject* table, nb::handle index, FewRows& rows) {
+bool Read(PyArrayObject* table, nb::handle index, PlainRows& rows) {
   const DLDataType* element = FindDtype(PyArray_TYPE(table));
   const auto dtype = element != nullptr ? internal::FindDType(*element) : std::nullopt;
   if (!dtype.has_value()) return false;
@@ -42,14 +45,14 @@ bool Read(PyArrayObject* table, nb::handle index, FewRows& rows) {
     if (PyArray_NDIM(array) != 1 || (type != NPY_INT64 && type != NPY_INT32)) return false;
     rows.index = {PyArray_DATA(array), type == NPY_INT64};
     rows.count = PyArray_DIM(array, 0);
-    return rows.AreFew();
+    return AreFew(rows);
   }
   const Plan* plan = AsPlan(index, "index");
-  return plan != nullptr && rows.TakeIndexFrom(plan->get()) && rows.AreFew();
+  return plan != nullptr && rows.TakeIndexFrom(plan->get()) && AreFew(rows);
 }
 
 // Whether the array has a row of the table for each entry.
-bool HoldsEntries(PyArrayObject* array, PyArrayObject* table, const FewRows& rows) {
+bool HoldsEntries(PyArrayObject* array, PyArrayObject* table, const PlainRows& rows) {
   if (array == nullptr || PyArray_TYPE(array) != PyArray_TYPE(table) ||
       PyArray_NDIM(array) != PyArray_NDIM(table) || PyArray_DIM(array, 0) != rows.count) {
     return false;
@@ -74,12 +77,12 @@ nb::object NewRowsLike(PyArrayObject* table, int64_t count) {
 
 nb::object GatherFew(nb::handle data, nb::handle index, nb::handle out) {
   PyArrayObject* table = AsPlain(data);
-  FewRows rows;
+  PlainRows rows;
   if (table == nullptr || !Read(table, index, rows)) return {};
   if (!out.is_none() && !HoldsEntries(AsPlain(out, NPY_ARRAY_CARRAY), table, rows)) return {};
   nb::object result = out.is_none() ? NewRowsLike(table, rows.count) : nb::borrow(out);
   rows.entries.data = DataOf(AsNumPy(result));
-  return internal::GatherFewRows(rows) ? std::move(result) : nb::object();
+  return internal::GatherPlainRows(rows) ? std::move(result) : nb::object();
 }
 
 nb::object ScatterFew(int32_t reduce, nb::handle target, nb::handle index, nb::handle updates,
@@ -87,14 +90,14 @@ nb::object ScatterFew(int32_t reduce, nb::handle target, nb::handle index, nb::h
   const bool in_place = out.is(target);
   if (!in_place && !out.is_none()) return {};
   PyArrayObject* table = AsPlain(target, in_place ? NPY_ARRAY_CARRAY : NPY_ARRAY_CARRAY_RO);
-  FewRows rows;
+  PlainRows rows;
   if (table == nullptr || !Read(table, index, rows)) return {};
   if (!HoldsEntries(AsPlain(updates), table, rows)) return {};
   rows.entries.data = DataOf(AsNumPy(updates));
-  if (!in_place && rows.slots * rows.row_bytes() > FewRows::kMostBytes) return {};
+  if (!in_place && rows.slots * rows.row_bytes() > kMostBytesCopied) return {};
   nb::object result = in_place ? nb::borrow(out) : NewRowsLike(table, rows.slots);
   rows.table.data = DataOf(AsNumPy(result));
-  return internal::ScatterFewRows(reduce, rows, DataOf(table)) ? std::move(result) : nb::object();
+  return internal::ScatterPlainRows(reduce, rows, DataOf(table)) ? std::move(result) : nb::object();
 }
 
 }  // namespace skatter::python

@@ -59,7 +59,8 @@ nb::str DescribeGpus() {
 
 void DefineModule(nb::module_& module) {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
-  // A plan that a daemon thread still holds at exit is no fault, and the library never prints.
+  // A plan that a daemon thread still holds at exit is no fault, and the library prints only its
+  // trace.
   nb::set_leak_warnings(false);
 
   DefineExporter(module);
@@ -74,6 +75,7 @@ void DefineModule(nb::module_& module) {
   DefineSegmentSoftmax(module);
   DefineSparseSoftmax(module);
   DefineThreads(module);
+  DefineMethods(module);
   module.def("isa", Isa, kIsaDoc);
   module.def("kernels", Kernels, kKernelsDoc);
   module.def("_version", skatter_version);

@@ -14,6 +14,7 @@ void DefineSegmentReduce(nb::module_& module);
 void DefineTranspose(nb::module_& module);
 void DefineSegmentSoftmax(nb::module_& module);
 void DefineSparseSoftmax(nb::module_& module);
+void DefineMethods(nb::module_& module);
 void DefineUnique(nb::module_& module);
 
 }  // namespace skatter::python

@@ -26,16 +26,24 @@ class Arena {
   };
 
   Arena() = default;
-  explicit Arena(void* memory, int64_t size = 0)
-      : memory_(static_cast<std::byte*>(memory)), size_(size) {}
+  explicit Arena(void* memory) : memory_(static_cast<std::byte*>(memory)) {}
 
   bool dry() const { return memory_ == nullptr; }
 
-  // How many more bytes are known to be there, for a step that a dry run did not allow for.
-  int64_t room() const { return size_ - used_; }
-
   // The most bytes that were in use at once, or kTooLarge.
   int64_t peak() const { return peak_; }
+
+  // For a dry arena: makes sure that a step could take this much, and give it back.
+  void Reserve(int64_t bytes) {
+    const Scope scope(*this);
+    Take(bytes);
+  }
+
+  // For a dry arena: takes at least as much as `other`, a copy that has measured another method.
+  void Cover(const Arena& other) {
+    used_ = std::max(used_, other.used_);
+    peak_ = std::max(peak_, other.peak_);
+  }
 
   // Uninitialised, and on cache lines of its own.
   template <typename T = std::byte>
@@ -49,7 +57,6 @@ class Arena {
 
  private:
   std::byte* memory_ = nullptr;
-  int64_t size_ = 0;
   int64_t used_ = 0;
   int64_t peak_ = 0;
 };

@@ -39,8 +39,8 @@ inline std::optional<int64_t> FlatStride(const Tensor& tensor, int first_axis = 
 
 // A tensor that is not evenly spaced items goes through the workspace. A dry run allows for that
 // wherever the rank does, so that its answer holds for any strides.
-template <typename Executor>
-Items ItemsOf(Executor& executor, Arena& arena, const Tensor& data, std::optional<int> axis) {
+template <typename Copy>
+Items ItemsOf(Arena& arena, const Tensor& data, std::optional<int> axis, Copy copy) {
   const int64_t size = SizeOf(data.dtype);
   const Tensor source = axis.has_value() ? WithAxisFirst(data, *axis) : data;
   const int64_t count = axis.has_value() ? source.extents[0] : source.size;
@@ -51,7 +51,7 @@ Items ItemsOf(Executor& executor, Arena& arena, const Tensor& data, std::optiona
     if (*flat == size) return {data.data, data.dtype, count, width, source.strides[0]};
   }
   const Tensor staged = Staged(arena, source);
-  executor.Copy(source, staged);
+  copy(source, staged);
   return {staged.data, data.dtype, count, width, width * size};
 }
 

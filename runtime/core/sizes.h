@@ -12,13 +12,6 @@ inline constexpr int64_t kTooLarge = int64_t{1} << 58;
 
 inline constexpr int64_t kLineBytes = 64;
 
-// About what stays in the L2 cache of one core, beside the streams that pass through it.
-inline constexpr int64_t kL2Bytes = 768 << 10;
-
-// Work that touches this much would push its own result out of the last cache, so it may as well
-// write around the cache, and spare reading the lines that it overwrites.
-inline constexpr int64_t kStreamBytes = 16 << 20;
-
 constexpr int BitWidth(uint64_t value) { return 64 - std::countl_zero(value); }
 
 // a * b for non-negative numbers, but at most kTooLarge.

@@ -46,6 +46,14 @@ struct FoldStep {
   Integers destinations = {};  // The slice of `out` for each group. Null: group s has slice s.
 };
 
+// A fold by ids that are not yet checked, so that a device may check them as it reduces.
+struct FoldByIdsStep {
+  const Tensor& ids;
+  int64_t segments;
+  IndexPolicy policy;
+  FoldStep fold;  // It has no groups yet, and no rows.
+};
+
 // Combines the entries into their slots of `table`, in place. Axis 0 of `table` is the slots and
 // axis 0 of `updates` the entries, and their other axes match. Neither is empty.
 struct ScatterStep {

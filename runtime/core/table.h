@@ -69,13 +69,6 @@ const Table* TableOf(Device device);
 // The row for the best instruction set up to the key's, or null if the table has none.
 const Row* FindRow(const Key& key);
 
-// The same for its kernel, with the type that the family gives it.
-template <typename Kernel>
-const Kernel* FindKernel(Op op, DType dtype, Device device, Isa isa) {
-  const Row* row = FindRow({FamilyOf<Kernel>::kValue, op, dtype, device, isa});
-  return row != nullptr ? static_cast<const Kernel*>(row->kernel) : nullptr;
-}
-
 // What a call asks of the library. Its dtype is that of its values, or for a plan that of the ids.
 struct Request {
   Operation operation;

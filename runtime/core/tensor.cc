@@ -112,6 +112,7 @@ Status Read(const char* name, const DLTensor* given, Purpose purpose, bool may_b
   if (given == nullptr) return Error(SKATTER_INVALID_ARGUMENT, "%s is null", name);
   tensor->name = name;
   tensor->footprint.name = name;
+  tensor->footprint.tensor = given;
   SKATTER_TRY(ReadDevice(name, given->device, &tensor->footprint.device));
   SKATTER_TRY(ReadDType(given->dtype, may_be_opaque, *tensor));
   SKATTER_TRY(ReadShape(*given, *tensor));

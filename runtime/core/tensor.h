@@ -22,6 +22,7 @@ struct Footprint {
   uintptr_t begin = 0;
   uintptr_t end = 0;
   const uint32_t* plan_failed = nullptr;  // For a plan on CUDA: whether its build met a fault.
+  const DLTensor* tensor = nullptr;       // Null for a plan. The trace shows its shape.
 };
 
 inline Footprint FootprintOf(const char* name, DLDevice device, const void* data, size_t bytes) {
@@ -79,6 +80,11 @@ inline int64_t MakeRowMajor(Tensor& tensor) {
     tensor.strides[axis] = bytes;
   }
   return bytes;
+}
+
+// Checks a pointer that a query's answer goes to.
+inline Status CheckNotNull(const char* name, const void* pointer) {
+  return pointer != nullptr ? Status() : Error(SKATTER_INVALID_ARGUMENT, "%s is null", name);
 }
 
 Status ReadTensor(const char* name, const DLTensor* given, Purpose purpose, Tensor* tensor);

@@ -1,8 +1,5 @@
-// The steps that operations are made of, on the CPU.
-//
-// A step takes its memory from the arena, and if that is dry it stops there. A real step may look
-// at the data and take less, but never more. What a dry step takes must not shrink as an extent
-// grows, since a workspace has to serve smaller calls too.
+// The steps that operations are made of, on the CPU. Each folder below this one has some of them,
+// and env.h says how they take their memory.
 //
 // Only the steps that check their input return a Status, and an operation runs those before it
 // writes.
@@ -12,27 +9,29 @@
 #include <cstdint>
 #include <optional>
 
-#include "runtime/core/accumulate_step.h"
-#include "runtime/core/arena.h"
-#include "runtime/core/gradient_steps.h"
-#include "runtime/core/index.h"
-#include "runtime/core/linear_index.h"
-#include "runtime/core/softmax_steps.h"
-#include "runtime/core/status.h"
-#include "runtime/core/steps.h"
-#include "runtime/core/table.h"
-#include "runtime/core/tensor.h"
-#include "runtime/core/unique_steps.h"
-#include "runtime/cpu/parallel/threads.h"
-#include "runtime/operations/few_rows.h"
-#include "templates/cpu/index_range/interface.h"
+#include "runtime/cpu/env.h"
+#include "runtime/cpu/gather/choice.h"
+#include "runtime/cpu/gather/gather.h"
+#include "runtime/cpu/gather/serial.h"
+#include "runtime/cpu/index/linearizer.h"
+#include "runtime/cpu/index/resolve.h"
+#include "runtime/cpu/layout/copy.h"
+#include "runtime/cpu/reduce/dot.h"
+#include "runtime/cpu/reduce/fold.h"
+#include "runtime/cpu/reduce/fold_grad.h"
+#include "runtime/cpu/scatter/scatter.h"
+#include "runtime/cpu/scatter/serial.h"
+#include "runtime/cpu/softmax/coordinates.h"
+#include "runtime/cpu/softmax/softmax.h"
+#include "runtime/cpu/sort/group.h"
+#include "runtime/cpu/unique/unique.h"
 
 namespace skatter::internal::cpu {
 
 class Executor {
  public:
-  Executor(const Threads& threads, Isa isa, Arena arena)
-      : threads_(threads), isa_(isa), arena_(arena) {}
+  Executor(const Threads& threads, const Kernels& kernels, Arena arena)
+      : threads_(threads), kernels_(kernels), arena_(arena) {}
 
   const Arena& arena() const { return arena_; }
 
@@ -42,173 +41,142 @@ class Executor {
   // A call that has failed here has already returned.
   void WriteFailed(uint32_t* /*failed*/) const {}
 
-  // ---- resolve.cc -------------------------------------------------------------------------------
-
   // It takes no memory.
-  IndexRange RangeOf(const Tensor& index) const;
+  IndexRange RangeOf(const Tensor& index) { return cpu::RangeOf(env(), index); }
 
   // Checks a 1-D index and applies the policy. An index that needs no change is borrowed.
-  Status Resolve(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* resolved);
+  Status Resolve(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* resolved) {
+    return cpu::Resolve(env(), index, bound, policy, resolved);
+  }
 
   // The same, but always into `storage`, which has ResolvedSize(bound) bytes for each entry.
   Status ResolveInto(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
-                     Indices* resolved);
+                     Indices* resolved) {
+    return cpu::ResolveInto(env(), index, bound, policy, storage, resolved);
+  }
 
   // Checks offsets, and copies them.
-  Status ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups);
-
-  // ---- linearizer.cc ----------------------------------------------------------------------------
+  Status ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups) {
+    return cpu::ResolveOffsets(env(), offsets, entries, groups);
+  }
 
   // Checks the coordinates, and works out each entry's number. A plain index is borrowed.
-  Status Linearize(const LinearIndex& linear, Indices* numbers);
+  Status Linearize(const LinearIndex& linear, Indices* numbers) {
+    return cpu::Linearize(env(), linear, numbers);
+  }
 
   // Only checks them.
-  Status Check(const LinearIndex& linear) const;
-
-  // ---- gather.cc --------------------------------------------------------------------------------
+  Status Check(const LinearIndex& linear) { return cpu::Check(env(), linear); }
 
   // Fails as Check() does, before it writes.
-  Status Gather(const GatherStep& step) const;
-
-  // ---- group.cc ---------------------------------------------------------------------------------
+  Status Gather(const GatherStep& step) { return cpu::Gather(env(), step); }
 
   // Sorts the entries by id, stably. Sorted ids need no order, and `order` is then left unwritten.
-  Groups Group(const Indices& ids);
-  Groups GroupInto(const Indices& ids, int32_t* offsets, int32_t* order);
+  Groups Group(const Indices& ids) { return cpu::Group(env(), ids); }
+  Groups GroupInto(const Indices& ids, int32_t* offsets, int32_t* order) {
+    return cpu::GroupInto(env(), ids, offsets, order);
+  }
 
   // As Group(), in time and memory that follow the entries, whatever their bound. `planned` is null
   // or a plan's groups of the same ids. A dry run gives the most groups that there may be.
-  SparseGroups GroupSparsely(const Indices& ids, const Groups* planned);
+  SparseGroups GroupSparsely(const Indices& ids, const Groups* planned) {
+    return cpu::GroupSparsely(env(), ids, planned);
+  }
 
   // Takes the entries that `rows` drops out of their groups.
-  Groups RemoveDropped(const Groups& groups, const Indices& rows);
+  Groups RemoveDropped(const Groups& groups, const Indices& rows) {
+    return cpu::RemoveDropped(env(), groups, rows);
+  }
 
-  void Iota(int32_t* values, int64_t count);
+  void Iota(int32_t* values, int64_t count) { cpu::Iota(env(), values, count); }
 
-  // ---- fold.cc ----------------------------------------------------------------------------------
-
-  void Fold(const FoldStep& step);
-
-  // ---- dot.cc -----------------------------------------------------------------------------------
+  void Fold(const FoldStep& step) { cpu::Fold(env(), step); }
 
   // It takes no memory.
-  void Dot(const DotStep& step) const;
-
-  // ---- copy.cc ----------------------------------------------------------------------------------
+  void Dot(const DotStep& step) { cpu::Dot(env(), step); }
 
   // The tensors have one shape and dtype, and any strides: 0 in `from` broadcasts. It takes no
   // memory. `conjugate` is only for complex dtypes.
-  void Copy(const Tensor& from, const Tensor& to, bool conjugate = false) const;
+  void Copy(const Tensor& from, const Tensor& to, bool conjugate = false) {
+    cpu::Copy(env(), from, to, conjugate);
+  }
 
   // A view of one zero, with the shape and dtype of `tensor`.
-  static Tensor ZerosLike(const Tensor& tensor);
+  static Tensor ZerosLike(const Tensor& tensor) { return cpu::ZerosLike(tensor); }
 
-  // ---- softmax.cc and coordinates.cc ------------------------------------------------------------
-
-  void Softmax(const SoftmaxStep& step);
+  void Softmax(const SoftmaxStep& step) { cpu::Softmax(env(), step); }
 
   // There is at least one entry.
-  Status GroupCoordinates(const CoordinateStep& step, Groups* groups);
+  Status GroupCoordinates(const CoordinateStep& step, Groups* groups) {
+    return cpu::GroupCoordinates(env(), step, groups);
+  }
 
   // Writes the entry at each position to a 1-D int64 tensor.
-  void WriteOrder(const Groups& groups, const Tensor& out);
-
-  // ---- unique.cc --------------------------------------------------------------------------------
+  void WriteOrder(const Groups& groups, const Tensor& out) { cpu::WriteOrder(env(), groups, out); }
 
   // The items of `data`, where they lie if their strides allow.
-  Items AsItems(const Tensor& data, std::optional<int> axis);
+  Items AsItems(const Tensor& data, std::optional<int> axis) {
+    return cpu::AsItems(env(), data, axis);
+  }
 
-  Uniques Factorize(const FactorizeStep& step);
-  void TakeUniques(const TakeUniquesStep& step);
+  Uniques Factorize(const FactorizeStep& step) { return cpu::Factorize(env(), step); }
+  void TakeUniques(const TakeUniquesStep& step) { cpu::TakeUniques(env(), step); }
 
-  // ---- fold_grad.cc -----------------------------------------------------------------------------
-
-  void FoldGrad(const FoldGradStep& step);
+  void FoldGrad(const FoldGradStep& step) { cpu::FoldGrad(env(), step); }
 
   // Scatter() for the prod or div of real floats. Returns false if a partial result may have left
   // the range, and the slots that have entries are then unspecified. A dry run returns false.
-  bool ScatterInRange(const ScatterStep& step);
+  bool ScatterInRange(const ScatterStep& step) { return cpu::ScatterInRange(env(), step); }
 
   // The weights that make a sum of `dtype` a mean: those given, or 1, over the size of each entry's
   // group. They are in the accumulator type.
-  Tensor MeanWeights(DType dtype, const Tensor& weights, const Indices& ids, const Groups& groups);
+  Tensor MeanWeights(DType dtype, const Tensor& weights, const Indices& ids, const Groups& groups) {
+    return cpu::MeanWeights(env(), dtype, weights, ids, groups);
+  }
 
   // Rounds float32 values to the 16-bit dtype of `to`. Both are row-major. It takes no memory.
-  void Narrow(const Tensor& from, const Tensor& to) const;
-
-  // ---- ungroup.cc -------------------------------------------------------------------------------
+  void Narrow(const Tensor& from, const Tensor& to) { cpu::Narrow(env(), from, to); }
 
   // The group of each entry. Those in none are dropped, or with `only_last` all but each group's
   // last.
-  Indices Ungroup(const Groups& groups, bool only_last = false);
+  Indices Ungroup(const Groups& groups, bool only_last = false) {
+    return cpu::Ungroup(env(), groups, only_last);
+  }
 
   // The same for the groups of `ids`, which dense groups leave as they are.
-  Indices Renumber(const Indices& ids, const SparseGroups& sparse);
-
-  Groups OneGroup(int64_t entries);
-
-  // ---- scatter.cc -------------------------------------------------------------------------------
-
-  // For integers: fails if an entry that is not dropped has a zero. It takes no memory.
-  Status CheckDivisors(const ScatterStep& step) const;
-
-  void Scatter(const ScatterStep& step);
-
-  // ---- few_rows.cc ------------------------------------------------------------------------------
-
-  // None of these takes memory. This does nothing and returns false if an index is out of range.
-  bool GatherFew(const FewRows& rows) const;
-
-  // Null if an index is out of range, or the scatter needs more than ScatterFew() does.
-  const ScatterFoldKernel* KernelForFew(Op op, const FewRows& rows) const;
-  void ScatterFew(const ScatterFoldKernel& kernel, const FewRows& rows) const;
-
-  // ---- tally.cc ---------------------------------------------------------------------------------
-
-  // Whether it is worth describing this many updates to Accumulate(), which may spare sorting some
-  // ids.
-  bool MayAccumulate(int64_t updates, int64_t ids = 0) const {
-    return (updates >= 2048 || ids >= 256) && !arena_.dry();
+  Indices Renumber(const Indices& ids, const SparseGroups& sparse) {
+    return cpu::Renumber(env(), ids, sparse);
   }
 
-  // Checks the index and does the whole step, or does nothing and returns nothing. It makes do with
-  // the workspace of the steps that it replaces.
-  std::optional<Status> Accumulate(const AccumulateStep& step);
+  Groups OneGroup(int64_t entries) { return cpu::OneGroup(env(), entries); }
+
+  // Checks the index, and for integers the divisors. Only then does it write.
+  Status ScatterByIndex(const ScatterByIndexStep& step) { return cpu::ScatterByIndex(env(), step); }
+  Status FoldByIds(const FoldByIdsStep& step) { return cpu::FoldByIds(env(), step); }
+  void Scatter(const ScatterStep& step) { cpu::Scatter(env(), step); }
+
+  // Whether a gather or a scatter of these rows may be small enough for the two steps below.
+  static bool AreFew(const PlainRows& rows) {
+    return rows.count > 0 && rows.width > 0 && PrefersSerialGather(rows.count, rows.row_bytes());
+  }
+
+  // These take no memory. Each does the whole call if it is small and sound, and otherwise returns
+  // false with nothing done. A scatter calls fill_table() before it applies the updates.
+  bool GatherIfFew(const PlainRows& rows) { return GatherSerially(env(), rows); }
+  template <typename F>
+  bool ScatterIfFew(Op op, const PlainRows& rows, F fill_table) {
+    const auto kernel = ChooseSerialScatter(env(), op, rows);
+    if (!kernel) return false;
+    fill_table();
+    ScatterSerially(env(), kernel, rows);
+    return true;
+  }
 
  private:
-  template <typename Kernel>
-  const Kernel* Find(Op op, DType dtype) const {
-    return FindKernel<Kernel>(op, dtype, Device::kCpu, isa_);
-  }
-
-  const IndexRangeKernel& RangeKernelOf(Integers integers) const {
-    return *Find<IndexRangeKernel>(Op::kMinMax, integers.dtype());
-  }
-
-  Status Check(const Tensor& index, int64_t bound, IndexPolicy policy, IndexRange* seen) const;
-  bool IsInRange(const FewRows& rows) const;
-  // Returns false, with nothing done, unless the fold is of a few plain rows.
-  bool FoldFew(const FoldStep& step, const FoldKernel& kernel) const;
-  bool UseInPlace(const LinearIndex& linear, Indices* numbers) const;
-  Status Rewrite(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
-                 Indices* resolved) const;
-
-  // Copies the values, with ResolvedSize(last) bytes for each, and returns whether all were in
-  // [0, last]. Those of the copy are, either way.
-  bool CopyInRange(Integers values, int64_t count, int64_t last, void* copy) const;
-  // For a step that reads each value twice, and needs the same both times. It copies a borrowed
-  // index to `storage`, which has ResolvedSize(index.last()) bytes for each entry.
-  Indices Own(Indices index, void* storage) const;
-  template <typename Key>
-  int64_t SortIntoRuns(const Indices& ids, const int32_t* sorted_order, int32_t* offsets,
-                       int32_t* order, int64_t* destinations);
-
-  void ScatterInGroups(const ScatterStep& step, const ScatterFoldKernel* kernel);
-  void ApplyToGroups(const ScatterStep& step, const Groups& groups,
-                     const ScatterFoldKernel& kernel);
+  Env env() { return {threads_, kernels_, arena_}; }
 
   const Threads& threads_;
-  Isa isa_;
+  Kernels kernels_;
   Arena arena_;
 };
 

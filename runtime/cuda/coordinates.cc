@@ -30,11 +30,11 @@ Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
   }
 
   const Guard guard = GuardOf(indices, FaultKind::kCoordinate);
-  const auto& kernel = Find<CoordinatesKernel>(Op::kSortKey, indices.dtype);
+  const auto kernel = Find<CoordinatesKernel>(Op::kSortKey, indices.dtype);
   auto* offsets = arena_.Take<int32_t>(entries + 1);
   const bool packs = bits <= kRowKeyBits;
   Pairs pairs = packs ? TakeKeysOf(*this, bits, entries) : Pairs{};
-  if (!dry()) kernel.check(queue_, guard, args, pairs);
+  if (!dry()) kernel->check(queue_, guard, args, pairs);
   if (packs) {
     SortKeys(*this, pairs, bits, args.bits[rank - 1]);
   } else {
@@ -48,8 +48,8 @@ Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
 
 void Executor::WriteOrder(const Groups& groups, const Tensor& out) {
   if (dry()) return;
-  const auto& kernel = Find<CoordinatesKernel>(Op::kSortKey, DType::kInt64);
-  kernel.write_order(queue_, groups.order, groups.entries, SlicedOf(out, 0));
+  const auto kernel = Find<CoordinatesKernel>(Op::kSortKey, DType::kInt64);
+  kernel->write_order(queue_, groups.order, groups.entries, SlicedOf(out, 0));
 }
 
 }  // namespace skatter::internal::cuda

@@ -17,7 +17,7 @@ bool FillsPacks(const Move& move) {
   return (move.axes[0].extent * move.word | move.RunAddresses(&Move::Axis::to)) % kPackBytes == 0;
 }
 
-void CopyWords(Queue& queue, const Move& move, const Flips& flips) {
+void CopyWords(Executor& executor, const Move& move, const Flips& flips) {
   const bool fills = FillsPacks(move);
   const int repeats = fills ? kPackBytes / move.word : 1;
   const bool has_time_to_divide =
@@ -26,7 +26,8 @@ void CopyWords(Queue& queue, const Move& move, const Flips& flips) {
       !(has_time_to_divide && ReadsInOrder(move))) {
     TileArgs args = TilesOf(move);
     args.flips = flips;
-    return Executor::Find<CopyKernel>(Op::kTranspose, move.dtype()).transpose(queue, args);
+    return executor.Find<CopyKernel>(Op::kTranspose, move.dtype())
+        ->transpose(executor.queue(), args);
   }
   CopyArgs args = {move.from, move.to, flips, {}};
   for (int i = move.rank - 1; i >= 0; --i) {
@@ -34,11 +35,12 @@ void CopyWords(Queue& queue, const Move& move, const Flips& flips) {
     const int words = i == 0 ? repeats : 1;
     args.words.Append(axis.extent / words, {axis.from, axis.to * words});
   }
-  Executor::Find<CopyKernel>(fills ? Op::kFill : Op::kCopy, move.dtype()).copy(queue, args);
+  executor.Find<CopyKernel>(fills ? Op::kFill : Op::kCopy, move.dtype())
+      ->copy(executor.queue(), args);
 }
 
 // A long run whose length is all that keeps its words narrow leaves its end to a second launch.
-void CopyBytes(Queue& queue, Move move, const Flips& flips = {}) {
+void CopyBytes(Executor& executor, Move move, const Flips& flips = {}) {
   move.Widen();
   Move::Axis& run = move.axes[0];
   const bool is_dense =
@@ -50,11 +52,11 @@ void CopyBytes(Queue& queue, Move move, const Flips& flips = {}) {
       end.from += run.extent * run.from;
       end.to += run.extent * run.to;
       end.axes[0].extent = ragged;
-      CopyWords(queue, end, flips);
+      CopyWords(executor, end, flips);
       move.Widen();
     }
   }
-  CopyWords(queue, move, flips);
+  CopyWords(executor, move, flips);
 }
 
 // The last bit of each element, which is the sign of a float or of an imaginary part.
@@ -80,13 +82,13 @@ Tensor PartsOf(Tensor tensor, int part) {
 
 void Executor::Copy(const Tensor& from, const Tensor& to, bool conjugate) {
   if (dry() || to.size == 0) return;
-  if (!conjugate) return CopyBytes(queue_, Move(from, to));
-  if (IsAligned(from) && IsAligned(to)) return CopyBytes(queue_, Move(from, to), SignsOf(to.dtype));
+  if (!conjugate) return CopyBytes(*this, Move(from, to));
+  if (IsAligned(from) && IsAligned(to)) return CopyBytes(*this, Move(from, to), SignsOf(to.dtype));
 
   // No word would hold a whole element, and the kernels treat all words alike.
   const Tensor imaginary = PartsOf(to, 1);
-  CopyBytes(queue_, Move(PartsOf(from, 0), PartsOf(to, 0)));
-  CopyBytes(queue_, Move(PartsOf(from, 1), imaginary), SignsOf(imaginary.dtype));
+  CopyBytes(*this, Move(PartsOf(from, 0), PartsOf(to, 0)));
+  CopyBytes(*this, Move(PartsOf(from, 1), imaginary), SignsOf(imaginary.dtype));
 }
 
 Tensor Executor::ZerosLike(const Tensor& tensor) {
@@ -94,7 +96,7 @@ Tensor Executor::ZerosLike(const Tensor& tensor) {
   zeros.data = arena_.Take(kPackBytes);
   std::fill_n(zeros.strides, zeros.rank, 0);
   if (!dry() && tensor.size > 0)
-    Find<CopyKernel>(Op::kFill, DType::kUint8).clear(queue_, zeros.data);
+    Find<CopyKernel>(Op::kFill, DType::kUint8)->clear(queue_, zeros.data);
   return zeros;
 }
 

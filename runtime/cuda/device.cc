@@ -2,7 +2,7 @@
 
 #include <pthread.h>
 
-#include "runtime/core/table.h"
+#include "runtime/core/kernels.h"
 
 namespace skatter::internal::cuda {
 
@@ -10,13 +10,15 @@ namespace skatter::internal::cuda {
 using Constructor = void (*)();
 extern "C" [[gnu::weak, gnu::visibility("hidden")]] const Constructor skatter_cuda_constructors[];
 
-const DeviceKernel* Api() {
+const DeviceKernel* Api(Trace* trace) {
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, [] {
     for (auto* next = skatter_cuda_constructors; next != nullptr && *next != nullptr; ++next)
       (*next)();
   });
-  return FindKernel<DeviceKernel>(Op::kDevice, DType::kUint8, Device::kCuda, Isa::kBaseline);
+  const Kernels kernels = {.device = Device::kCuda, .trace = trace};
+  const auto api = kernels.Find<DeviceKernel>(Op::kDevice, DType::kUint8);
+  return api ? &api.Use() : nullptr;
 }
 
 DeviceScope::~DeviceScope() {
@@ -24,7 +26,7 @@ DeviceScope::~DeviceScope() {
 }
 
 Status DeviceScope::Enter(const char* argument, int device) {
-  api_ = Api();
+  api_ = Api(trace_);
   if (api_ == nullptr) {
     return Error(SKATTER_INVALID_ARGUMENT,
                  "%s is on a CUDA device, but this build has no CUDA kernels; use one with "

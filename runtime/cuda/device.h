@@ -5,17 +5,18 @@
 
 #include "runtime/core/status.h"
 #include "runtime/core/tensor.h"
+#include "runtime/core/trace.h"
 #include "templates/cuda/device/interface.h"
 
 namespace skatter::internal::cuda {
 
 // CUDA's API, or null if the program has no CUDA kernels.
-const DeviceKernel* Api();
+const DeviceKernel* Api(Trace* trace = nullptr);
 
 // Makes a GPU the thread's current one, until it ends. It never touches any other GPU.
 class DeviceScope {
  public:
-  DeviceScope() = default;
+  explicit DeviceScope(Trace* trace = nullptr) : trace_(trace) {}
   DeviceScope(const DeviceScope&) = delete;
   ~DeviceScope();
 
@@ -29,6 +30,7 @@ class DeviceScope {
   Status Explain(int error) const;
 
  private:
+  Trace* trace_;
   const DeviceKernel* api_ = nullptr;
   int device_ = 0;
   bool has_switched_ = false;

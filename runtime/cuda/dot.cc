@@ -36,15 +36,15 @@ void Executor::Dot(const DotStep& step) {
   const Tensor& out = step.out;
   const int pack = HasPacks(step.a) && HasPacks(step.b) ? PackOf(SizeOf(out.dtype)) : 1;
   Find<DotKernel>(Op::kSum, out.dtype)
-      .run(queue_, {.entries = out.extents[0],
-                    .heads = Divisor(out.extents[1]),
-                    .packs = step.a.extents[2] / pack,
-                    .pack = pack,
-                    .a = TableOf(step.a, step.a_rows, pack),
-                    .b = TableOf(step.b, step.b_rows, pack),
-                    .out = out.data,
-                    .out_entry_stride = out.strides[0],
-                    .out_head_stride = out.strides[1]});
+      ->run(queue_, {.entries = out.extents[0],
+                     .heads = Divisor(out.extents[1]),
+                     .packs = step.a.extents[2] / pack,
+                     .pack = pack,
+                     .a = TableOf(step.a, step.a_rows, pack),
+                     .b = TableOf(step.b, step.b_rows, pack),
+                     .out = out.data,
+                     .out_entry_stride = out.strides[0],
+                     .out_head_stride = out.strides[1]});
 }
 
 }  // namespace skatter::internal::cuda

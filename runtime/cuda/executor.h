@@ -13,15 +13,15 @@
 #include <optional>
 #include <span>
 
-#include "runtime/core/accumulate_step.h"
 #include "runtime/core/arena.h"
 #include "runtime/core/gradient_steps.h"
 #include "runtime/core/index.h"
+#include "runtime/core/kernels.h"
 #include "runtime/core/linear_index.h"
+#include "runtime/core/scatter_steps.h"
 #include "runtime/core/softmax_steps.h"
 #include "runtime/core/status.h"
 #include "runtime/core/steps.h"
-#include "runtime/core/table.h"
 #include "runtime/core/tensor.h"
 #include "runtime/core/unique_steps.h"
 #include "templates/cuda/fault.h"
@@ -33,8 +33,11 @@ namespace skatter::internal::cuda {
 
 class Executor {
  public:
-  Executor(void* stream, skatter_status_record* record, Arena arena)
-      : queue_{.stream = stream}, record_(reinterpret_cast<Fault*>(record)), arena_(arena) {}
+  Executor(void* stream, skatter_status_record* record, const Kernels& kernels, Arena arena)
+      : queue_{.stream = stream},
+        record_(reinterpret_cast<Fault*>(record)),
+        kernels_(kernels),
+        arena_(arena) {}
 
   bool may_fault() const { return has_gate_; }
 
@@ -75,12 +78,9 @@ class Executor {
   // ---- fold.cc ----------------------------------------------------------------------------------
 
   void Fold(const FoldStep& step);
-  Status CheckDivisors(const ScatterStep& step);
+  Status FoldByIds(const FoldByIdsStep& step);
+  Status ScatterByIndex(const ScatterByIndexStep& step);
   void Scatter(const ScatterStep& step);
-
-  // Folding updates as they come would take atomics.
-  static bool MayAccumulate(int64_t /*updates*/, int64_t /*ids*/ = 0) { return false; }
-  static std::optional<Status> Accumulate(const AccumulateStep& /*step*/) { return std::nullopt; }
 
   // ---- dot.cc -----------------------------------------------------------------------------------
 
@@ -120,8 +120,8 @@ class Executor {
   bool dry() const { return arena_.dry(); }
 
   template <typename Kernel>
-  static const Kernel& Find(Op op, DType dtype) {
-    return *FindKernel<Kernel>(op, dtype, Device::kCuda, Isa::kBaseline);
+  KernelRef<Kernel> Find(Op op, DType dtype) const {
+    return kernels_.Find<Kernel>(op, dtype);
   }
 
   // What a check of `argument` reports to. The first takes the gate from the arena, so no Scope may
@@ -151,11 +151,14 @@ class Executor {
   // As GuardOf(), for a call that has its gate.
   Guard Describe(const Tensor& argument, FaultKind kind) const;
 
+  Status CheckDivisors(const ScatterStep& step);
+
   // Gives each group's slice of the table its last entry's slice of the updates.
   void Assign(const ScatterStep& step, const SparseGroups& sparse);
 
   Queue queue_;
   Fault* record_;
+  Kernels kernels_;
   Arena arena_;
   bool has_gate_ = false;
   Gate* gate_ = nullptr;

@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "runtime/cuda/executor.h"
-#include "runtime/operations/context.h"
 #include "skatter.h"
 #include "templates/cuda/resolve/interface.h"
 
@@ -18,7 +17,9 @@ static_assert(offsetof(Fault, argument) == offsetof(skatter_status_record, argum
 static_assert(offsetof(Fault, position) == offsetof(skatter_status_record, position));
 static_assert(offsetof(Fault, value) == offsetof(skatter_status_record, value));
 
-const ResolveKernel& Kernel() { return Executor::Find<ResolveKernel>(Op::kResolve, DType::kInt32); }
+KernelRef<ResolveKernel> KernelOf(const Executor& executor) {
+  return executor.Find<ResolveKernel>(Op::kResolve, DType::kInt32);
+}
 
 skatter_code CodeOf(FaultKind kind) {
   if (kind == FaultKind::kZeroDivisor) return SKATTER_DIVISION_BY_ZERO;
@@ -95,7 +96,7 @@ bool Executor::TakeGate() {
 }
 
 Guard Executor::GuardOf(const Tensor& argument, FaultKind kind) {
-  if (TakeGate() && !dry()) Kernel().open(queue_, gate_);
+  if (TakeGate() && !dry()) KernelOf(*this)->open(queue_, gate_);
   if (!dry()) queue_.failed = &gate_->failed;
   return Describe(argument, kind);
 }
@@ -118,13 +119,14 @@ void Executor::CheckPlans(std::span<const Footprint> operands) {
     plan.name = operand.name;
     const bool opens = TakeGate();
     if (dry()) continue;
-    Kernel().raise_if(queue_, Describe(plan, FaultKind::kFailedPlan), operand.plan_failed, opens);
+    KernelOf(*this)->raise_if(queue_, Describe(plan, FaultKind::kFailedPlan), operand.plan_failed,
+                              opens);
     queue_.failed = &gate_->failed;
   }
 }
 
 void Executor::WriteFailed(uint32_t* failed) {
-  if (!dry()) Kernel().write_failed(queue_, failed);
+  if (!dry()) KernelOf(*this)->write_failed(queue_, failed);
 }
 
 }  // namespace skatter::internal::cuda

@@ -16,11 +16,11 @@ static_assert(int64_t{1} << kFoldShift == kFoldBlock);
 
 void Executor::Fold(const FoldStep& step) {
   const Tensor& data = step.data;
-  const auto& kernel = Find<FoldKernel>(step.op, data.dtype);
+  const auto kernel = Find<FoldKernel>(step.op, data.dtype);
   const Arena::Scope scope(arena_);
-  const Cuts cuts = kernel.partial_bytes > 0 ? Cut(step.groups, kFoldShift) : Cuts{};
+  const Cuts cuts = kernel.traits().partial_bytes > 0 ? Cut(step.groups, kFoldShift) : Cuts{};
   const int64_t width = SliceSize(data, step.axis);
-  const int64_t column_bytes = cuts.slots * kernel.partial_bytes;
+  const int64_t column_bytes = cuts.slots * kernel.traits().partial_bytes;
   const int64_t bytes = std::min(SaturatingMul(column_bytes, width),
                                  std::max(Tuning::Fold::kPartialsBytes,
                                           SaturatingMul(cuts.slots, Tuning::Fold::kMinPanelBytes)));
@@ -28,8 +28,9 @@ void Executor::Fold(const FoldStep& step) {
   if (dry()) return;
 
   const Tensor weights = WeightsAlong(step.weights, data, step.axis);
-  const auto columns = ColumnsOf({&data, &step.out, &step.arg, &weights}, step.axis, kernel.pack,
-                                 /*uniform=*/1U << FoldArgs::kWeights);
+  const auto columns =
+      ColumnsOf({&data, &step.out, &step.arg, &weights}, step.axis, kernel.traits().pack,
+                /*uniform=*/1U << FoldArgs::kWeights);
   const int64_t column_stride = columns.box.strides[columns.box.rank - 1][FoldArgs::kData];
   const int64_t panel = cuts.slots > 0 ? bytes / column_bytes : width;
   FoldArgs args = {.groups = GroupingOf(step.groups),
@@ -49,7 +50,26 @@ void Executor::Fold(const FoldStep& step) {
                    .partials = partials,
                    .panel = panel - panel % columns.pack};
   std::ranges::copy(step.empty_value.bytes, args.empty_value);
-  kernel.fold(queue_, args);
+  kernel->fold(queue_, args);
+}
+
+Status Executor::FoldByIds(const FoldByIdsStep& step) {
+  Indices ids;
+  SKATTER_TRY(Resolve(step.ids, step.segments, step.policy, &ids));
+  FoldStep fold = step.fold;
+  fold.groups = Group(ids);
+  Fold(fold);
+  return {};
+}
+
+Status Executor::ScatterByIndex(const ScatterByIndexStep& step) {
+  ScatterStep numbered = step.Unnumbered();
+  SKATTER_TRY(
+      step.Number([&](const auto& linear, auto* to) { return Linearize(linear, to); }, &numbered));
+  if (step.DividesIntegers()) SKATTER_TRY(CheckDivisors(numbered));
+  if (step.given.source != nullptr) Copy(*step.given.source, step.given.table);
+  Scatter(numbered);
+  return {};
 }
 
 Status Executor::CheckDivisors(const ScatterStep& step) {
@@ -57,9 +77,9 @@ Status Executor::CheckDivisors(const ScatterStep& step) {
   const Guard guard = GuardOf(updates, FaultKind::kZeroDivisor);
   if (dry()) return {};
   Find<FoldKernel>(Op::kDiv, updates.dtype)
-      .check_divisors(queue_, guard,
-                      {step.slots.size, NumbersOf(step.slots.values), step.slots.bound,
-                       NumbersOf(step.rows), SlicedOf(updates, 0), ColumnsOf({&updates}, 0, 1)});
+      ->check_divisors(queue_, guard,
+                       {step.slots.size, NumbersOf(step.slots.values), step.slots.bound,
+                        NumbersOf(step.rows), SlicedOf(updates, 0), ColumnsOf({&updates}, 0, 1)});
   return {};
 }
 

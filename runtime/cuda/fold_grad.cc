@@ -71,7 +71,7 @@ FoldGradArgs ArgsOf(const FoldGradStep& step, int pack, std::byte* notes) {
 
 void Executor::FoldGrad(const FoldGradStep& step) {
   const Arena::Scope scope(arena_);
-  const FoldGradKernel& kernel = Find<FoldGradKernel>(step.op, step.grad.dtype);
+  const auto kernel = Find<FoldGradKernel>(step.op, step.grad.dtype);
   const bool linear = IsLinear(step.op);
   const bool collects = step.grad_data.given() && step.rows != nullptr;
   const auto take = [&](int64_t accumulators) {
@@ -87,24 +87,25 @@ void Executor::FoldGrad(const FoldGradStep& step) {
   } else if (!linear && (collects || step.grad_weights.given())) {
     notes = take_slices(SaturatingMul(step.groups.segments, 2));
   }
-  const FoldGradArgs args = dry() ? FoldGradArgs() : ArgsOf(step, kernel.pack, notes);
+  const FoldGradArgs args = dry() ? FoldGradArgs() : ArgsOf(step, kernel.traits().pack, notes);
   const auto walk = [&](auto run, const Groups& groups, int64_t accumulators) {
     const Arena::Scope pieces(arena_);
-    const Cuts cuts = kernel.piece_shift > 0 ? Cut(groups, kernel.piece_shift) : Cuts{};
+    const Cuts cuts =
+        kernel.traits().piece_shift > 0 ? Cut(groups, kernel.traits().piece_shift) : Cuts{};
     std::byte* partials = take_slices(accumulators * cuts.slots);
     if (!dry()) run(queue_, args, {GroupingOf(groups), cuts, partials});
   };
 
-  if (!linear) walk(kernel.summarize, step.groups, step.op == Op::kProd ? 4 : 2);
-  if (collects) walk(kernel.collect, step.readers, 1);
+  if (!linear) walk(kernel.traits().summarize, step.groups, step.op == Op::kProd ? 4 : 2);
+  if (collects) walk(kernel.traits().collect, step.readers, 1);
   std::byte* part_sums = take(step.grad_weights.given() ? Tuning::FoldGrad::kMaxPartSums : 0);
   if (dry()) return;
   if (linear) {
-    kernel.spread(queue_, args);
+    kernel->spread(queue_, args);
   } else if (step.grad_data.given() && !collects && step.ids.may_drop) {
-    kernel.clear(queue_, args);
+    kernel->clear(queue_, args);
   }
-  if (step.grad_weights.size > 0) kernel.dot(queue_, args, part_sums);
+  if (step.grad_weights.size > 0) kernel->dot(queue_, args, part_sums);
 }
 
 Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& ids,
@@ -112,20 +113,20 @@ Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& 
   const Tensor shares = TakeMeanWeights(arena_, dtype, weights, ids.size);
   if (dry()) return shares;
   Find<FoldGradKernel>(Op::kMean, dtype)
-      .share(queue_, {.weights = SlicedOf(weights, 0),
-                      .head_stride = weights.rank == 2 ? weights.strides[1] : 0,
-                      .weights_are_16_bit = SizeOf(weights.dtype) == 2,
-                      .entries = ids.size,
-                      .heads = NumHeads(weights),
-                      .ids = NumbersOf(ids.values),
-                      .groups = GroupingOf(groups),
-                      .shares = shares.data});
+      ->share(queue_, {.weights = SlicedOf(weights, 0),
+                       .head_stride = weights.rank == 2 ? weights.strides[1] : 0,
+                       .weights_are_16_bit = SizeOf(weights.dtype) == 2,
+                       .entries = ids.size,
+                       .heads = NumHeads(weights),
+                       .ids = NumbersOf(ids.values),
+                       .groups = GroupingOf(groups),
+                       .shares = shares.data});
   return shares;
 }
 
 void Executor::Narrow(const Tensor& from, const Tensor& to) {
   if (!dry())
-    Find<FoldGradKernel>(Op::kSum, to.dtype).narrow(queue_, from.data, from.size, to.data);
+    Find<FoldGradKernel>(Op::kSum, to.dtype)->narrow(queue_, from.data, from.size, to.data);
 }
 
 }  // namespace skatter::internal::cuda

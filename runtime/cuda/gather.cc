@@ -38,7 +38,7 @@ Stepping SteppingOf(const Move& move) {
 }
 
 // `args` has the slices' strides, and the numbers that choose them.
-void MoveSlices(Queue& queue, Op op, Move move, GatherArgs args) {
+void MoveSlices(Executor& executor, Op op, Move move, GatherArgs args) {
   // The stepped axis takes two of a box's, so with too many a slice's axis is left to the host.
   // There is one, since an index has fewer than 2^31 entries.
   if (move.rank >= kMaxRank) {
@@ -46,7 +46,7 @@ void MoveSlices(Queue& queue, Op op, Move move, GatherArgs args) {
     while (move.axes[outer].entry != 0) --outer;
     const Move::Axis axis = move.Remove(outer);
     for (int64_t i = 0; i < axis.extent; ++i, move.from += axis.from, move.to += axis.to) {
-      MoveSlices(queue, op, move, args);
+      MoveSlices(executor, op, move, args);
     }
     return;
   }
@@ -69,7 +69,7 @@ void MoveSlices(Queue& queue, Op op, Move move, GatherArgs args) {
   }
   args.from.data = const_cast<std::byte*>(move.from);
   args.to.data = move.to;
-  Executor::Find<GatherKernel>(op, move.dtype()).move(queue, args);
+  executor.Find<GatherKernel>(op, move.dtype())->move(executor.queue(), args);
 }
 
 }  // namespace
@@ -105,7 +105,7 @@ Status Executor::Gather(const GatherStep& step) {
   args.from.stride = table.strides[0];
   args.sources = NumbersOf(slots.values);
   args.bound = slots.bound;
-  MoveSlices(queue_, Op::kGather, move, args);
+  MoveSlices(*this, Op::kGather, move, args);
   return {};
 }
 
@@ -126,7 +126,7 @@ void Executor::Assign(const ScatterStep& step, const SparseGroups& sparse) {
   for (int i = 0; i < move.rank; ++i) {
     if (move.axes[i].entry != 0) move.axes[i].to = 0;
   }
-  MoveSlices(queue_, Op::kAssign, move, args);
+  MoveSlices(*this, Op::kAssign, move, args);
 }
 
 }  // namespace skatter::internal::cuda

@@ -11,7 +11,9 @@
 namespace skatter::internal::cuda {
 namespace {
 
-const GroupKernel& Kernel() { return Executor::Find<GroupKernel>(Op::kGroup, DType::kInt32); }
+KernelRef<GroupKernel> KernelOf(const Executor& executor) {
+  return executor.Find<GroupKernel>(Op::kGroup, DType::kInt32);
+}
 
 // The ids by position, and the entry at each.
 struct Sorted {
@@ -23,7 +25,7 @@ Sorted SortIds(Executor& executor, const Indices& ids) {
   if (ids.sorted) return {{NumbersOf(ids.values), nullptr, ids.size, ids.bound}, nullptr};
   const bool wide = ResolvedSize(ids.bound) == sizeof(uint64_t);
   Pairs pairs = executor.TakePairs(wide ? DType::kUint64 : DType::kUint32, ids.size);
-  if (!executor.dry()) Kernel().pair(executor.queue(), NumbersOf(ids.values), pairs);
+  if (!executor.dry()) KernelOf(executor)->pair(executor.queue(), NumbersOf(ids.values), pairs);
   const int64_t largest = ids.may_drop ? ids.bound : ids.bound - 1;
   executor.Sort(pairs, 0, BitWidth(std::max<int64_t>(largest, 1)));
   return {{{pairs.keys, wide}, nullptr, ids.size, ids.bound}, pairs.values};
@@ -37,9 +39,10 @@ SparseGroups GroupRuns(Executor& executor, const Sorted& sorted) {
   const Arena::Scope scope(arena);
   auto* heads = arena.Take<int32_t>(count);
   auto* kept = arena.Take<int32_t>(1);
-  if (!arena.dry()) Kernel().mark_heads(executor.queue(), sorted.ids, heads, kept);
+  if (!arena.dry()) KernelOf(executor)->mark_heads(executor.queue(), sorted.ids, heads, kept);
   executor.FindRuns(heads, count, offsets);
-  if (!arena.dry()) Kernel().name_runs(executor.queue(), sorted.ids, kept, offsets, names);
+  if (!arena.dry())
+    KernelOf(executor)->name_runs(executor.queue(), sorted.ids, kept, offsets, names);
   return {{{offsets, false}, sorted.order, count, count}, {names, true}};
 }
 
@@ -66,26 +69,26 @@ Pairs Executor::TakePairs(DType key, int64_t count) {
 
 void Executor::Sort(Pairs& pairs, int begin_bit, int end_bit) {
   if (pairs.count < 2 || begin_bit == end_bit) return;
-  const auto& kernel = Find<SortKernel>(Op::kSort, pairs.wide ? DType::kUint64 : DType::kUint32);
+  const auto kernel = Find<SortKernel>(Op::kSort, pairs.wide ? DType::kUint64 : DType::kUint32);
   WithScratch(arena_,
-              [&](Scratch& scratch) { kernel.sort(queue_, scratch, pairs, begin_bit, end_bit); });
+              [&](Scratch& scratch) { kernel->sort(queue_, scratch, pairs, begin_bit, end_bit); });
 }
 
 void Executor::PrefixSums(int32_t* values, int64_t count) {
   if (count < 2) return;
-  const auto& kernel = Find<SortKernel>(Op::kScan, DType::kInt32);
-  WithScratch(arena_, [&](Scratch& scratch) { kernel.scan(queue_, scratch, values, count); });
+  const auto kernel = Find<SortKernel>(Op::kScan, DType::kInt32);
+  WithScratch(arena_, [&](Scratch& scratch) { kernel->scan(queue_, scratch, values, count); });
 }
 
 void Executor::FindRuns(int32_t* heads, int64_t count, int32_t* offsets) {
   PrefixSums(heads, count);
-  if (!dry()) Kernel().find_runs(queue_, heads, count, offsets);
+  if (!dry()) KernelOf(*this)->find_runs(queue_, heads, count, offsets);
 }
 
 Groups Executor::Group(const Indices& ids) {
   auto* offsets = arena_.Take<int32_t>(ids.bound + 1);
   const Sorted sorted = SortIds(*this, ids);
-  if (!dry()) Kernel().find_offsets(queue_, sorted.ids, offsets);
+  if (!dry()) KernelOf(*this)->find_offsets(queue_, sorted.ids, offsets);
   return {{offsets, false}, sorted.order, ids.bound, ids.size};
 }
 
@@ -93,8 +96,8 @@ Groups Executor::Group(const Indices& ids) {
 Groups Executor::GroupInto(const Indices& ids, int32_t* offsets, int32_t* order) {
   const Arena::Scope scope(arena_);
   const Sorted sorted = SortIds(*this, ids);
-  if (!dry()) Kernel().find_offsets(queue_, sorted.ids, offsets);
-  if (!dry() && !ids.sorted) Kernel().copy_order(queue_, sorted.order, ids.size, order);
+  if (!dry()) KernelOf(*this)->find_offsets(queue_, sorted.ids, offsets);
+  if (!dry() && !ids.sorted) KernelOf(*this)->copy_order(queue_, sorted.order, ids.size, order);
   return {{offsets, false}, ids.sorted ? nullptr : order, ids.bound, ids.size};
 }
 
@@ -124,21 +127,21 @@ Groups Executor::RemoveDropped(const Groups& groups, const Indices& rows) {
   auto* kept_before = arena_.Take<int32_t>(groups.entries + 1);
   const RemovalArgs args = {
       GroupingOf(groups), NumbersOf(rows.values), rows.bound, kept_before, offsets, order};
-  if (!dry()) Kernel().mark_kept(queue_, args);
+  if (!dry()) KernelOf(*this)->mark_kept(queue_, args);
   PrefixSums(kept_before, groups.entries + 1);
-  if (!dry()) Kernel().remove_dropped(queue_, args);
+  if (!dry()) KernelOf(*this)->remove_dropped(queue_, args);
   return {{offsets, false}, order, groups.segments, groups.entries};
 }
 
 void Executor::Iota(int32_t* values, int64_t count) {
-  if (!dry()) Kernel().copy_order(queue_, nullptr, count, values);
+  if (!dry()) KernelOf(*this)->copy_order(queue_, nullptr, count, values);
 }
 
 Cuts Executor::Cut(const Groups& groups, int shift) {
   const int64_t length = int64_t{1} << shift;
   const int64_t multiples = groups.entries < length ? 0 : CeilDiv(groups.entries, length);
   auto* owners = arena_.Take<int64_t>(multiples);
-  if (!dry()) Kernel().find_owners(queue_, GroupingOf(groups), shift, multiples, owners);
+  if (!dry()) KernelOf(*this)->find_owners(queue_, GroupingOf(groups), shift, multiples, owners);
   return {owners, 2 * multiples, shift};
 }
 
@@ -147,7 +150,8 @@ Indices Executor::Ungroup(const Groups& groups, bool only_last) {
   void* ids = arena_.Take(SaturatingMul(groups.entries, bytes));
   const Arena::Scope scope(arena_);
   const Cuts cuts = Cut(groups, Tuning::kUngroupShift);
-  if (!dry()) Kernel().ungroup(queue_, {GroupingOf(groups), cuts, only_last, ids, bytes == 8});
+  if (!dry())
+    KernelOf(*this)->ungroup(queue_, {GroupingOf(groups), cuts, only_last, ids, bytes == 8});
   return {{ids, bytes == 8}, groups.entries, groups.segments, /*may_drop=*/true};
 }
 
@@ -157,7 +161,7 @@ Indices Executor::Renumber(const Indices& ids, const SparseGroups& sparse) {
 
 Groups Executor::OneGroup(int64_t entries) {
   auto* offsets = arena_.Take<int64_t>(2);
-  if (!dry()) Kernel().one_group(queue_, entries, offsets);
+  if (!dry()) KernelOf(*this)->one_group(queue_, entries, offsets);
   return {{offsets, true}, nullptr, 1, entries};
 }
 

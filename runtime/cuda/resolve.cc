@@ -9,8 +9,8 @@
 namespace skatter::internal::cuda {
 namespace {
 
-const ResolveKernel& KernelFor(DType dtype) {
-  return Executor::Find<ResolveKernel>(Op::kResolve, dtype);
+KernelRef<ResolveKernel> KernelFor(const Executor& executor, DType dtype) {
+  return executor.Find<ResolveKernel>(Op::kResolve, dtype);
 }
 
 Values ValuesOf(const Tensor& index) { return {index.data, index.strides[0], index.size}; }
@@ -57,15 +57,15 @@ void Inspect(Executor& executor, const Guard& guard, const LinearIndex& linear, 
                         .wide_numbers = ResolvedSize(linear.bound) == sizeof(int64_t)};
   std::copy_n(linear.extents, linear.coordinates, args.extents);
   std::copy_n(linear.weights, linear.coordinates, args.weights);
-  KernelFor(index != nullptr ? index->dtype : DType::kInt32)
-      .linearize(executor.queue(), guard, args);
+  KernelFor(executor, index != nullptr ? index->dtype : DType::kInt32)
+      ->linearize(executor.queue(), guard, args);
 }
 
 }  // namespace
 
 const int64_t* Executor::Largest(const Tensor& index) {
   auto* largest = arena_.Take<int64_t>(1);
-  if (!dry()) KernelFor(index.dtype).largest(queue_, ValuesOf(index), largest);
+  if (!dry()) KernelFor(*this, index.dtype)->largest(queue_, ValuesOf(index), largest);
   return largest;
 }
 
@@ -111,14 +111,14 @@ Status Executor::ResolveInto(const Tensor& index, int64_t bound, IndexPolicy pol
 // The check reads each offset twice, as an end and as a beginning, so it must see a finished copy.
 // The launch that makes the copy also opens the gate.
 Status Executor::ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups) {
-  const ResolveKernel& kernel = KernelFor(offsets.dtype);
+  const auto kernel = KernelFor(*this, offsets.dtype);
   const bool opens = TakeGate();
   void* copy = arena_.Take(offsets.size * SizeOf(offsets.dtype));
   *groups = {{copy, offsets.dtype == DType::kInt64}, nullptr, offsets.size - 1, entries};
   if (dry()) return {};
-  kernel.copy(queue_, ValuesOf(offsets), copy, opens ? gate_ : nullptr);
+  kernel->copy(queue_, ValuesOf(offsets), copy, opens ? gate_ : nullptr);
   const Guard guard = GuardOf(offsets, FaultKind::kOffset);
-  kernel.check_offsets(queue_, guard, copy, offsets.size, entries);
+  kernel->check_offsets(queue_, guard, copy, offsets.size, entries);
   return {};
 }
 

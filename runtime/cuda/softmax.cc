@@ -56,28 +56,30 @@ SoftmaxBacklog TakeBacklog(Arena& arena, int64_t entries, int64_t bytes_per_piec
 void Executor::Softmax(const SoftmaxStep& step) {
   const Groups& groups = step.groups;
   const int axis = step.axis;
-  const auto& kernel = Find<SoftmaxKernel>(step.op, step.values.dtype);
-  const int64_t bytes_per_piece = SaturatingMul(SliceSize(step.values, axis), kernel.summary_bytes);
+  const auto kernel = Find<SoftmaxKernel>(step.op, step.values.dtype);
+  const int64_t bytes_per_piece =
+      SaturatingMul(SliceSize(step.values, axis), kernel.traits().summary_bytes);
 
   const Arena::Scope scope(arena_);
   const SoftmaxBacklog backlog = TakeBacklog(arena_, groups.entries, bytes_per_piece);
   if (dry()) return;
 
   const int32_t* input_order = step.inputs_by_position ? nullptr : groups.order;
-  const Columns<3> columns = ColumnsOf({&step.out, &step.values, &step.grad}, axis, kernel.pack);
-  const int column_shift = ColumnShift(step.out, axis, kernel.pack);
-  kernel.run(queue_,
-             {.offsets = NumbersOf(groups.offsets),
-              .segments = groups.segments,
-              .entries = groups.entries,
-              .operands = {SlicedOf(step.out, axis), SlicedOf(step.values, axis),
-                           SlicedOf(step.grad, axis)},
-              .orders = {step.out_by_position ? nullptr : groups.order, input_order, input_order},
-              .columns = columns,
-              .column_shift = column_shift,
-              .strips = Divisor(CeilDiv(columns.count.value(), int64_t{1} << column_shift)),
-              .piece_shift = PieceShift(groups.entries, column_shift, bytes_per_piece),
-              .backlog = backlog});
+  const Columns<3> columns =
+      ColumnsOf({&step.out, &step.values, &step.grad}, axis, kernel.traits().pack);
+  const int column_shift = ColumnShift(step.out, axis, kernel.traits().pack);
+  kernel->run(queue_,
+              {.offsets = NumbersOf(groups.offsets),
+               .segments = groups.segments,
+               .entries = groups.entries,
+               .operands = {SlicedOf(step.out, axis), SlicedOf(step.values, axis),
+                            SlicedOf(step.grad, axis)},
+               .orders = {step.out_by_position ? nullptr : groups.order, input_order, input_order},
+               .columns = columns,
+               .column_shift = column_shift,
+               .strips = Divisor(CeilDiv(columns.count.value(), int64_t{1} << column_shift)),
+               .piece_shift = PieceShift(groups.entries, column_shift, bytes_per_piece),
+               .backlog = backlog});
 }
 
 }  // namespace skatter::internal::cuda

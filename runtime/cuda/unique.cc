@@ -33,12 +33,12 @@ Tensor Shaped(const Items& items, Tensor like) {
 }  // namespace
 
 Items Executor::AsItems(const Tensor& data, std::optional<int> axis) {
-  return ItemsOf(*this, arena_, data, axis);
+  return ItemsOf(arena_, data, axis, [&](const Tensor& from, const Tensor& to) { Copy(from, to); });
 }
 
 Uniques Executor::Factorize(const FactorizeStep& step) {
   const Items& items = step.items;
-  const auto& kernel = Find<UniqueKernel>(Op::kSortKey, items.dtype);
+  const auto kernel = Find<UniqueKernel>(Op::kSortKey, items.dtype);
   auto* count = arena_.Take<int64_t>(1);
   auto* first_index = arena_.Take<int32_t>(MostUniques(items));
 
@@ -53,7 +53,7 @@ Uniques Executor::Factorize(const FactorizeStep& step) {
   // A unique's place in first-seen order is the number of first items before its own.
   int32_t* seen = step.by_value ? nullptr : pairs.spare_values;
   if (!step.by_value) {
-    if (!dry()) kernel.flag_first_items(queue_, runs, seen);
+    if (!dry()) kernel->flag_first_items(queue_, runs, seen);
     PrefixSums(seen, items.count);
   }
   if (dry()) return {first_index, count};
@@ -69,8 +69,8 @@ Uniques Executor::Factorize(const FactorizeStep& step) {
       .index = SlicedOf(step.index, 0),
       .counts = SlicedOf(step.counts, 0),
       .pad = step.pad};
-  kernel.number_uniques(queue_, args);
-  if (inverts) kernel.write_inverse(queue_, args, step.inverse.data, ElementsOf(step.inverse));
+  kernel->number_uniques(queue_, args);
+  if (inverts) kernel->write_inverse(queue_, args, step.inverse.data, ElementsOf(step.inverse));
   return {first_index, count};
 }
 
@@ -91,7 +91,7 @@ void Executor::TakeUniques(const TakeUniquesStep& step) {
     for (int at = 0; at < kPackBytes; at += size)
       std::copy_n(step.fill->bytes, size, args.fill + at);
   }
-  Find<UniqueKernel>(Op::kSortKey, step.items.dtype).take_uniques(queue_, args);
+  Find<UniqueKernel>(Op::kSortKey, step.items.dtype)->take_uniques(queue_, args);
 }
 
 }  // namespace skatter::internal::cuda

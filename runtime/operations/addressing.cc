@@ -269,9 +269,10 @@ LinearIndex Addressing::Slots(const Tensor& table, Tensor* view) const {
   return slots;
 }
 
-AccumulateStep Addressing::AsAccumulateStep(Op op, FoldStep::Mode mode, const LinearIndex& slots,
-                                            const Tensor& entries, const Tensor& table) const {
-  AccumulateStep step = {op, mode, {}, slots, entries, table, nullptr, first_indexed_};
+IndexedUpdates Addressing::AsIndexedUpdates(Op op, FoldStep::Mode mode, const LinearIndex& slots,
+                                            const Tensor& entries, const Tensor& table,
+                                            const Tensor* source) const {
+  IndexedUpdates step = {op, mode, {}, slots, entries, table, source, first_indexed_};
   for (int i = 0; i < rank_; ++i) {
     const auto [in_table, in_index] = axes_[i];
     step.axes[i] = {shape_[i], in_index == kNone ? 0 : argument_.tensor.strides[in_index],

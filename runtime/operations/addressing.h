@@ -9,9 +9,9 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/core/accumulate_step.h"
 #include "runtime/core/index.h"
 #include "runtime/core/linear_index.h"
+#include "runtime/core/scatter_steps.h"
 #include "runtime/core/status.h"
 #include "runtime/core/tensor.h"
 
@@ -67,12 +67,9 @@ class Addressing {
   template <typename Executor>
   Status TableSteps(Executor& executor, const Tensor& table, Addressed* addressed) const {
     const LinearIndex slots = Slots(table, &addressed->table);
-    if (!argument_.is_plan || !slots.direct) {
-      addressed->groups = nullptr;
-      return executor.Linearize(slots, &addressed->slots);
-    }
+    addressed->groups = PlannedGroups(slots);
+    if (addressed->groups == nullptr) return executor.Linearize(slots, &addressed->slots);
     addressed->slots = argument_.plan.ids;
-    addressed->groups = &argument_.plan.groups;
     return {};
   }
 
@@ -92,9 +89,15 @@ class Addressing {
   LinearIndex Slots(const Tensor& table, Tensor* view) const;
   LinearIndex Rows(const Tensor& entries, Tensor* view) const;
 
+  // Null unless the index is a plan whose ids are the slots.
+  const Groups* PlannedGroups(const LinearIndex& slots) const {
+    return argument_.is_plan && slots.direct ? &argument_.plan.groups : nullptr;
+  }
+
   // `slots` is the recipe for `table`, and `entries` has the shape of the entries.
-  AccumulateStep AsAccumulateStep(Op op, FoldStep::Mode mode, const LinearIndex& slots,
-                                  const Tensor& entries, const Tensor& table) const;
+  IndexedUpdates AsIndexedUpdates(Op op, FoldStep::Mode mode, const LinearIndex& slots,
+                                  const Tensor& entries, const Tensor& table,
+                                  const Tensor* source) const;
 
  private:
   static constexpr int kNone = -1;

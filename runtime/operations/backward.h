@@ -2,14 +2,12 @@
 #ifndef SKATTER_RUNTIME_OPERATIONS_BACKWARD_H_
 #define SKATTER_RUNTIME_OPERATIONS_BACKWARD_H_
 
-#include <cstddef>
 #include <cstdint>
 #include <span>
 
 #include "runtime/core/status.h"
 #include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
-#include "runtime/operations/context.h"
 #include "skatter.h"
 
 namespace skatter::internal {
@@ -40,27 +38,6 @@ template <typename Executor>
 Status CheckIndex(Executor& executor, const Addressing& addressing, const Tensor& table) {
   Tensor view;
   return executor.Check(addressing.Slots(table, &view));
-}
-
-// A backward call and its query read the same arguments, outputs included.
-template <typename Call>
-Status RunBackward(const skatter_context* context, const typename Call::Given& given) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  Call call;
-  SKATTER_TRY(call.Read(given, Purpose::kCall));
-  return runner.Run(call);
-}
-
-template <typename Call>
-Status MeasureBackward(const skatter_context* context, const typename Call::Given& given,
-                       size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  Call call;
-  SKATTER_TRY(call.Read(given, Purpose::kQuery));
-  return runner.Measure(call, bytes);
 }
 
 }  // namespace skatter::internal

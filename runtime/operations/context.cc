@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cinttypes>
 #include <cstdint>
+#include <span>
 
 #include "runtime/core/sized_struct.h"
 #include "runtime/core/sizes.h"
@@ -48,7 +49,31 @@ Status Context::Read(const skatter_context* given) {
   workspace_bytes_ = context.workspace_bytes;
   stream_ = context.stream;
   record_ = context.status_record;
+  SKATTER_TRY(Trace::ActiveObserver(&observer_));
   return cpu::ActiveIsa(&isa_);
+}
+
+Trace* Context::BeginTrace(Request request) {
+  if (observer_ == nullptr) return nullptr;
+  threads_.ReportTo(&trace_.emplace(request));
+  return trace();
+}
+
+void Context::NoteOperands(Trace& trace, const Operands& operands) {
+  for (const auto& side : {std::span(operands.read), std::span(operands.written)}) {
+    for (const Footprint& operand : side) {
+      if (operand.name == nullptr) continue;
+      const DLTensor* tensor = operand.tensor;
+      trace.NoteArgument(operand.name, tensor ? tensor->shape : nullptr,
+                         tensor ? tensor->ndim : -1);
+    }
+  }
+}
+
+void Context::EndTrace(const Status& status) {
+  if (!trace_.has_value()) return;
+  trace_->NoteEnd(status);
+  observer_(*trace_);
 }
 
 Status Context::Admit(Request request, const Operands& operands) const {

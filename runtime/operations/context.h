@@ -2,18 +2,21 @@
 //
 // An operation is a class with operands(), which pick the device, request(), which the library must
 // have been built for, and a member template Steps(executor), which serves every device. That runs
-// twice: first dry, which reads no tensor and measures the workspace, and then for real. It may
-// also have ShortCut(executor), which spares some small calls on the CPU both.
+// twice: first dry, which reads no tensor and measures the workspace, and then for real. A
+// gather or scatter may also have RunAsPlainRows(executor), which spares a small call on the CPU
+// both runs.
 #ifndef SKATTER_RUNTIME_OPERATIONS_CONTEXT_H_
 #define SKATTER_RUNTIME_OPERATIONS_CONTEXT_H_
 
 #include <cstddef>
 #include <cstdlib>
 #include <memory>
+#include <optional>
 
 #include "runtime/core/arena.h"
 #include "runtime/core/status.h"
 #include "runtime/core/tensor.h"
+#include "runtime/core/trace.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/cpu/parallel/threads.h"
 #include "runtime/cuda/device.h"
@@ -39,20 +42,33 @@ class Context {
   Status AdmitOnCpu(Request request) const { return CheckBuilt(request, Device::kCpu, isa_); }
 
   // For work that needs no workspace. An arena with no memory would be dry, so it gets any address.
-  cpu::Executor ExecutorWithoutWorkspace() const {
+  cpu::Executor ExecutorWithoutWorkspace() {
     static constinit std::byte nowhere = {};
-    return {threads_, isa_, Arena(&nowhere)};
+    return {threads_, KernelsOf(Device::kCpu), Arena(&nowhere)};
+  }
+
+  // Returns null unless tracing is on. What runs until EndTrace() is then recorded.
+  Trace* BeginTrace(Request request);
+  void EndTrace(const Status& status);
+
+  // Returns run(), which is traced as a call on these operands.
+  template <typename F>
+  Status Traced(Request request, const Operands& operands, F run) {
+    if (observer_ != nullptr) NoteOperands(*BeginTrace(request), operands);
+    const Status status = run();
+    EndTrace(status);
+    return status;
   }
 
   template <typename Call>
-  Status Measure(Call& call, size_t* bytes) const {
+  Status Measure(Call& call, size_t* bytes) {
     const Operands operands = call.operands();
     SKATTER_TRY(Admit(call.request(), operands));
     if (operands.device().device_type == kDLCPU) return MeasureOnCpu(call, bytes);
     // What CUB needs depends on the GPU.
     cuda::DeviceScope device;
     SKATTER_TRY(device.Enter(operands.read[0].name, operands.device().device_id));
-    cuda::Executor dry(stream_, record_, Arena());
+    cuda::Executor dry(stream_, record_, {Device::kCuda}, Arena());
     SKATTER_TRY(Enqueue(call, operands, device, dry));
     return BufferSize("workspace", dry.arena(), bytes);
   }
@@ -61,34 +77,23 @@ class Context {
   Status Run(Call& call) {
     const Operands operands = call.operands();
     SKATTER_TRY(Admit(call.request(), operands));
-    if (operands.device().device_type == kDLCUDA) return RunOnCuda(call, operands);
-    SKATTER_TRY(CheckMemory(operands));
-    size_t bytes = 0;
-    if (workspace_ != nullptr) {
-      SKATTER_TRY(MeasureOnCpu(call, &bytes));
-      SKATTER_TRY(CheckBuffer("workspace", workspace_, workspace_bytes_, bytes));
-    }
-    if constexpr (requires { &Call::ShortCut; }) {
-      if (call.ShortCut(ExecutorWithoutWorkspace())) return {};
-    }
-    if (workspace_ == nullptr) {
-      SKATTER_TRY(MeasureOnCpu(call, &bytes));
-      SKATTER_TRY(Allocate(bytes));
-    }
-    cpu::Executor executor(threads_, isa_, Arena(workspace_, static_cast<int64_t>(bytes)));
-    return call.Steps(executor);
+    return Traced(call.request(), operands, [&] {
+      const bool on_cuda = operands.device().device_type == kDLCUDA;
+      return on_cuda ? RunOnCuda(call, operands) : RunOnCpu(call, operands);
+    });
   }
 
   template <typename Call>
-  Status RunOnCuda(Call& call, const Operands& operands) const {
+  Status RunOnCuda(Call& call, const Operands& operands) {
     SKATTER_TRY(CheckMemory(operands));
-    cuda::DeviceScope device;
+    cuda::DeviceScope device(trace());
     SKATTER_TRY(device.Enter(operands.read[0].name, operands.device().device_id));
-    cuda::Executor dry(stream_, record_, Arena());
+    cuda::Executor dry(stream_, record_, {Device::kCuda}, Arena());
     SKATTER_TRY(Enqueue(call, operands, device, dry));
     SKATTER_TRY(CheckCudaBuffers(dry));
     // An arena with no memory would be dry, so one that will hand out none gets any address.
-    cuda::Executor executor(stream_, record_, Arena(workspace_ != nullptr ? workspace_ : &dry));
+    cuda::Executor executor(stream_, record_, KernelsOf(Device::kCuda),
+                            Arena(workspace_ != nullptr ? workspace_ : &dry));
     return Enqueue(call, operands, device, executor);
   }
 
@@ -98,8 +103,27 @@ class Context {
   };
 
   template <typename Call>
+  Status RunOnCpu(Call& call, const Operands& operands) {
+    SKATTER_TRY(CheckMemory(operands));
+    size_t bytes = 0;
+    if (workspace_ != nullptr) {
+      SKATTER_TRY(MeasureOnCpu(call, &bytes));
+      SKATTER_TRY(CheckBuffer("workspace", workspace_, workspace_bytes_, bytes));
+    }
+    if constexpr (requires(cpu::Executor executor) { call.RunAsPlainRows(executor); }) {
+      if (call.RunAsPlainRows(ExecutorWithoutWorkspace())) return {};
+    }
+    if (workspace_ == nullptr) {
+      SKATTER_TRY(MeasureOnCpu(call, &bytes));
+      SKATTER_TRY(Allocate(bytes));
+    }
+    cpu::Executor executor(threads_, KernelsOf(Device::kCpu), Arena(workspace_));
+    return call.Steps(executor);
+  }
+
+  template <typename Call>
   Status MeasureOnCpu(Call& call, size_t* bytes) const {
-    cpu::Executor dry(threads_, isa_, Arena());
+    cpu::Executor dry(threads_, {Device::kCpu, isa_}, Arena());
     SKATTER_TRY(call.Steps(dry));
     return BufferSize("workspace", dry.arena(), bytes);
   }
@@ -112,6 +136,10 @@ class Context {
     return device.Explain(executor.queue().error);
   }
 
+  Trace* trace() { return trace_.has_value() ? &*trace_ : nullptr; }
+  Kernels KernelsOf(Device device) { return {device, isa_, trace()}; }
+  static void NoteOperands(Trace& trace, const Operands& operands);
+
   Status CheckMemory(const Operands& operands) const;
   Status CheckCudaBuffers(cuda::Executor& dry) const;
   Status Allocate(size_t bytes);
@@ -123,12 +151,9 @@ class Context {
   std::unique_ptr<void, Free> allocated_;
   void* stream_ = nullptr;
   skatter_status_record* record_ = nullptr;
+  Trace::Observer observer_ = nullptr;
+  std::optional<Trace> trace_;
 };
-
-// Checks a pointer that a query's answer goes to.
-inline Status CheckNotNull(const char* name, const void* pointer) {
-  return pointer != nullptr ? Status() : Error(SKATTER_INVALID_ARGUMENT, "%s is null", name);
-}
 
 }  // namespace skatter::internal
 

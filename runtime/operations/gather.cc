@@ -3,29 +3,30 @@
 #include <span>
 
 #include "runtime/core/sized_struct.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "skatter.h"
 
 namespace skatter::internal {
 namespace {
 
-struct GatherInputs {
-  IndexForm form;
-  const DLTensor* data;
-  skatter_index index;
-  const skatter_gather_options* options;
-};
-
 class GatherCall {
  public:
-  Status Read(const GatherInputs& given, Purpose purpose) {
+  struct Given {
+    IndexForm form;
+    const DLTensor* data;
+    skatter_index index;
+    const skatter_gather_options* options;
+    const DLTensor* out = nullptr;
+  };
+
+  Status Read(const Given& given, Purpose purpose) {
     Addressing::Given index;
     SKATTER_TRY(ReadGatherOptions(given.form, given.index, given.options, &index));
     SKATTER_TRY(ReadMoved("data", given.data, purpose, &data_));
-    return addressing_.Read(index, data_, purpose);
+    SKATTER_TRY(addressing_.Read(index, data_, purpose));
+    if (purpose == Purpose::kQuery) return {};
+    return ReadOutput("out", given.out, data_, shape(), &out_);
   }
-
-  Status ReadOutputs(const DLTensor* out) { return ReadOutput("out", out, data_, shape(), &out_); }
 
   Request request() const { return {Operation::kGather, data_.dtype}; }
 
@@ -33,10 +34,11 @@ class GatherCall {
     return {{out_.footprint}, {data_.footprint, addressing_.footprint()}};
   }
 
-  bool ShortCut(const cpu::Executor& executor) const {
+  template <typename Executor>
+  bool RunAsPlainRows(Executor executor) const {
     const Tensor* index = addressing_.AlongFirstAxis();
-    FewRows rows;
-    return index != nullptr && rows.Read(data_, *index, out_) && executor.GatherFew(rows);
+    PlainRows rows;
+    return index != nullptr && rows.Read(data_, *index, out_) && executor.GatherIfFew(rows);
   }
 
   template <typename Executor>
@@ -51,32 +53,6 @@ class GatherCall {
   Addressing addressing_;
   Tensor out_;
 };
-
-Status QueryShape(const GatherInputs& inputs, skatter_shape* shape) {
-  SKATTER_TRY(CheckNotNull("shape", shape));
-  GatherCall call;
-  SKATTER_TRY(call.Read(inputs, Purpose::kQuery));
-  ExportShape(call.shape(), shape);
-  return {};
-}
-
-Status QueryWorkspace(const skatter_context* context, const GatherInputs& inputs, size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  GatherCall call;
-  SKATTER_TRY(call.Read(inputs, Purpose::kQuery));
-  return runner.Measure(call, bytes);
-}
-
-Status RunGather(const skatter_context* context, const GatherInputs& inputs, const DLTensor* out) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  GatherCall call;
-  SKATTER_TRY(call.Read(inputs, Purpose::kCall));
-  SKATTER_TRY(call.ReadOutputs(out));
-  return runner.Run(call);
-}
 
 }  // namespace
 
@@ -97,53 +73,54 @@ using namespace skatter::internal;
 skatter_status skatter_gather(const skatter_context* context, const DLTensor* data,
                               skatter_index index, const skatter_gather_options* options,
                               const DLTensor* out) {
-  return RunGather(context, {IndexForm::kSlices, data, index, options}, out);
+  return RunCall<GatherCall>(context, {IndexForm::kSlices, data, index, options, out});
 }
 
 skatter_status skatter_gather_shape(const DLTensor* data, skatter_index index,
                                     const skatter_gather_options* options, skatter_shape* shape) {
-  return QueryShape({IndexForm::kSlices, data, index, options}, shape);
+  return ShapeOfCall<GatherCall>({IndexForm::kSlices, data, index, options}, shape);
 }
 
 skatter_status skatter_gather_workspace(const skatter_context* context, const DLTensor* data,
                                         skatter_index index, const skatter_gather_options* options,
                                         size_t* bytes) {
-  return QueryWorkspace(context, {IndexForm::kSlices, data, index, options}, bytes);
+  return MeasureCall<GatherCall>(context, {IndexForm::kSlices, data, index, options}, bytes);
 }
 
 skatter_status skatter_gather_elements(const skatter_context* context, const DLTensor* data,
                                        const DLTensor* index, const skatter_gather_options* options,
                                        const DLTensor* out) {
-  return RunGather(context, {IndexForm::kElements, data, {index, nullptr}, options}, out);
+  return RunCall<GatherCall>(context, {IndexForm::kElements, data, {index, nullptr}, options, out});
 }
 
 skatter_status skatter_gather_elements_shape(const DLTensor* data, const DLTensor* index,
                                              const skatter_gather_options* options,
                                              skatter_shape* shape) {
-  return QueryShape({IndexForm::kElements, data, {index, nullptr}, options}, shape);
+  return ShapeOfCall<GatherCall>({IndexForm::kElements, data, {index, nullptr}, options}, shape);
 }
 
 skatter_status skatter_gather_elements_workspace(const skatter_context* context,
                                                  const DLTensor* data, const DLTensor* index,
                                                  const skatter_gather_options* options,
                                                  size_t* bytes) {
-  return QueryWorkspace(context, {IndexForm::kElements, data, {index, nullptr}, options}, bytes);
+  return MeasureCall<GatherCall>(context, {IndexForm::kElements, data, {index, nullptr}, options},
+                                 bytes);
 }
 
 skatter_status skatter_gather_nd(const skatter_context* context, const DLTensor* data,
                                  const DLTensor* index, const skatter_gather_options* options,
                                  const DLTensor* out) {
-  return RunGather(context, {IndexForm::kNd, data, {index, nullptr}, options}, out);
+  return RunCall<GatherCall>(context, {IndexForm::kNd, data, {index, nullptr}, options, out});
 }
 
 skatter_status skatter_gather_nd_shape(const DLTensor* data, const DLTensor* index,
                                        const skatter_gather_options* options,
                                        skatter_shape* shape) {
-  return QueryShape({IndexForm::kNd, data, {index, nullptr}, options}, shape);
+  return ShapeOfCall<GatherCall>({IndexForm::kNd, data, {index, nullptr}, options}, shape);
 }
 
 skatter_status skatter_gather_nd_workspace(const skatter_context* context, const DLTensor* data,
                                            const DLTensor* index,
                                            const skatter_gather_options* options, size_t* bytes) {
-  return QueryWorkspace(context, {IndexForm::kNd, data, {index, nullptr}, options}, bytes);
+  return MeasureCall<GatherCall>(context, {IndexForm::kNd, data, {index, nullptr}, options}, bytes);
 }

@@ -1,12 +1,11 @@
 // The gradient of gather in its three forms: a scatter that sums into zeros.
-#include <optional>
-
 #include "runtime/core/steps.h"
 #include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
 #include "runtime/operations/backward.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "runtime/operations/gather.h"
+#include "runtime/operations/scatter.h"
 #include "skatter.h"
 
 namespace skatter::internal {
@@ -44,29 +43,10 @@ class GatherBackwardCall {
     if (grad_data_.size == 0) return CheckIndex(executor, addressing_, data_);
     // The zero is the first term of each sum, with a plan too: it decides where the blocks begin.
     const Tensor zeros = executor.ZerosLike(grad_data_);
-    const bool sorts = SizeOf(grad_.dtype) == 2;  // Such a table cannot hold unfinished sums.
-    if (grad_.size > 0 && executor.MayAccumulate(grad_.size, sorts ? grad_.size : 0)) {
-      if (const std::optional<Status> status = Accumulate(executor, zeros)) return *status;
-    }
-    Addressed at;
-    SKATTER_TRY(addressing_.Steps(executor, grad_data_, grad_, &at));
-    executor.Copy(zeros, grad_data_);
-    if (grad_.size == 0) return {};
-    executor.Scatter({Op::kSum, true, at.table, at.entries, at.slots, at.rows, at.groups});
-    return {};
+    return ScatterSteps(executor, addressing_, Op::kSum, true, &zeros, grad_, grad_data_);
   }
 
  private:
-  template <typename Executor>
-  std::optional<Status> Accumulate(Executor& executor, const Tensor& zeros) const {
-    Tensor view;
-    const LinearIndex slots = addressing_.Slots(grad_data_, &view);
-    AccumulateStep step = addressing_.AsAccumulateStep(Op::kSum, FoldStep::Mode::kIncludeSelf,
-                                                       slots, grad_, grad_data_);
-    step.source = &zeros;
-    return executor.Accumulate(step);
-  }
-
   Tensor grad_;
   Tensor data_;
   Addressing addressing_;
@@ -82,8 +62,8 @@ skatter_status skatter_gather_backward(const skatter_context* context, const DLT
                                        const DLTensor* data, skatter_index index,
                                        const skatter_gather_options* options,
                                        const DLTensor* grad_data) {
-  return RunBackward<GatherBackwardCall>(
-      context, {IndexForm::kSlices, grad, data, index, options, grad_data});
+  return RunCall<GatherBackwardCall>(context,
+                                     {IndexForm::kSlices, grad, data, index, options, grad_data});
 }
 
 skatter_status skatter_gather_backward_workspace(const skatter_context* context,
@@ -91,7 +71,7 @@ skatter_status skatter_gather_backward_workspace(const skatter_context* context,
                                                  skatter_index index,
                                                  const skatter_gather_options* options,
                                                  const DLTensor* grad_data, size_t* bytes) {
-  return MeasureBackward<GatherBackwardCall>(
+  return MeasureCall<GatherBackwardCall>(
       context, {IndexForm::kSlices, grad, data, index, options, grad_data}, bytes);
 }
 
@@ -100,7 +80,7 @@ skatter_status skatter_gather_elements_backward(const skatter_context* context,
                                                 const DLTensor* index,
                                                 const skatter_gather_options* options,
                                                 const DLTensor* grad_data) {
-  return RunBackward<GatherBackwardCall>(
+  return RunCall<GatherBackwardCall>(
       context, {IndexForm::kElements, grad, data, {index, nullptr}, options, grad_data});
 }
 
@@ -108,7 +88,7 @@ skatter_status skatter_gather_elements_backward_workspace(
     const skatter_context* context, const DLTensor* grad, const DLTensor* data,
     const DLTensor* index, const skatter_gather_options* options, const DLTensor* grad_data,
     size_t* bytes) {
-  return MeasureBackward<GatherBackwardCall>(
+  return MeasureCall<GatherBackwardCall>(
       context, {IndexForm::kElements, grad, data, {index, nullptr}, options, grad_data}, bytes);
 }
 
@@ -116,7 +96,7 @@ skatter_status skatter_gather_nd_backward(const skatter_context* context, const 
                                           const DLTensor* data, const DLTensor* index,
                                           const skatter_gather_options* options,
                                           const DLTensor* grad_data) {
-  return RunBackward<GatherBackwardCall>(
+  return RunCall<GatherBackwardCall>(
       context, {IndexForm::kNd, grad, data, {index, nullptr}, options, grad_data});
 }
 
@@ -125,6 +105,6 @@ skatter_status skatter_gather_nd_backward_workspace(const skatter_context* conte
                                                     const DLTensor* index,
                                                     const skatter_gather_options* options,
                                                     const DLTensor* grad_data, size_t* bytes) {
-  return MeasureBackward<GatherBackwardCall>(
+  return MeasureCall<GatherBackwardCall>(
       context, {IndexForm::kNd, grad, data, {index, nullptr}, options, grad_data}, bytes);
 }

@@ -10,7 +10,7 @@
 #include "runtime/core/table.h"
 #include "runtime/core/tensor.h"
 #include "runtime/operations/backward.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "runtime/operations/head_runs.h"
 #include "skatter.h"
 
@@ -118,11 +118,16 @@ class GatherDotInputs {
 
 class GatherDotCall : public GatherDotInputs {
  public:
-  Status Read(const Inputs& given, Purpose purpose) {
-    return ReadInputs(given, {purpose, purpose, purpose});
-  }
+  struct Given {
+    Inputs inputs;
+    const DLTensor* out = nullptr;
+  };
 
-  Status ReadOut(const DLTensor* out) { return ReadOutput("out", out, dtype(), shape(), &out_); }
+  Status Read(const Given& given, Purpose purpose) {
+    SKATTER_TRY(ReadInputs(given.inputs, {purpose, purpose, purpose}));
+    if (purpose == Purpose::kQuery) return {};
+    return ReadOutput("out", given.out, dtype(), shape(), &out_);
+  }
 
   Request request() const { return {Operation::kGatherDot, dtype()}; }
 
@@ -217,11 +222,7 @@ skatter_status skatter_gather_dot_shape(const DLTensor* a, const DLTensor* b, sk
                                         skatter_index b_index,
                                         const skatter_gather_dot_options* options,
                                         skatter_shape* shape) {
-  SKATTER_TRY(CheckNotNull("shape", shape));
-  GatherDotCall call;
-  SKATTER_TRY(call.Read({a, b, a_index, b_index, options}, Purpose::kQuery));
-  ExportShape(call.shape(), shape);
-  return Status();
+  return ShapeOfCall<GatherDotCall>({{a, b, a_index, b_index, options}}, shape);
 }
 
 skatter_status skatter_gather_dot_workspace(const skatter_context* context, const DLTensor* a,
@@ -229,23 +230,13 @@ skatter_status skatter_gather_dot_workspace(const skatter_context* context, cons
                                             skatter_index b_index,
                                             const skatter_gather_dot_options* options,
                                             size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  GatherDotCall call;
-  SKATTER_TRY(call.Read({a, b, a_index, b_index, options}, Purpose::kQuery));
-  return runner.Measure(call, bytes);
+  return MeasureCall<GatherDotCall>(context, {{a, b, a_index, b_index, options}}, bytes);
 }
 
 skatter_status skatter_gather_dot(const skatter_context* context, const DLTensor* a,
                                   const DLTensor* b, skatter_index a_index, skatter_index b_index,
                                   const skatter_gather_dot_options* options, const DLTensor* out) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  GatherDotCall call;
-  SKATTER_TRY(call.Read({a, b, a_index, b_index, options}, Purpose::kCall));
-  SKATTER_TRY(call.ReadOut(out));
-  return runner.Run(call);
+  return RunCall<GatherDotCall>(context, {{a, b, a_index, b_index, options}, out});
 }
 
 skatter_status skatter_gather_dot_backward(const skatter_context* context, const DLTensor* grad,
@@ -253,14 +244,14 @@ skatter_status skatter_gather_dot_backward(const skatter_context* context, const
                                            skatter_index a_index, skatter_index b_index,
                                            const skatter_gather_dot_options* options,
                                            const DLTensor* grad_a, const DLTensor* grad_b) {
-  return RunBackward<GatherDotBackwardCall>(
-      context, {grad, {a, b, a_index, b_index, options}, grad_a, grad_b});
+  return RunCall<GatherDotBackwardCall>(context,
+                                        {grad, {a, b, a_index, b_index, options}, grad_a, grad_b});
 }
 
 skatter_status skatter_gather_dot_backward_workspace(
     const skatter_context* context, const DLTensor* grad, const DLTensor* a, const DLTensor* b,
     skatter_index a_index, skatter_index b_index, const skatter_gather_dot_options* options,
     const DLTensor* grad_a, const DLTensor* grad_b, size_t* bytes) {
-  return MeasureBackward<GatherDotBackwardCall>(
+  return MeasureCall<GatherDotBackwardCall>(
       context, {grad, {a, b, a_index, b_index, options}, grad_a, grad_b}, bytes);
 }

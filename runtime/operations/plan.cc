@@ -89,7 +89,13 @@ class LargestCall {
   }
 
   Status Run(Context& context, int64_t* largest) {
-    SKATTER_TRY(context.Admit({Operation::kPlan, ids_.dtype}, operands()));
+    const Request request = {Operation::kPlan, ids_.dtype};
+    SKATTER_TRY(context.Admit(request, operands()));
+    return context.Traced(request, operands(), [&] { return Find(context, largest); });
+  }
+
+ private:
+  Status Find(Context& context, int64_t* largest) {
     const DLDevice where = ids_.footprint.device;
     if (where.device_type == kDLCPU) {
       *largest = context.ExecutorWithoutWorkspace().RangeOf(ids_).max;
@@ -109,7 +115,6 @@ class LargestCall {
         device.api().read(context.stream(), on_device_, sizeof(*largest), largest));
   }
 
- private:
   Tensor ids_;
   const int64_t* on_device_ = nullptr;
 };

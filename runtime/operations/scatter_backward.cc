@@ -10,7 +10,7 @@
 #include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
 #include "runtime/operations/backward.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "runtime/operations/gather.h"
 #include "runtime/operations/scatter_arguments.h"
 #include "skatter.h"
@@ -331,9 +331,8 @@ skatter_status skatter_scatter_backward(const skatter_context* context, const DL
                                         const DLTensor* updates,
                                         const skatter_scatter_options* options, int32_t rule,
                                         const DLTensor* grad_target, const DLTensor* grad_updates) {
-  return RunBackward<ScatterBackwardCall>(
-      context,
-      {IndexForm::kSlices, grad, target, index, updates, options, rule, grad_target, grad_updates});
+  return RunCall<ScatterBackwardCall>(context, {IndexForm::kSlices, grad, target, index, updates,
+                                                options, rule, grad_target, grad_updates});
 }
 
 skatter_status skatter_scatter_backward_workspace(const skatter_context* context,
@@ -342,7 +341,7 @@ skatter_status skatter_scatter_backward_workspace(const skatter_context* context
                                                   const skatter_scatter_options* options,
                                                   int32_t rule, const DLTensor* grad_target,
                                                   const DLTensor* grad_updates, size_t* bytes) {
-  return MeasureBackward<ScatterBackwardCall>(
+  return MeasureCall<ScatterBackwardCall>(
       context,
       {IndexForm::kSlices, grad, target, index, updates, options, rule, grad_target, grad_updates},
       bytes);
@@ -354,32 +353,32 @@ skatter_status skatter_scatter_elements_backward(const skatter_context* context,
                                                  const skatter_scatter_options* options,
                                                  int32_t rule, const DLTensor* grad_target,
                                                  const DLTensor* grad_updates) {
-  return RunBackward<ScatterBackwardCall>(context, {IndexForm::kElements,
-                                                    grad,
-                                                    target,
-                                                    {index, nullptr},
-                                                    updates,
-                                                    options,
-                                                    rule,
-                                                    grad_target,
-                                                    grad_updates});
+  return RunCall<ScatterBackwardCall>(context, {IndexForm::kElements,
+                                                grad,
+                                                target,
+                                                {index, nullptr},
+                                                updates,
+                                                options,
+                                                rule,
+                                                grad_target,
+                                                grad_updates});
 }
 
 skatter_status skatter_scatter_elements_backward_workspace(
     const skatter_context* context, const DLTensor* grad, const DLTensor* target,
     const DLTensor* index, const DLTensor* updates, const skatter_scatter_options* options,
     int32_t rule, const DLTensor* grad_target, const DLTensor* grad_updates, size_t* bytes) {
-  return MeasureBackward<ScatterBackwardCall>(context,
-                                              {IndexForm::kElements,
-                                               grad,
-                                               target,
-                                               {index, nullptr},
-                                               updates,
-                                               options,
-                                               rule,
-                                               grad_target,
-                                               grad_updates},
-                                              bytes);
+  return MeasureCall<ScatterBackwardCall>(context,
+                                          {IndexForm::kElements,
+                                           grad,
+                                           target,
+                                           {index, nullptr},
+                                           updates,
+                                           options,
+                                           rule,
+                                           grad_target,
+                                           grad_updates},
+                                          bytes);
 }
 
 skatter_status skatter_scatter_nd_backward(const skatter_context* context, const DLTensor* grad,
@@ -388,15 +387,15 @@ skatter_status skatter_scatter_nd_backward(const skatter_context* context, const
                                            const skatter_scatter_options* options, int32_t rule,
                                            const DLTensor* grad_target,
                                            const DLTensor* grad_updates) {
-  return RunBackward<ScatterBackwardCall>(context, {IndexForm::kNd,
-                                                    grad,
-                                                    target,
-                                                    {index, nullptr},
-                                                    updates,
-                                                    options,
-                                                    rule,
-                                                    grad_target,
-                                                    grad_updates});
+  return RunCall<ScatterBackwardCall>(context, {IndexForm::kNd,
+                                                grad,
+                                                target,
+                                                {index, nullptr},
+                                                updates,
+                                                options,
+                                                rule,
+                                                grad_target,
+                                                grad_updates});
 }
 
 skatter_status skatter_scatter_nd_backward_workspace(const skatter_context* context,
@@ -405,15 +404,15 @@ skatter_status skatter_scatter_nd_backward_workspace(const skatter_context* cont
                                                      const skatter_scatter_options* options,
                                                      int32_t rule, const DLTensor* grad_target,
                                                      const DLTensor* grad_updates, size_t* bytes) {
-  return MeasureBackward<ScatterBackwardCall>(context,
-                                              {IndexForm::kNd,
-                                               grad,
-                                               target,
-                                               {index, nullptr},
-                                               updates,
-                                               options,
-                                               rule,
-                                               grad_target,
-                                               grad_updates},
-                                              bytes);
+  return MeasureCall<ScatterBackwardCall>(context,
+                                          {IndexForm::kNd,
+                                           grad,
+                                           target,
+                                           {index, nullptr},
+                                           updates,
+                                           options,
+                                           rule,
+                                           grad_target,
+                                           grad_updates},
+                                          bytes);
 }

@@ -11,7 +11,7 @@
 #include "runtime/core/table.h"
 #include "runtime/core/tensor.h"
 #include "runtime/operations/backward.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "runtime/operations/gather.h"
 #include "runtime/operations/segments.h"
 #include "skatter.h"
@@ -150,13 +150,19 @@ class SegmentReduceInputs {
 
 class SegmentReduceCall : public SegmentReduceInputs {
  public:
-  Status Read(const DLTensor* data, const skatter_segment_reduce_options* given, Purpose purpose) {
-    skatter_segment_reduce_options options;
-    SKATTER_TRY(ReadOptions(given, &options));
-    return ReadInputs(data, options, {purpose, purpose, purpose});
-  }
+  struct Given {
+    const DLTensor* data;
+    const skatter_segment_reduce_options* options;
+    const DLTensor* out = nullptr;
+    const DLTensor* arg = nullptr;
+  };
 
-  Status ReadOutputs(const DLTensor* out, const DLTensor* arg) {
+  Status Read(const Given& given, Purpose purpose) {
+    const auto [data, given_options, out, arg] = given;
+    skatter_segment_reduce_options options;
+    SKATTER_TRY(ReadOptions(given_options, &options));
+    SKATTER_TRY(ReadInputs(data, options, {purpose, purpose, purpose}));
+    if (purpose == Purpose::kQuery) return {};
     SKATTER_TRY(ReadOutput("out", out, data_.dtype, shape(), &out_));
     if (HasArg(op_)) {
       SKATTER_TRY(ReadOutput("arg", arg, DType::kInt64, shape(), &arg_));
@@ -176,34 +182,21 @@ class SegmentReduceCall : public SegmentReduceInputs {
   template <typename Executor>
   Status Steps(Executor& executor) const {
     const bool has_output = std::ranges::count(shape(), 0) == 0;
-    if (has_output && executor.MayAccumulate(data_.size, data_.extents[axis_])) {
-      if (const std::optional<Status> status = Accumulate(executor)) return *status;
+    FoldStep fold = {op_, data_, axis_, {}, {}, weights_, empty_value_, out_, arg_};
+    if (has_output && segments_.has_ids_tensor() && !rows_.given()) {
+      return executor.FoldByIds(segments_.ByIds(fold));
     }
-    Groups groups;
-    SKATTER_TRY(segments_.Steps(executor, has_output ? &groups : nullptr));
+    SKATTER_TRY(segments_.Steps(executor, has_output ? &fold.groups : nullptr));
     Indices rows;
     SKATTER_TRY(ResolveRows(executor, &rows));
     if (!has_output) return {};
-    if (rows.may_drop) groups = executor.RemoveDropped(groups, rows);
-    executor.Fold({op_, data_, axis_, groups, rows.values, weights_, empty_value_, out_, arg_});
+    if (rows.may_drop) fold.groups = executor.RemoveDropped(fold.groups, rows);
+    fold.rows = rows.values;
+    executor.Fold(fold);
     return {};
   }
 
  private:
-  template <typename Executor>
-  std::optional<Status> Accumulate(Executor& executor) const {
-    if (rows_.given() || weights_.given()) return std::nullopt;
-    const std::optional<LinearIndex> ids = segments_.UnsortedIds();
-    if (!ids.has_value()) return std::nullopt;
-    AccumulateStep step = {
-        op_, FoldStep::Mode::kSegments, empty_value_, *ids, data_, out_, nullptr, axis_};
-    for (int i = 0; i < data_.rank; ++i) {
-      step.axes[i] = {data_.extents[i], i == axis_ ? ids->index->strides[0] : 0, data_.strides[i],
-                      i == axis_ ? 0 : out_.strides[i]};
-    }
-    return executor.Accumulate(step);
-  }
-
   Tensor out_;
   Tensor arg_;
 };
@@ -355,34 +348,20 @@ using namespace skatter::internal;
 skatter_status skatter_segment_reduce_shape(const DLTensor* data,
                                             const skatter_segment_reduce_options* options,
                                             skatter_shape* shape) {
-  SKATTER_TRY(CheckNotNull("shape", shape));
-  SegmentReduceCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
-  ExportShape(call.shape(), shape);
-  return Status();
+  return ShapeOfCall<SegmentReduceCall>({data, options}, shape);
 }
 
 skatter_status skatter_segment_reduce_workspace(const skatter_context* context,
                                                 const DLTensor* data,
                                                 const skatter_segment_reduce_options* options,
                                                 size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SegmentReduceCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
-  return runner.Measure(call, bytes);
+  return MeasureCall<SegmentReduceCall>(context, {data, options}, bytes);
 }
 
 skatter_status skatter_segment_reduce(const skatter_context* context, const DLTensor* data,
                                       const skatter_segment_reduce_options* options,
                                       const DLTensor* out, const DLTensor* arg) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SegmentReduceCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kCall));
-  SKATTER_TRY(call.ReadOutputs(out, arg));
-  return runner.Run(call);
+  return RunCall<SegmentReduceCall>(context, {data, options, out, arg});
 }
 
 skatter_status skatter_segment_reduce_backward(const skatter_context* context, const DLTensor* grad,
@@ -390,14 +369,14 @@ skatter_status skatter_segment_reduce_backward(const skatter_context* context, c
                                                const skatter_segment_reduce_options* options,
                                                int32_t rule, const DLTensor* grad_data,
                                                const DLTensor* grad_weights) {
-  return RunBackward<SegmentReduceBackwardCall>(
-      context, {grad, data, options, rule, grad_data, grad_weights});
+  return RunCall<SegmentReduceBackwardCall>(context,
+                                            {grad, data, options, rule, grad_data, grad_weights});
 }
 
 skatter_status skatter_segment_reduce_backward_workspace(
     const skatter_context* context, const DLTensor* grad, const DLTensor* data,
     const skatter_segment_reduce_options* options, int32_t rule, const DLTensor* grad_data,
     const DLTensor* grad_weights, size_t* bytes) {
-  return MeasureBackward<SegmentReduceBackwardCall>(
+  return MeasureCall<SegmentReduceBackwardCall>(
       context, {grad, data, options, rule, grad_data, grad_weights}, bytes);
 }

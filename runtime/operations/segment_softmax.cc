@@ -3,7 +3,7 @@
 #include "runtime/core/sized_struct.h"
 #include "runtime/core/softmax_steps.h"
 #include "runtime/core/tensor.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "runtime/operations/segments.h"
 #include "runtime/operations/softmax_operands.h"
 #include "skatter.h"
@@ -13,20 +13,22 @@ namespace {
 
 class SegmentSoftmaxCall {
  public:
-  Status ReadForward(const DLTensor* data, const skatter_segment_softmax_options* options,
-                     Purpose purpose) {
-    SKATTER_TRY(operands_.ReadForward("data", data, purpose));
-    return ReadOptions(options, "data, along the axis,", purpose);
-  }
+  struct Given {
+    bool is_backward;
+    const DLTensor* grad;
+    const DLTensor* values;  // The data, or for a gradient the forward call's output.
+    const skatter_segment_softmax_options* options;
+    const DLTensor* out = nullptr;
+  };
 
-  Status ReadBackward(const DLTensor* grad, const DLTensor* output,
-                      const skatter_segment_softmax_options* options, Purpose purpose) {
-    SKATTER_TRY(operands_.ReadBackward(grad, output, purpose));
-    return ReadOptions(options, "output, along the axis,", purpose);
-  }
-
-  Status ReadResult(const char* name, const DLTensor* out) {
-    return operands_.ReadResult(name, out);
+  Status Read(const Given& given, Purpose purpose) {
+    const bool backward = given.is_backward;
+    SKATTER_TRY(backward ? operands_.ReadBackward(given.grad, given.values, purpose)
+                         : operands_.ReadForward("data", given.values, purpose));
+    SKATTER_TRY(ReadOptions(
+        given.options, backward ? "output, along the axis," : "data, along the axis,", purpose));
+    if (purpose == Purpose::kQuery) return {};
+    return operands_.ReadResult(backward ? "grad_data" : "out", given.out);
   }
 
   Request request() const { return operands_.RequestOf(Operation::kSegmentSoftmax); }
@@ -45,7 +47,7 @@ class SegmentSoftmaxCall {
     return {};
   }
 
-  const Tensor& values() const { return operands_.values; }
+  std::span<const int64_t> shape() const { return operands_.values.shape(); }
 
  private:
   Status ReadOptions(const skatter_segment_softmax_options* given, const char* entries_from,
@@ -56,7 +58,7 @@ class SegmentSoftmaxCall {
                                 offsetof(skatter_segment_softmax_options, axis)));
     SKATTER_TRY(CheckReserved(options.reserved));
     op_ = SoftmaxOp(options.log != 0, operands_.backward());
-    SKATTER_TRY(ReadAxis(options.axis, values(), &axis_));
+    SKATTER_TRY(ReadAxis(options.axis, operands_.values, &axis_));
     IndexPolicy policy;
     SKATTER_TRY(ReadIndexPolicy(options.wrap_negative, options.out_of_range, &policy));
     policy.promised_sorted = options.ids_sorted != 0;
@@ -64,7 +66,7 @@ class SegmentSoftmaxCall {
                            .offsets = options.offsets,
                            .num_segments = options.num_segments,
                            .policy = policy,
-                           .entries = values().extents[axis_],
+                           .entries = operands_.values.extents[axis_],
                            .entries_from = entries_from},
                           purpose);
   }
@@ -83,57 +85,33 @@ using namespace skatter::internal;
 skatter_status skatter_segment_softmax_shape(const DLTensor* data,
                                              const skatter_segment_softmax_options* options,
                                              skatter_shape* shape) {
-  SKATTER_TRY(CheckNotNull("shape", shape));
-  SegmentSoftmaxCall call;
-  SKATTER_TRY(call.ReadForward(data, options, Purpose::kQuery));
-  ExportShape(call.values().shape(), shape);
-  return Status();
+  return ShapeOfCall<SegmentSoftmaxCall>({false, nullptr, data, options}, shape);
 }
 
 skatter_status skatter_segment_softmax_workspace(const skatter_context* context,
                                                  const DLTensor* data,
                                                  const skatter_segment_softmax_options* options,
                                                  size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SegmentSoftmaxCall call;
-  SKATTER_TRY(call.ReadForward(data, options, Purpose::kQuery));
-  return runner.Measure(call, bytes);
+  return MeasureCall<SegmentSoftmaxCall>(context, {false, nullptr, data, options}, bytes);
 }
 
 skatter_status skatter_segment_softmax(const skatter_context* context, const DLTensor* data,
                                        const skatter_segment_softmax_options* options,
                                        const DLTensor* out) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SegmentSoftmaxCall call;
-  SKATTER_TRY(call.ReadForward(data, options, Purpose::kCall));
-  SKATTER_TRY(call.ReadResult("out", out));
-  return runner.Run(call);
+  return RunCall<SegmentSoftmaxCall>(context, {false, nullptr, data, options, out});
 }
 
 skatter_status skatter_segment_softmax_backward_workspace(
     const skatter_context* context, const DLTensor* grad, const DLTensor* output,
     const skatter_segment_softmax_options* options, size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SegmentSoftmaxCall call;
-  SKATTER_TRY(call.ReadBackward(grad, output, options, Purpose::kQuery));
-  return runner.Measure(call, bytes);
+  return MeasureCall<SegmentSoftmaxCall>(context, {true, grad, output, options}, bytes);
 }
 
 skatter_status skatter_segment_softmax_backward(const skatter_context* context,
                                                 const DLTensor* grad, const DLTensor* output,
                                                 const skatter_segment_softmax_options* options,
                                                 const DLTensor* grad_data) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SegmentSoftmaxCall call;
-  const Purpose purpose = grad_data != nullptr ? Purpose::kCall : Purpose::kQuery;
-  SKATTER_TRY(call.ReadBackward(grad, output, options, purpose));
-  if (grad_data == nullptr) return Status();
-  SKATTER_TRY(call.ReadResult("grad_data", grad_data));
-  return runner.Run(call);
+  const SegmentSoftmaxCall::Given given = {true, grad, output, options, grad_data};
+  if (grad_data == nullptr) return CheckCall<SegmentSoftmaxCall>(context, given);
+  return RunCall<SegmentSoftmaxCall>(context, given);
 }

@@ -36,9 +36,4 @@ Status Segments::Read(const Given& given, Purpose purpose) {
   return {};
 }
 
-std::optional<LinearIndex> Segments::UnsortedIds() const {
-  if (!ids_.tensor.given() || policy_.promised_sorted) return std::nullopt;
-  return LinearIndexOf(ids_.tensor, count_, policy_);
-}
-
 }  // namespace skatter::internal

@@ -4,11 +4,10 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <optional>
 
 #include "runtime/core/index.h"
-#include "runtime/core/linear_index.h"
 #include "runtime/core/status.h"
+#include "runtime/core/steps.h"
 #include "runtime/core/tensor.h"
 
 namespace skatter::internal {
@@ -29,8 +28,9 @@ class Segments {
   int64_t count() const { return count_; }
   Footprint footprint() const { return ids_.given() ? ids_.footprint() : offsets_.footprint; }
 
-  // The recipe for the segments, if they are a tensor of ids that may need a sort.
-  std::optional<LinearIndex> UnsortedIds() const;
+  // Whether the segments are ids that are not in a plan, as ByIds() needs.
+  bool has_ids_tensor() const { return ids_.tensor.given(); }
+  FoldByIdsStep ByIds(const FoldStep& fold) const { return {ids_.tensor, count_, policy_, fold}; }
 
   // Checks the values. With null `groups` it does only that, which costs nothing per segment.
   template <typename Executor>

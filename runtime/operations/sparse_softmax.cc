@@ -6,7 +6,7 @@
 #include "runtime/core/sized_struct.h"
 #include "runtime/core/softmax_steps.h"
 #include "runtime/core/tensor.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "runtime/operations/softmax_operands.h"
 #include "skatter.h"
 
@@ -15,22 +15,24 @@ namespace {
 
 class SparseSoftmaxCall {
  public:
-  Status ReadForward(const DLTensor* indices, const DLTensor* values,
-                     const skatter_sparse_softmax_options* options, Purpose purpose) {
-    SKATTER_TRY(operands_.ReadForward("values", values, purpose));
-    SKATTER_TRY(ReadIndices(indices, purpose));
-    return ReadOptions(options);
-  }
+  struct Given {
+    bool is_backward;
+    const DLTensor* grad;
+    const DLTensor* values;  // For a gradient, the forward call's output.
+    const DLTensor* indices;
+    const skatter_sparse_softmax_options* options;
+    const DLTensor* out = nullptr;
+    const DLTensor* permutation = nullptr;
+  };
 
-  Status ReadBackward(const DLTensor* grad, const DLTensor* output, const DLTensor* indices,
-                      const skatter_sparse_softmax_options* options, Purpose purpose) {
-    SKATTER_TRY(operands_.ReadBackward(grad, output, purpose));
+  Status Read(const Given& given, Purpose purpose) {
+    const auto [is_backward, grad, values, indices, options, out, permutation] = given;
+    SKATTER_TRY(is_backward ? operands_.ReadBackward(grad, values, purpose)
+                            : operands_.ReadForward("values", values, purpose));
     SKATTER_TRY(ReadIndices(indices, purpose));
-    return ReadOptions(options);
-  }
-
-  Status ReadResults(const char* name, const DLTensor* out, const DLTensor* permutation) {
-    SKATTER_TRY(operands_.ReadResult(name, out));
+    SKATTER_TRY(ReadOptions(options));
+    if (purpose == Purpose::kQuery) return {};
+    SKATTER_TRY(operands_.ReadResult(is_backward ? "grad_values" : "out", out));
     if (return_permutation_) {
       SKATTER_TRY(ReadOutput("permutation", permutation, DType::kInt64, operands_.values.shape(),
                              &permutation_));
@@ -141,58 +143,35 @@ using namespace skatter::internal;
 skatter_status skatter_sparse_softmax_shape(const DLTensor* indices, const DLTensor* values,
                                             const skatter_sparse_softmax_options* options,
                                             skatter_shape* shape) {
-  SKATTER_TRY(CheckNotNull("shape", shape));
-  SparseSoftmaxCall call;
-  SKATTER_TRY(call.ReadForward(indices, values, options, Purpose::kQuery));
-  ExportShape(call.shape(), shape);
-  return Status();
+  return ShapeOfCall<SparseSoftmaxCall>({false, nullptr, values, indices, options}, shape);
 }
 
 skatter_status skatter_sparse_softmax_workspace(const skatter_context* context,
                                                 const DLTensor* indices, const DLTensor* values,
                                                 const skatter_sparse_softmax_options* options,
                                                 size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SparseSoftmaxCall call;
-  SKATTER_TRY(call.ReadForward(indices, values, options, Purpose::kQuery));
-  return runner.Measure(call, bytes);
+  return MeasureCall<SparseSoftmaxCall>(context, {false, nullptr, values, indices, options}, bytes);
 }
 
 skatter_status skatter_sparse_softmax(const skatter_context* context, const DLTensor* indices,
                                       const DLTensor* values,
                                       const skatter_sparse_softmax_options* options,
                                       const DLTensor* out, const DLTensor* permutation) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SparseSoftmaxCall call;
-  SKATTER_TRY(call.ReadForward(indices, values, options, Purpose::kCall));
-  SKATTER_TRY(call.ReadResults("out", out, permutation));
-  return runner.Run(call);
+  return RunCall<SparseSoftmaxCall>(context,
+                                    {false, nullptr, values, indices, options, out, permutation});
 }
 
 skatter_status skatter_sparse_softmax_backward_workspace(
     const skatter_context* context, const DLTensor* grad, const DLTensor* output,
     const DLTensor* indices, const skatter_sparse_softmax_options* options, size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SparseSoftmaxCall call;
-  SKATTER_TRY(call.ReadBackward(grad, output, indices, options, Purpose::kQuery));
-  return runner.Measure(call, bytes);
+  return MeasureCall<SparseSoftmaxCall>(context, {true, grad, output, indices, options}, bytes);
 }
 
 skatter_status skatter_sparse_softmax_backward(const skatter_context* context, const DLTensor* grad,
                                                const DLTensor* output, const DLTensor* indices,
                                                const skatter_sparse_softmax_options* options,
                                                const DLTensor* grad_values) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  SparseSoftmaxCall call;
-  const Purpose purpose = grad_values != nullptr ? Purpose::kCall : Purpose::kQuery;
-  SKATTER_TRY(call.ReadBackward(grad, output, indices, options, purpose));
-  if (grad_values == nullptr) return Status();
-  SKATTER_TRY(call.ReadResults("grad_values", grad_values, nullptr));
-  return runner.Run(call);
+  const SparseSoftmaxCall::Given given = {true, grad, output, indices, options, grad_values};
+  if (grad_values == nullptr) return CheckCall<SparseSoftmaxCall>(context, given);
+  return RunCall<SparseSoftmaxCall>(context, given);
 }

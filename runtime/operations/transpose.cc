@@ -4,7 +4,7 @@
 
 #include "runtime/core/sized_struct.h"
 #include "runtime/core/tensor.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "skatter.h"
 
 namespace skatter::internal {
@@ -13,7 +13,32 @@ namespace {
 // A transpose is a copy from a view of the data with its axes permuted.
 class TransposeCall {
  public:
-  Status Read(const DLTensor* data, const skatter_transpose_options* given, Purpose purpose) {
+  struct Given {
+    const DLTensor* data;
+    const skatter_transpose_options* options;
+    const DLTensor* out = nullptr;
+  };
+
+  Status Read(const Given& given, Purpose purpose) {
+    SKATTER_TRY(ReadInputs(given.data, given.options, purpose));
+    if (purpose == Purpose::kQuery) return {};
+    return ReadOutput("out", given.out, view_, shape(), &out_);
+  }
+
+  Request request() const { return {Operation::kTranspose, view_.dtype}; }
+
+  Operands operands() const { return {{out_.footprint}, {view_.footprint}}; }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    executor.Copy(view_, out_, conjugate_);
+    return {};
+  }
+
+  std::span<const int64_t> shape() const { return view_.shape(); }
+
+ private:
+  Status ReadInputs(const DLTensor* data, const skatter_transpose_options* given, Purpose purpose) {
     constexpr size_t kFirstSize = 24;
     skatter_transpose_options options;
     SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, &options,
@@ -30,21 +55,6 @@ class TransposeCall {
     return {};
   }
 
-  Status ReadOutputs(const DLTensor* out) { return ReadOutput("out", out, view_, shape(), &out_); }
-
-  Request request() const { return {Operation::kTranspose, view_.dtype}; }
-
-  Operands operands() const { return {{out_.footprint}, {view_.footprint}}; }
-
-  template <typename Executor>
-  Status Steps(Executor& executor) const {
-    executor.Copy(view_, out_, conjugate_);
-    return {};
-  }
-
-  std::span<const int64_t> shape() const { return view_.shape(); }
-
- private:
   Status ReadConjugate() {
     conjugate_ = view_.element.code == kDLComplex || view_.element.code == kDLOpaqueHandle;
     if (!conjugate_ || !view_.opaque()) return {};
@@ -91,30 +101,16 @@ using namespace skatter::internal;
 skatter_status skatter_transpose_shape(const DLTensor* data,
                                        const skatter_transpose_options* options,
                                        skatter_shape* shape) {
-  SKATTER_TRY(CheckNotNull("shape", shape));
-  TransposeCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
-  ExportShape(call.shape(), shape);
-  return Status();
+  return ShapeOfCall<TransposeCall>({data, options}, shape);
 }
 
 skatter_status skatter_transpose_workspace(const skatter_context* context, const DLTensor* data,
                                            const skatter_transpose_options* options,
                                            size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  TransposeCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
-  return runner.Measure(call, bytes);
+  return MeasureCall<TransposeCall>(context, {data, options}, bytes);
 }
 
 skatter_status skatter_transpose(const skatter_context* context, const DLTensor* data,
                                  const skatter_transpose_options* options, const DLTensor* out) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  TransposeCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kCall));
-  SKATTER_TRY(call.ReadOutputs(out));
-  return runner.Run(call);
+  return RunCall<TransposeCall>(context, {data, options, out});
 }

@@ -9,7 +9,7 @@
 #include "runtime/core/table.h"
 #include "runtime/core/tensor.h"
 #include "runtime/core/unique_steps.h"
-#include "runtime/operations/context.h"
+#include "runtime/operations/entry_points.h"
 #include "skatter.h"
 
 namespace skatter::internal {
@@ -17,7 +17,49 @@ namespace {
 
 class UniqueCall {
  public:
-  Status Read(const DLTensor* data, const skatter_unique_options* given, Purpose purpose) {
+  struct Given {
+    const DLTensor* data;
+    const skatter_unique_options* options;
+    const DLTensor* values = nullptr;
+    const DLTensor* index = nullptr;
+    const DLTensor* inverse = nullptr;
+    const DLTensor* counts = nullptr;
+    const DLTensor* count = nullptr;
+  };
+
+  Status Read(const Given& given, Purpose purpose) {
+    SKATTER_TRY(ReadInputs(given.data, given.options, purpose));
+    if (purpose == Purpose::kQuery) return {};
+    return ReadOutputs(given.values, given.index, given.inverse, given.counts, given.count);
+  }
+
+  Request request() const { return {Operation::kUnique, data_.dtype}; }
+
+  Operands operands() const {
+    return {{values_.footprint, index_.footprint, inverse_.footprint, counts_.footprint,
+             count_.footprint},
+            {data_.footprint}};
+  }
+
+  template <typename Executor>
+  Status Steps(Executor& executor) const {
+    const Items items = executor.AsItems(data_, axis_);
+    const Uniques uniques =
+        executor.Factorize({items, options_.order == SKATTER_UNIQUE_ORDER_SORTED, fill_.has_value(),
+                            index_, inverse_, counts_, count_});
+    executor.TakeUniques({items, uniques, fill_, values_, axis_});
+    return {};
+  }
+
+  std::span<const int64_t> values_shape() const {
+    return axis_.has_value() ? data_.shape() : one_per_item();
+  }
+  std::span<const int64_t> inverse_shape() const {
+    return axis_.has_value() ? one_per_item() : data_.shape();
+  }
+
+ private:
+  Status ReadInputs(const DLTensor* data, const skatter_unique_options* given, Purpose purpose) {
     constexpr size_t kFirstSize = 48;
     SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, &options_,
                                 offsetof(skatter_unique_options, order)));
@@ -63,32 +105,6 @@ class UniqueCall {
     return ReadOutput("count", count, DType::kInt64, count_shape, &count_);
   }
 
-  Request request() const { return {Operation::kUnique, data_.dtype}; }
-
-  Operands operands() const {
-    return {{values_.footprint, index_.footprint, inverse_.footprint, counts_.footprint,
-             count_.footprint},
-            {data_.footprint}};
-  }
-
-  template <typename Executor>
-  Status Steps(Executor& executor) const {
-    const Items items = executor.AsItems(data_, axis_);
-    const Uniques uniques =
-        executor.Factorize({items, options_.order == SKATTER_UNIQUE_ORDER_SORTED, fill_.has_value(),
-                            index_, inverse_, counts_, count_});
-    executor.TakeUniques({items, uniques, fill_, values_, axis_});
-    return {};
-  }
-
-  std::span<const int64_t> values_shape() const {
-    return axis_.has_value() ? data_.shape() : one_per_item();
-  }
-  std::span<const int64_t> inverse_shape() const {
-    return axis_.has_value() ? one_per_item() : data_.shape();
-  }
-
- private:
   std::span<const int64_t> one_per_item() const { return {&items_, 1}; }
 
   // The length that an output with a place for each unique must have. That is one for each item,
@@ -153,7 +169,7 @@ skatter_status skatter_unique_shape(const DLTensor* data, const skatter_unique_o
                                     skatter_shape* values_shape, skatter_shape* inverse_shape) {
   SKATTER_TRY(CheckNotNull("values_shape", values_shape));
   UniqueCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
+  SKATTER_TRY(call.Read({data, options}, Purpose::kQuery));
   ExportShape(call.values_shape(), values_shape);
   if (inverse_shape != nullptr) ExportShape(call.inverse_shape(), inverse_shape);
   return Status();
@@ -161,22 +177,12 @@ skatter_status skatter_unique_shape(const DLTensor* data, const skatter_unique_o
 
 skatter_status skatter_unique_workspace(const skatter_context* context, const DLTensor* data,
                                         const skatter_unique_options* options, size_t* bytes) {
-  SKATTER_TRY(CheckNotNull("bytes", bytes));
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  UniqueCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kQuery));
-  return runner.Measure(call, bytes);
+  return MeasureCall<UniqueCall>(context, {data, options}, bytes);
 }
 
 skatter_status skatter_unique(const skatter_context* context, const DLTensor* data,
                               const skatter_unique_options* options, const DLTensor* values,
                               const DLTensor* index, const DLTensor* inverse,
                               const DLTensor* counts, const DLTensor* count) {
-  Context runner;
-  SKATTER_TRY(runner.Read(context));
-  UniqueCall call;
-  SKATTER_TRY(call.Read(data, options, Purpose::kCall));
-  SKATTER_TRY(call.ReadOutputs(values, index, inverse, counts, count));
-  return runner.Run(call);
+  return RunCall<UniqueCall>(context, {data, options, values, index, inverse, counts, count});
 }

@@ -89,7 +89,7 @@ cc_library(
     linkstatic = True,
     deps = [
         "//:skatter",
-        "//runtime:core",
+        "//runtime/core",
     ] + [family + "_emulated" for family in DEVICES["cuda"]],
     alwayslink = True,
 )

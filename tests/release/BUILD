@@ -44,7 +44,7 @@ cc_test(
     copts = ["-O0"],
     deps = [
         ":gathers",
-        "//runtime:core",
+        "//runtime/cpu/platform",
         "@skatter_tools//:gtest_main",
     ],
 )

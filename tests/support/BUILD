@@ -53,7 +53,7 @@ cc_library(
     ],
     deps = [
         ":checkpoint",
-        "//runtime:core",
+        "//runtime/core",
         "@skatter_tools//:gtest_main",
     ],
     alwayslink = True,
@@ -103,7 +103,8 @@ cc_library(
         ":array",
         ":checkpoint",
         ":library",
-        "//runtime:core",
+        "//runtime/cpu:methods",
+        "//runtime/cpu/platform",
         "//tests/reference",
         "@skatter_tools//:gtest_main",
     ],

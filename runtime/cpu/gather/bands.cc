@@ -3,25 +3,14 @@
 #include <algorithm>
 
 #include "runtime/core/sizes.h"
-#include "runtime/core/table.h"
 #include "runtime/cpu/platform/caches.h"
 #include "templates/cpu/filter/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
-// What filtering an entry costs, in bytes that could be read from memory meanwhile.
-constexpr int64_t kFilterCost = 16;
-
-// Each row is still read from memory once, or once for each cache that shares its band.
-constexpr int64_t kFewestUses = 4;
-
 // The two lists of a batch take 16 KiB of the stack.
 constexpr int64_t kBatch = 512;
-
-int64_t CountBands(const BandedGather& gather) {
-  return CeilDiv(SaturatingMul(gather.slots.bound, gather.row_bytes), NearBytes());
-}
 
 // Whether a range of entries is spread evenly over the table. Where a few rows or a neighbourhood
 // take much of it, those are cached as it is.
@@ -41,36 +30,38 @@ bool LooksUniform(const Indices& slots) {
 
 }  // namespace
 
-bool BandedGather::IsFaster() const {
-  const int64_t alignment = reinterpret_cast<intptr_t>(out.data) | out.stride | row_bytes;
-  return SaturatingMul(slots.bound, row_bytes) >= kStreamBytes && alignment % kLineBytes == 0 &&
-         slots.size / kFewestUses >= slots.bound && CountBands(*this) <= row_bytes / kFilterCost &&
-         LooksUniform(slots);
+GatherFacts BandedGather::Facts() const {
+  return {.has_plain_rows = true,
+          .entries = slots.size,
+          .slots = slots.bound,
+          .row_bytes = row_bytes,
+          .streams = streams,
+          .looks_uniform = streams && LooksUniform(slots),
+          .near_bytes = NearBytes()};
 }
 
-void BandedGather::Run(const Threads& threads, Isa isa) const {
-  const DType index_type = slots.values.dtype();
-  const auto& filter = *FindKernel<FilterKernel>(Op::kFilter, index_type, Device::kCpu, isa);
-  const auto& copy = *FindKernel<ScatterFoldKernel>(Op::kAssign, DType::kUint8, Device::kCpu, isa);
-  const int workers = threads.WorkersFor(SaturatingMul(slots.size, row_bytes));
-  const int64_t bands = CountBands(*this);
-  const int64_t parts = CeilDiv(int64_t{workers} * kChunksPerWorker, bands);
+void BandedGather::Run(const Env& env) const {
+  const auto filter = env.Find<FilterKernel>(Op::kFilter, slots.values.dtype());
+  const auto copy = env.Find<ScatterFoldKernel>(Op::kAssign, DType::kUint8);
+  const int workers = env.threads.WorkersFor(SaturatingMul(slots.size, row_bytes));
+  const int64_t bands = CeilDiv(SaturatingMul(slots.bound, row_bytes), NearBytes());
+  const int64_t parts = CeilDiv(int64_t{workers} * kTuning.parallel.chunks_per_worker, bands);
 
-  threads.ForChunks(workers, bands * parts, [&](int64_t chunk) {
+  env.threads.ForChunks(workers, bands * parts, [&](int64_t chunk) {
     const Range band = Part(slots.bound, bands, chunk / parts);
     const Range entries = Part(slots.size, parts, chunk % parts);
     int64_t rows[2 * kBatch + kScatterLookahead];
     int64_t places[2 * kBatch + kScatterLookahead];
-    ScatterFoldArgs args = {out, table, 0, row_bytes, /*streaming=*/true};
+    ScatterFoldArgs args = {out, table, 0, row_bytes, streams};
     args.table.rows = places;
     args.updates.rows = rows;
     for (int64_t begin = entries.begin; begin < entries.end; begin += kBatch) {
       const int64_t end = std::min(begin + kBatch, entries.end);
-      args.count += filter.run({slots.values.data, begin, end, end, band.begin, band.end,
-                                rows + args.count, places + args.count});
+      args.count += filter->run({slots.values.data, begin, end, end, band.begin, band.end,
+                                 rows + args.count, places + args.count});
       if (args.count < kBatch && end < entries.end) continue;
       std::fill_n(rows + args.count, kScatterLookahead, 0);
-      copy.run(args);
+      copy->run(args);
       args.count = 0;
     }
   });

@@ -1,26 +1,23 @@
-// Shares a gather between threads.
+// The method gather.tiles, which serves any gather, and gather.lines, which builds on it.
 //
 // The work is cut into tiles of about equal bytes. Slots that are not in the index as they stand
 // are worked out for one tile at a time, and never leave L1, so a gather needs no workspace.
+#include "runtime/cpu/gather/gather.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
+#include <optional>
 
 #include "runtime/core/sizes.h"
-#include "runtime/cpu/executor.h"
 #include "runtime/cpu/gather/bands.h"
+#include "runtime/cpu/gather/choice.h"
 #include "runtime/cpu/index/linearizer.h"
-#include "runtime/cpu/platform/caches.h"
 #include "templates/cpu/gather/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
-
-// Long enough that prefetch and streaming are up to speed for nearly all of it.
-constexpr int64_t kTileBytes = 256 << 10;
-// A range of the table with a read for every so many bytes has few cache lines that go unread.
-constexpr int64_t kDenseBytes = 32;
 
 // The axes of a slice, in the roles that the kernels give them.
 struct SliceLayout {
@@ -119,21 +116,22 @@ class GatherJob {
  public:
   // `in_place` has no data if the slots have to be worked out.
   GatherJob(const GatherStep& step, Integers in_place, int64_t slots_per_repeat,
-            const Threads& threads, Isa isa)
+            const Threads& threads, const Kernels& kernels)
       : step_(step),
         in_place_(in_place),
         slots_per_repeat_(slots_per_repeat),
-        linearizer_(step.slots, isa),
+        linearizer_(step.slots, kernels),
         slice_(step, EntryStride(step)),
-        kernel_(*FindKernel<GatherKernel>(slice_.op, slice_.dtype, Device::kCpu, isa)),
-        entry_cost_(slice_.cell_bytes + Threads::kCostOfIndex),
+        kernel_(kernels.Find<GatherKernel>(slice_.op, slice_.dtype)),
+        entry_cost_(slice_.cell_bytes + kTuning.gather.index_cost),
         cells_(step.slots.size * slice_.repeats.extent * slice_.outer_size),
         workers_(threads.WorkersFor(
             Threads::CostOfCopy(SaturatingMul(cells_, entry_cost_),
                                 slice_.op == Op::kGatherRows ? slice_.cell_bytes : 1))),
-        tile_bytes_(workers_ == 1 ? kTileBytes
-                                  : std::min(kTileBytes, SaturatingMul(cells_, entry_cost_) /
-                                                             workers_ / kChunksPerWorker)),
+        tile_bytes_(workers_ == 1 ? kTuning.gather.tile_bytes
+                                  : std::min(kTuning.gather.tile_bytes,
+                                             SaturatingMul(cells_, entry_cost_) / workers_ /
+                                                 kTuning.parallel.chunks_per_worker)),
         parts_(slice_.cell.extent, Quotient(tile_bytes_, SizeOf(slice_.dtype))),
         entries_(step.slots.size, std::min(Quotient(tile_bytes_, entry_cost_),
                                            in_place.data ? kMaxEntries : Linearizer::kBlock)),
@@ -175,7 +173,8 @@ class GatherJob {
         .repeats = slice_.repeats,
         .entries = {0, table.strides[0], step_.rows.bases.inner_stride() * step_.out.strides[0]},
         .cell = slice_.cell,
-        .prefetch = SaturatingMul(table.size, SizeOf(table.dtype)) > kUnfetchedTableBytes,
+        .prefetch =
+            SaturatingMul(table.size, SizeOf(table.dtype)) > kTuning.gather.unfetched_table_bytes,
         .stream = OutgrowsTheCaches(step_)};
   }
 
@@ -187,7 +186,7 @@ class GatherJob {
       span = {seen.min, std::min(seen.max + 1, span.end)};
     }
     const int64_t stride = step_.table.strides[0];
-    if (span.size() * stride > count * kDenseBytes) return {};
+    if (span.size() * stride > count * kTuning.gather.dense_bytes) return {};
     return {span.begin * stride, span.end * stride};
   }
 
@@ -230,7 +229,7 @@ class GatherJob {
         args.slots = slots + done * slot_bytes;
         args.out = out + (step_.rows.origin + row) * step_.out.strides[0];
         args.entries.extent = length;
-        kernel_.run(args);
+        kernel_->run(args);
       };
       step_.rows.bases.ForEachRun(entries.begin, entries.size(), run);
     }
@@ -241,7 +240,7 @@ class GatherJob {
   int64_t slots_per_repeat_;
   Linearizer linearizer_;
   SliceLayout slice_;
-  const GatherKernel& kernel_;
+  KernelRef<GatherKernel> kernel_;
   int64_t entry_cost_;
   int64_t cells_;
   int workers_;
@@ -252,8 +251,9 @@ class GatherJob {
   Cut repeats_;
 };
 
-// A gather of single elements in which each line of the index reads one line of the table, as along
-// the last axis of _elements or in a batch. With the lines as repeats, the index is used in place.
+// The method gather.lines serves a gather of single elements in which each line of the index reads
+// one line of the table, as along the last axis of _elements or in a batch. With the lines as
+// repeats, the index is used in place.
 struct Lines {
   static bool Suit(const GatherStep& step) {
     const Lattice& bases = step.slots.bases;
@@ -284,40 +284,48 @@ struct Lines {
   LinearIndex rows;
 };
 
-// Returns false, with nothing done, unless slices are plain rows that are better taken in bands.
-bool GatherInBands(const GatherStep& step, const Indices& slots, const Threads& threads, Isa isa) {
-  if (!OutgrowsTheCaches(step) || step.rows.bases.rank > 1) return false;
+// Nothing, unless each entry is one run of bytes.
+std::optional<BandedGather> AsPlainRows(const GatherStep& step, const Indices& slots) {
+  if (step.rows.bases.rank > 1) return std::nullopt;
   const SliceLayout slice(step, EntryStride(step));
-  if (slice.op != Op::kGatherRows || slice.repeats.extent > 1 || slice.outer_size > 1) return false;
+  if (slice.op != Op::kGatherRows || slice.repeats.extent > 1 || slice.outer_size > 1)
+    return std::nullopt;
   std::byte* out = step.out.data + step.rows.origin * step.out.strides[0];
-  const BandedGather bands = {slots,
-                              {step.table.data, step.table.strides[0], nullptr, nullptr},
-                              {out, EntryStride(step), nullptr, nullptr},
-                              slice.cell_bytes};
-  if (!bands.IsFaster()) return false;
-  bands.Run(threads, isa);
-  return true;
+  const int64_t stride = step.rows.size > 1 ? EntryStride(step) : 0;
+  const int64_t alignment = reinterpret_cast<intptr_t>(out) | stride | slice.cell_bytes;
+  return BandedGather{slots,
+                      {step.table.data, step.table.strides[0], nullptr, nullptr},
+                      {out, stride, nullptr, nullptr},
+                      slice.cell_bytes,
+                      OutgrowsTheCaches(step) && alignment % kLineBytes == 0};
 }
 
 }  // namespace
 
-Status Executor::Gather(const GatherStep& step) const {
-  if (arena_.dry()) return {};
+Status Gather(const Env& env, const GatherStep& step) {
+  if (env.dry()) return {};
   const bool by_lines = Lines::Suit(step);
   // For single elements, a check that may turn out to be in vain costs as much as it could save.
   const bool worth_checking_in_place =
       !step.slots.policy.may_rewrite() || step.table.rank > 1 || step.slots.planned != nullptr;
   Indices in_place;
   const bool is_in_place = (step.slots.direct || by_lines) && worth_checking_in_place &&
-                           UseInPlace(step.slots, &in_place);
-  if (!is_in_place) SKATTER_TRY(Check(step.slots));
+                           UseInPlace(env, step.slots, &in_place);
+  if (!is_in_place) SKATTER_TRY(Check(env, step.slots));
   if (step.out.size == 0) return {};
 
-  if (by_lines && is_in_place) {
+  const auto rows = is_in_place && !by_lines ? AsPlainRows(step, in_place) : std::nullopt;
+  const Method method = env.Decide(ChooseGather(
+      rows.has_value() ? rows->Facts() : GatherFacts{.has_lines = by_lines && is_in_place}));
+  if (method == Method::kGatherBands && rows.has_value()) {
+    rows->Run(env);
+  } else if (method == Method::kGatherLines) {
     const Lines lines(step);
-    GatherJob(lines.step(), in_place.values, lines.slots.size, threads_, isa_).Run(threads_);
-  } else if (!is_in_place || !GatherInBands(step, in_place, threads_, isa_)) {
-    GatherJob(step, in_place.values, 0, threads_, isa_).Run(threads_);
+    GatherJob(lines.step(), in_place.values, lines.slots.size, env.threads, env.kernels)
+        .Run(env.threads);
+  } else {
+    const Integers slots = step.slots.direct ? in_place.values : Integers();
+    GatherJob(step, slots, 0, env.threads, env.kernels).Run(env.threads);
   }
   return {};
 }

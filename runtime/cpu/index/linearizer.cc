@@ -5,19 +5,13 @@
 #include <cstdint>
 
 #include "runtime/core/sizes.h"
-#include "runtime/cpu/executor.h"
+#include "runtime/cpu/index/resolve.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
 bool HasWideValues(const LinearIndex& linear) {
   return linear.index != nullptr && linear.index->dtype == DType::kInt64;
-}
-
-const LinearizeKernel::ForSlots& KernelFor(const LinearIndex& linear, Isa isa) {
-  const auto& kernel = *FindKernel<LinearizeKernel>(
-      Op::kLinearize, IndexType(HasWideValues(linear)), Device::kCpu, isa);
-  return linear.wide() ? kernel.wide : kernel.narrow;
 }
 
 bool MayRefuse(const LinearIndex& linear) {
@@ -40,12 +34,11 @@ Tensor Flatten(const LinearIndex& linear) {
 
 }  // namespace
 
-Linearizer::Linearizer(const LinearIndex& linear, Isa isa)
+Linearizer::Linearizer(const LinearIndex& linear, const Kernels& kernels)
     : linear_(linear),
       wide_(linear.wide()),
-      kernel_(KernelFor(linear, isa)),
-      range_kernel_(
-          *FindKernel<IndexRangeKernel>(Op::kMinMax, IndexType(wide_), Device::kCpu, isa)) {}
+      kernels_(kernels.Find<LinearizeKernel>(Op::kLinearize, IndexType(HasWideValues(linear)))),
+      range_kernel_(kernels.Find<IndexRangeKernel>(Op::kMinMax, IndexType(wide_))) {}
 
 template <typename Number>
 void Linearizer::CountRuns(int64_t first, int64_t count, Number* numbers) const {
@@ -53,7 +46,7 @@ void Linearizer::CountRuns(int64_t first, int64_t count, Number* numbers) const 
   const int64_t origin = linear_.origin;
   const int64_t step = linear_.bases.inner_stride();
   linear_.bases.ForEachRun(first, count, [&](int64_t done, int64_t offset, int64_t length) {
-    if (length >= kWorthACall) return kernel_.count(numbers + done, length, origin + offset, step);
+    if (length >= kWorthACall) return kernel().count(numbers + done, length, origin + offset, step);
     for (int64_t i = 0; i < length; ++i) {
       numbers[done + i] = static_cast<Number>(origin + offset + i * step);
     }
@@ -74,7 +67,7 @@ void Linearizer::FillBases(int64_t first, int64_t count, Number* numbers) const 
   for (int64_t done = 0, length = 0; done < count; done += length) {
     length = std::min(count - done, plane - (first + done) % plane);
     CountRuns(first + done, std::min(length, runs * run), numbers + done);
-    kernel_.repeat(numbers + done, length, runs * run, runs * bases.strides[bases.rank - 2]);
+    kernel().repeat(numbers + done, length, runs * run, runs * bases.strides[bases.rank - 2]);
   }
 }
 
@@ -122,16 +115,16 @@ bool Linearizer::FillFrom(const void* bases, int64_t first, int64_t count, void*
     const void* values = HasWideValues(linear_)
                              ? static_cast<const void*>(Coordinates(c, first, count, buffer.wide))
                              : Coordinates(c, first, count, buffer.narrow);
-    faulty |= kernel_.add({.values = values,
-                           .bases = c == 0 ? bases : numbers,
-                           .slots = numbers,
-                           .count = count,
-                           .extent = linear_.extents[c],
-                           .weight = linear_.weights[c],
-                           .dropped = linear_.bound,
-                           .wrap = linear_.policy.wrap_negative,
-                           .clamp = linear_.policy.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP,
-                           .drop = linear_.policy.may_drop()});
+    faulty |= kernel().add({.values = values,
+                            .bases = c == 0 ? bases : numbers,
+                            .slots = numbers,
+                            .count = count,
+                            .extent = linear_.extents[c],
+                            .weight = linear_.weights[c],
+                            .dropped = linear_.bound,
+                            .wrap = linear_.policy.wrap_negative,
+                            .clamp = linear_.policy.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP,
+                            .drop = linear_.policy.may_drop()});
   }
   return faulty;
 }
@@ -182,14 +175,13 @@ Status Linearizer::Run(const Threads& threads, void* numbers, Indices* found) co
   return {};
 }
 
-// Whether the one coordinate is adjacent and in range, and so can be read as it lies.
-bool Executor::UseInPlace(const LinearIndex& linear, Indices* numbers) const {
+bool UseInPlace(const Env& env, const LinearIndex& linear, Indices* numbers) {
   if (!linear.is_adjacent()) return false;
   if (linear.planned != nullptr) {
     if (!linear.planned->may_drop) *numbers = *linear.planned;
     return !linear.planned->may_drop;
   }
-  const IndexRange seen = RangeOf(Flatten(linear));
+  const IndexRange seen = RangeOf(env, Flatten(linear));
   if (seen.min < 0 || seen.max >= linear.extents[0]) return false;
   *numbers = {.values = {linear.index->data, HasWideValues(linear)},
               .size = linear.size,
@@ -199,32 +191,32 @@ bool Executor::UseInPlace(const LinearIndex& linear, Indices* numbers) const {
   return true;
 }
 
-Status Executor::Check(const LinearIndex& linear) const {
-  if (arena_.dry() || !MayRefuse(linear)) return {};
+Status Check(const Env& env, const LinearIndex& linear) {
+  if (env.dry() || !MayRefuse(linear)) return {};
   if (linear.coordinates == 1 && linear.positions.rank == 1) {
-    const IndexRange seen = RangeOf(Flatten(linear));
+    const IndexRange seen = RangeOf(env, Flatten(linear));
     const int64_t extent = linear.extents[0];
     if (seen.min >= (linear.policy.wrap_negative ? -extent : 0) && seen.max < extent) return {};
   }
   Indices unused;
-  return Linearizer(linear, isa_).Run(threads_, nullptr, &unused);
+  return Linearizer(linear, env.kernels).Run(env.threads, nullptr, &unused);
 }
 
-Status Executor::Linearize(const LinearIndex& linear, Indices* numbers) {
+Status Linearize(const Env& env, const LinearIndex& linear, Indices* numbers) {
   const bool plain = linear.is_plain();
-  if (arena_.dry()) {
+  if (env.dry()) {
     const int64_t bound = linear.direct ? linear.bound : kTooLarge;
-    if (!plain || linear.policy.may_rewrite()) arena_.Take(linear.size * ResolvedSize(bound));
+    if (!plain || linear.policy.may_rewrite()) env.arena.Take(linear.size * ResolvedSize(bound));
     *numbers = {{nullptr, bound > INT32_MAX}, linear.size, bound, linear.policy.may_drop()};
     return {};
   }
-  if (plain && UseInPlace(linear, numbers)) return {};
+  if (plain && UseInPlace(env, linear, numbers)) return {};
   // A plain index that may not be rewritten has no room here, and is only searched for its fault.
-  const Linearizer linearizer(linear, isa_);
+  const Linearizer linearizer(linear, env.kernels);
   void* storage = plain && !linear.policy.may_rewrite()
                       ? nullptr
-                      : arena_.Take(linear.size * (linearizer.wide() ? 8 : 4));
-  SKATTER_TRY(linearizer.Run(threads_, storage, numbers));
+                      : env.arena.Take(linear.size * (linearizer.wide() ? 8 : 4));
+  SKATTER_TRY(linearizer.Run(env.threads, storage, numbers));
   if (storage != nullptr) return {};
   return ChangedDuringCall(linear.index->name);
 }

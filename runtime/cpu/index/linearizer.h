@@ -5,10 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/core/kernels.h"
 #include "runtime/core/linear_index.h"
 #include "runtime/core/status.h"
-#include "runtime/core/table.h"
-#include "runtime/cpu/parallel/threads.h"
+#include "runtime/cpu/env.h"
 #include "templates/cpu/index_range/interface.h"
 #include "templates/cpu/linearize/interface.h"
 
@@ -18,7 +18,7 @@ class Linearizer {
  public:
   static constexpr int64_t kBlock = 1024;
 
-  Linearizer(const LinearIndex& linear, Isa isa);
+  Linearizer(const LinearIndex& linear, const Kernels& kernels);
 
   bool wide() const { return wide_; }
 
@@ -31,7 +31,7 @@ class Linearizer {
   bool FillFrom(const void* bases, int64_t first, int64_t count, void* numbers) const;
 
   IndexRange RangeOf(const std::byte* numbers, int64_t count) const {
-    return range_kernel_.run(numbers, wide_ ? sizeof(int64_t) : sizeof(int32_t), count);
+    return range_kernel_->run(numbers, wide_ ? sizeof(int64_t) : sizeof(int32_t), count);
   }
 
   // Finds the first fault among the entries, and writes all their numbers unless `numbers` is null.
@@ -44,14 +44,24 @@ class Linearizer {
   void FillBases(int64_t first, int64_t count, Number* numbers) const;
   template <typename T>
   const T* Coordinates(int c, int64_t first, int64_t count, T* buffer) const;
+  const LinearizeKernel::ForSlots& kernel() const {
+    return wide_ ? kernels_->wide : kernels_->narrow;
+  }
   const std::byte* Origin(int c) const;
   Status FindFault(int64_t first) const;
 
   const LinearIndex& linear_;
   bool wide_;
-  const LinearizeKernel::ForSlots& kernel_;
-  const IndexRangeKernel& range_kernel_;
+  KernelRef<LinearizeKernel> kernels_;
+  KernelRef<IndexRangeKernel> range_kernel_;
 };
+
+// Whether the one coordinate is adjacent and in range, and so can be read as it lies.
+bool UseInPlace(const Env& env, const LinearIndex& linear, Indices* numbers);
+
+// runtime/cpu/executor.h says what these steps do.
+Status Linearize(const Env& env, const LinearIndex& linear, Indices* numbers);
+Status Check(const Env& env, const LinearIndex& linear);
 
 }  // namespace skatter::internal::cpu
 

@@ -2,7 +2,7 @@
 //
 // A tile is transposed into a buffer in L1, and goes from there to its place in whole cache lines.
 // So each line of either tensor is visited once, whatever the strides, and stores can stream.
-#include <xmmintrin.h>
+#include "runtime/cpu/layout/copy.h"
 
 #include <algorithm>
 #include <bit>
@@ -10,8 +10,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "runtime/cpu/executor.h"
 #include "runtime/cpu/layout/tiling.h"
+#include "runtime/cpu/platform/fences.h"
 #include "templates/cpu/copy/interface.h"
 #include "templates/cpu/transpose/interface.h"
 #include "templates/cpu/transpose_tiles/interface.h"
@@ -20,10 +20,10 @@ namespace skatter::internal::cpu {
 namespace {
 
 struct CopyKernels {
-  const CopyKernel* write = nullptr;  // The last step of every byte: it may fill or conjugate.
-  const CopyKernel* copy = nullptr;
-  const TransposeKernel* transpose = nullptr;
-  const TransposeTilesKernel* tiles = nullptr;  // Only for some widths.
+  KernelRef<CopyKernel> write;  // The last step of every byte: it may fill or conjugate.
+  KernelRef<CopyKernel> copy;
+  KernelRef<TransposeKernel> transpose;
+  KernelRef<TransposeTilesKernel> tiles;  // Only for some widths.
 };
 
 bool HasStride(Spacing spacing, int64_t bytes) {
@@ -40,7 +40,7 @@ CopyArgs Joined(CopyArgs args) {
 
 // Makes the outer axis inner, if that spares a short loop.
 CopyArgs Lengthened(CopyArgs args) {
-  if (args.inner.extent < CopyTuning::kShortLoop && args.inner.extent < args.outer.extent &&
+  if (args.inner.extent < kTuning.copy.short_loop && args.inner.extent < args.outer.extent &&
       args.bytes < kLineBytes) {
     std::swap(args.inner, args.outer);
   }
@@ -49,11 +49,11 @@ CopyArgs Lengthened(CopyArgs args) {
 
 class TileCopier {
  public:
-  static constexpr int64_t kRoom = CopyTuning::kTileBytes + CopyTuning::kPackBytes;
+  static constexpr int64_t kRoom = kTuning.copy.tile_bytes + kTuning.copy.pack_bytes;
 
   // Short cells cannot stream one by one, so they are gathered into runs.
   static bool MayGather(const Tiling& tiling) {
-    return tiling.streams() && !tiling.fills() && 4 * tiling.cell() <= CopyTuning::kTileBytes;
+    return tiling.streams() && !tiling.fills() && 4 * tiling.cell() <= kTuning.copy.tile_bytes;
   }
 
   // Only a tiling that transposes or may gather needs a buffer.
@@ -69,7 +69,7 @@ class TileCopier {
       if (i + 1 < end) tiling_.Locate(i + 1, next);
       CopyTile(tiles[i % 2], i + 1 < end ? RowsOf(next) : Upcoming());
     }
-    if (tiling_.streams()) _mm_sfence();
+    if (tiling_.streams()) FenceStreamedStores();
   }
 
  private:
@@ -83,7 +83,7 @@ class TileCopier {
     const CopyAxis& columns = tile.columns;
     const int64_t run = rows.extent * tile.bytes;
     const bool joins = HasStride(rows.to, tile.bytes) &&
-                       (run >= CopyTuning::kShortRun || HasStride(columns.to, run));
+                       (run >= kTuning.copy.short_run || HasStride(columns.to, run));
     if (tiling_.transposes()) {
       Transpose(tile);
     } else if (MayGather(tiling_) && joins) {
@@ -93,7 +93,7 @@ class TileCopier {
                                      {rows.extent, rows.from, {tile.bytes}},
                                      {columns.extent, columns.from, {run}}}));
     } else {
-      const bool stream = tiling_.streams() && tile.bytes >= CopyTuning::kLongRun;
+      const bool stream = tiling_.streams() && tile.bytes >= kTuning.copy.long_run;
       return kernels_.write->run(
           Lengthened({tile.from, tile.to, tile.bytes, rows, columns, stream, upcoming}));
     }
@@ -112,7 +112,7 @@ class TileCopier {
     // tile that does not fit in the buffer twice is packed as panels of a few columns, and the
     // transpose of each panel takes the place of the panel before it.
     const auto widest =
-        static_cast<int64_t>(std::bit_floor<uint64_t>(CopyTuning::kPackBytes / rows.extent));
+        static_cast<int64_t>(std::bit_floor<uint64_t>(kTuning.copy.pack_bytes / rows.extent));
     const int64_t width = 2 * rows.extent * row_bytes <= kRoom ? row_bytes : widest;
     const int64_t panel = rows.extent * width;
     const int64_t panels = row_bytes / width;
@@ -136,8 +136,7 @@ class TileCopier {
 
   void Transpose(const TransposeArgs& args) const {
     const bool is_thin = std::min(args.rows, args.columns) <= 4;  // The C++ kernel zips those.
-    if (is_thin || kernels_.tiles == nullptr || !kernels_.tiles->run(args))
-      kernels_.transpose->run(args);
+    if (is_thin || !kernels_.tiles || !kernels_.tiles->run(args)) kernels_.transpose->run(args);
   }
 
   const Tiling& tiling_;
@@ -156,22 +155,22 @@ class TileCopier {
 
 }  // namespace
 
-void Executor::Copy(const Tensor& from, const Tensor& to, bool conjugate) const {
-  if (arena_.dry() || to.size == 0) return;
+void Copy(const Env& env, const Tensor& from, const Tensor& to, bool conjugate) {
+  if (env.dry() || to.size == 0) return;
   const Tiling tiling(from, to, /*may_fill=*/!conjugate);
   CopyKernels kernels;
-  kernels.copy = Find<CopyKernel>(Op::kCopy, DType::kUint8);
-  kernels.write = conjugate        ? Find<CopyKernel>(Op::kConjugate, to.dtype)
-                  : tiling.fills() ? Find<CopyKernel>(Op::kFill, MoveType(to.dtype))
+  kernels.copy = env.Find<CopyKernel>(Op::kCopy, DType::kUint8);
+  kernels.write = conjugate        ? env.Find<CopyKernel>(Op::kConjugate, to.dtype)
+                  : tiling.fills() ? env.Find<CopyKernel>(Op::kFill, MoveType(to.dtype))
                                    : kernels.copy;
   if (tiling.transposes()) {
     const DType width = kMoveTypes[std::countr_zero(static_cast<uint64_t>(tiling.cell()))];
-    kernels.transpose = Find<TransposeKernel>(Op::kTranspose, width);
-    kernels.tiles = Find<TransposeTilesKernel>(Op::kTranspose, width);
+    kernels.transpose = env.Find<TransposeKernel>(Op::kTranspose, width);
+    kernels.tiles = env.Find<TransposeTilesKernel>(Op::kTranspose, width);
   }
   const int64_t bytes_per_tile = to.size * SizeOf(to.dtype) / tiling.size();
   const int64_t cost = Threads::CostOfCopy(bytes_per_tile, tiling.cell());
-  threads_.ForRanges(tiling.size(), cost, [&](int64_t begin, int64_t end) {
+  env.threads.ForRanges(tiling.size(), cost, [&](int64_t begin, int64_t end) {
     if (tiling.transposes() || TileCopier::MayGather(tiling)) {
       CopyThroughBuffer(tiling, kernels, {begin, end});
     } else {
@@ -180,7 +179,7 @@ void Executor::Copy(const Tensor& from, const Tensor& to, bool conjugate) const 
   });
 }
 
-Tensor Executor::ZerosLike(const Tensor& tensor) {
+Tensor ZerosLike(const Tensor& tensor) {
   static constexpr Scalar kZero;
   Tensor zeros = tensor;
   zeros.data = const_cast<std::byte*>(kZero.bytes);

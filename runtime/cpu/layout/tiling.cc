@@ -39,7 +39,7 @@ bool Tiling::Group::IsEven(int64_t Axis::* side) const {
 void Tiling::Group::Cut(int64_t longest, int64_t multiple) {
   if (rank > 1) {
     const int lists = IsEven(&Axis::from) || IsEven(&Axis::to) ? 1 : 2;
-    longest = std::min(longest, CopyTuning::kTableSize / lists);
+    longest = std::min(longest, kTuning.copy.table_size / lists);
   }
   tile_extent = length <= longest    ? length
                 : longest > multiple ? longest / multiple * multiple
@@ -99,7 +99,7 @@ Tiling::Tiling(const Tensor& from, const Tensor& to, bool may_fill)
     fills_ = may_fill && first->from == 0;
     if (fills_ || first->from == cell_) cell_ *= outer_.Remove(0).extent;
   }
-  pieces_ = CeilDiv(cell_, CopyTuning::kPieceBytes);
+  pieces_ = CeilDiv(cell_, kTuning.copy.piece_bytes);
   if (outer_.rank == 0) return;
 
   transposes_ = GroupToTranspose();
@@ -133,11 +133,13 @@ void Tiling::CollectAxes(const Tensor& from, const Tensor& to) {
 // Grows an unbroken run on each side. An axis that would continue both goes to the shorter.
 bool Tiling::GroupToTranspose() {
   if (fills_ || cell_ > kTransposeBlock || !std::has_single_bit(static_cast<uint64_t>(cell_)) ||
-      outer_.length < CopyTuning::kFewestTransposed) {
+      outer_.length < kTuning.copy.fewest_transposed) {
     return false;
   }
   Group rest = outer_;
-  const auto is_thin = [](const Group& group) { return group.length < CopyTuning::kShortLoop / 2; };
+  const auto is_thin = [](const Group& group) {
+    return group.length < kTuning.copy.short_loop / 2;
+  };
   const auto grow = [&](Group& group, int64_t Axis::* side, const Group& other) {
     // A stream is slow at its ends, so it is worth a table to make it a page long.
     const int64_t enough = (streams_ && !is_thin(other) ? 64 : 4) * kLineBytes;
@@ -155,7 +157,7 @@ bool Tiling::GroupToTranspose() {
 
   // Beside a thin side, an entry of a table would serve too few cells to pay for itself.
   if (rows_.rank == 0 || columns_.rank == 0 ||
-      rows_.length * columns_.length < CopyTuning::kFewestTransposed ||
+      rows_.length * columns_.length < kTuning.copy.fewest_transposed ||
       (is_thin(rows_) && columns_.rank > 1) || (is_thin(columns_) && rows_.rank > 1)) {
     rows_ = columns_ = Group();
     return false;
@@ -168,15 +170,15 @@ bool Tiling::GroupToTranspose() {
 void Tiling::GroupToMove() {
   rows_.Append(outer_.Remove(0));
   const auto take_if_short = [&](int i) {
-    if (rows_.length * outer_.axes[i].extent > CopyTuning::kTableSize) return false;
+    if (rows_.length * outer_.axes[i].extent > kTuning.copy.table_size) return false;
     rows_.Append(outer_.Remove(i));
     return true;
   };
-  while (outer_.rank > 1 && rows_.length < CopyTuning::kShortLoop &&
-         rows_.length * cell_ < CopyTuning::kLongRun &&
+  while (outer_.rank > 1 && rows_.length < kTuning.copy.short_loop &&
+         rows_.length * cell_ < kTuning.copy.long_run &&
          (take_if_short(0) || take_if_short(ClosestInFrom()))) {
   }
-  while (outer_.rank > 0 && columns_.length < CopyTuning::kShortLoop) {
+  while (outer_.rank > 0 && columns_.length < kTuning.copy.short_loop) {
     columns_.Append(outer_.Remove(ClosestInFrom()));
   }
 }
@@ -190,17 +192,17 @@ int Tiling::ClosestInFrom() const {
 // About square, unless one side is too short for it, or the rows are closest on both sides.
 void Tiling::ChooseShape() {
   // Such cells go straight to their places and waste no line, whatever the tile's size or shape.
-  const bool is_direct = cell_ >= CopyTuning::kFullRun && !streams_;
-  const int64_t area =
-      std::max<int64_t>((is_direct ? CopyTuning::kPieceBytes : CopyTuning::kTileBytes) / cell_, 1);
+  const bool is_direct = cell_ >= kTuning.copy.full_run && !streams_;
+  const int64_t area = std::max<int64_t>(
+      (is_direct ? kTuning.copy.piece_bytes : kTuning.copy.tile_bytes) / cell_, 1);
   const int64_t line = std::max<int64_t>(kLineBytes / cell_, 1);
   const int64_t square = int64_t{1} << std::bit_width(static_cast<uint64_t>(area)) / 2;
   const int64_t conflict =
-      streams_ ? CopyTuning::kStreamConflictStride : CopyTuning::kConflictStride;
+      streams_ ? kTuning.copy.stream_conflict_stride : kTuning.copy.conflict_stride;
   const int64_t side =
       rows_.axes[0].from % conflict == 0
-          ? std::min(square, std::max(CopyTuning::kShortRun / cell_, CopyTuning::kConflictRows))
-          : std::max(square, CopyTuning::kFullRun / cell_);
+          ? std::min(square, std::max(kTuning.copy.short_run / cell_, kTuning.copy.conflict_rows))
+          : std::max(square, kTuning.copy.full_run / cell_);
   const bool crosses =
       columns_.rank > 0 && std::abs(columns_.axes[0].from) < std::abs(rows_.axes[0].from);
   // Whole rows are worth some squareness, since they may join into one run of `to`.
@@ -230,10 +232,10 @@ void Tiling::Locate(int64_t index, Tile& tile) const {
   const auto take = [&](int64_t extent) {
     return extent == 1 || index == 0 ? 0 : std::exchange(index, index / extent) % extent;
   };
-  const int64_t start = take(pieces_) * CopyTuning::kPieceBytes;
+  const int64_t start = take(pieces_) * kTuning.copy.piece_bytes;
   columns_.Locate(take(columns_.tiles), tile.columns);
   rows_.Locate(take(rows_.tiles), tile.rows);
-  tile.bytes = std::min(cell_ - start, CopyTuning::kPieceBytes);
+  tile.bytes = std::min(cell_ - start, kTuning.copy.piece_bytes);
   tile.from = from_ + (fills_ ? 0 : start) + tile.rows.from_start + tile.columns.from_start;
   tile.to = to_ + start + tile.rows.to_start + tile.columns.to_start;
   for (int i = 0; i < outer_.rank; ++i) {

@@ -12,43 +12,18 @@
 
 #include "runtime/core/sizes.h"
 #include "runtime/core/tensor.h"
+#include "runtime/cpu/tuning.h"
 #include "templates/cpu/copy/interface.h"
 
 namespace skatter::internal::cpu {
-
-struct CopyTuning {
-  // A tile and its transpose fit L1 together.
-  static constexpr int64_t kTileBytes = 16 << 10;
-  // Room beside a full tile for one panel of its packed rows.
-  static constexpr int64_t kPackBytes = 4 << 10;
-  // How many offsets one side of a tile can list. It is the side of a square tile of bytes.
-  static constexpr int64_t kTableSize = 128;
-  // A longer cell is cut up, so that threads can share it.
-  static constexpr int64_t kPieceBytes = 64 << 10;
-  // With fewer cells in a tile, moving them one by one costs less than setting up a transpose.
-  static constexpr int64_t kFewestTransposed = 256;
-  // A loop over fewer cells spends its time on starting and stopping.
-  static constexpr int64_t kShortLoop = 16;
-  // A run of `to` can stream from the first length on. Memory takes it at full speed from the
-  // second, and from the third few of its lines are shared with its neighbours.
-  static constexpr int64_t kShortRun = 2 * kLineBytes;
-  static constexpr int64_t kFullRun = 4 * kLineBytes;
-  static constexpr int64_t kLongRun = 8 * kLineBytes;
-  // Rows whose stride is a multiple of this fall on so few sets of L2 that they evict each other,
-  // unless a tile has few of them.
-  static constexpr int64_t kConflictRows = 64;
-  static constexpr int64_t kConflictStride = 16 << 10;
-  // The same where L2 also has to hold the next tile, which is on its way from memory.
-  static constexpr int64_t kStreamConflictStride = 2 << 10;
-};
 
 // One tile's share of the rows or of the columns. Its spacings may point into its table.
 struct TileSide : CopyAxis {
   int64_t number = -1;  // Its number along the axis, so that the next tile can keep it.
   int64_t from_start;
   int64_t to_start;
-  int64_t table[CopyTuning::kTableSize];  // The offsets in `from`, in `to`, or in one and then the
-                                          // other.
+  int64_t table[kTuning.copy.table_size];  // The offsets in `from`, in `to`, or in one and then the
+                                           // other.
 };
 
 struct Tile {

@@ -1,11 +1,12 @@
+// Stream compaction, on all threads.
 #ifndef SKATTER_RUNTIME_CPU_PARALLEL_COMPACTION_H_
 #define SKATTER_RUNTIME_CPU_PARALLEL_COMPACTION_H_
 
 #include <cstdint>
-#include <numeric>
 
 #include "runtime/core/arena.h"
 #include "runtime/core/sizes.h"
+#include "runtime/cpu/parallel/partition.h"
 #include "runtime/cpu/parallel/threads.h"
 #include "runtime/cpu/platform/read_ahead.h"
 
@@ -21,20 +22,18 @@ int64_t Compact(const Threads& threads, Arena& arena, const T* array, Range rang
   auto* before = arena.Take<int32_t>(parts + 1);
   if (arena.dry()) return 0;
 
-  before[0] = 0;
-  threads.ForChunks(parts, parts, [&](int64_t part) {
+  const Partition partition = {threads, range, parts, /*bins=*/1, before, /*pitch=*/1};
+  before[parts] = partition.Count(0, [&](Range own, int32_t* total) {
     int32_t count = 0;
-    ForEachAhead(array, Part(range, parts, part), [&](int64_t i) { count += wanted(i) ? 1 : 0; });
-    before[part + 1] = count;
+    ForEachAhead(array, own, [&](int64_t i) { count += wanted(i) ? 1 : 0; });
+    *total = count;
   });
-  std::partial_sum(before, before + parts + 1, before);
-  threads.ForChunks(parts, parts, [&](int64_t part) {
-    if (before[part] == before[part + 1]) return;
+  partition.ForEachPart([&](Range own, const int32_t* start) {
+    if (start[0] == start[1]) return;
     // With no branch to mispredict: each i up to the last wanted one is written, and stays only if
     // it is wanted.
-    Range own = Part(range, parts, part);
     while (!wanted(own.end - 1)) --own.end;
-    int32_t* next = selected + before[part];
+    int32_t* next = selected + *start;
     ForEachAhead(array, own, [&next, wanted](int64_t i) {
       *next = static_cast<int32_t>(i);
       next += wanted(i) ? 1 : 0;

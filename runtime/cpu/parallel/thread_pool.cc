@@ -1,6 +1,5 @@
 #include "runtime/cpu/parallel/thread_pool.h"
 
-#include <immintrin.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sys/syscall.h>
@@ -12,6 +11,7 @@
 #include <new>
 
 #include "runtime/cpu/parallel/thread_count.h"
+#include "runtime/cpu/platform/fences.h"
 #include "runtime/cpu/platform/process_cpus.h"
 
 namespace skatter::internal::cpu {
@@ -29,7 +29,7 @@ class Counter {
     constexpr int kSpins = 2000;
     for (int spin = 0; spin < kSpins; ++spin) {
       if (value.load(std::memory_order_relaxed) != seen) return;
-      _mm_pause();
+      Pause();
     }
     ++sleepers_;
     syscall(SYS_futex, &value, FUTEX_WAIT_PRIVATE, seen, nullptr);

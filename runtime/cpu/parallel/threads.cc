@@ -1,29 +1,10 @@
 #include "runtime/cpu/parallel/threads.h"
 
-#include <xmmintrin.h>
-
 #include "runtime/cpu/parallel/thread_pool.h"
+#include "runtime/cpu/platform/float_mode.h"
 
 namespace skatter::internal::cpu {
 namespace {
-
-// Host programs turn on flush-to-zero, other rounding or traps, and none may change our results.
-class DefaultFloatMode {
- public:
-  DefaultFloatMode() {
-    if (differs_) _mm_setcsr(kDefault);
-  }
-  DefaultFloatMode(const DefaultFloatMode&) = delete;
-  ~DefaultFloatMode() {
-    if (differs_) _mm_setcsr(saved_);
-  }
-
- private:
-  static constexpr uint32_t kDefault = _MM_MASK_MASK;
-
-  const uint32_t saved_ = _mm_getcsr();
-  const bool differs_ = (saved_ & ~_MM_EXCEPT_MASK) != kDefault;
-};
 
 struct Job {
   skatter_task task;
@@ -50,6 +31,7 @@ void Threads::ShareRanges(int workers, int64_t count, void (*f)(void* closure, R
 void Threads::Run(int workers, skatter_task task, void* closure) const {
   Job job = {task, closure};
   if (workers == 1) return Job::Run(&job, 0);
+  if (trace_ != nullptr) trace_->NoteThreads(workers);
   hook_(pool_, workers, Job::Run, &job);
 }
 

@@ -8,6 +8,8 @@
 
 #include "runtime/core/sizes.h"
 #include "runtime/core/status.h"
+#include "runtime/core/trace.h"
+#include "runtime/cpu/tuning.h"
 #include "skatter.h"
 
 namespace skatter::internal::cpu {
@@ -22,10 +24,9 @@ inline void AtomicMax(std::atomic<int64_t>& greatest, int64_t value) {
   }
 }
 
-// Enough that a worker which starts late, or draws a slow chunk, holds up the rest only briefly.
-inline constexpr int kChunksPerWorker = 8;
-
-constexpr int64_t ChunksFor(int workers) { return workers == 1 ? 1 : workers * kChunksPerWorker; }
+constexpr int64_t ChunksFor(int workers) {
+  return workers == 1 ? 1 : workers * kTuning.parallel.chunks_per_worker;
+}
 
 // Numbers the chunks of a job, for workers to take as they come free.
 //
@@ -94,23 +95,21 @@ class RangeQueue {
 
 class Threads {
  public:
-  // A few microseconds of work, which is what it costs to hand some to another thread.
-  static constexpr int64_t kBytesPerWorker = 64 << 10;
-  // What an entry of a gather costs beside its cell, in bytes that could be moved meanwhile.
-  static constexpr int64_t kCostOfIndex = 8;
-
   Threads() = default;
   // A null hook means the built-in pool.
   Threads(int count, skatter_parallel_for hook, void* pool);
 
+  void ReportTo(Trace* trace) { trace_ = trace; }
+
   // How many workers a job that moves this many bytes can keep busy.
   int WorkersFor(int64_t bytes) const {
-    return static_cast<int>(std::clamp<int64_t>(bytes / kBytesPerWorker, 1, count_));
+    return static_cast<int>(
+        std::clamp<int64_t>(bytes / kTuning.parallel.bytes_per_worker, 1, count_));
   }
 
   // What to count for bytes that are only copied, in runs of this length. Within the caches, long
   // runs move several times as fast as other work does.
-  static int64_t CostOfCopy(int64_t bytes, int64_t run) {
+  static constexpr int64_t CostOfCopy(int64_t bytes, int64_t run) {
     return run >= 4 * kLineBytes ? bytes / 4 : bytes;
   }
 
@@ -150,6 +149,7 @@ class Threads {
   int count_ = 1;
   skatter_parallel_for hook_ = nullptr;
   void* pool_ = nullptr;
+  Trace* trace_ = nullptr;
 };
 
 }  // namespace skatter::internal::cpu

@@ -4,13 +4,16 @@
 
 #include <atomic>
 
-#include "runtime/core/sizes.h"
+#include "runtime/cpu/tuning.h"
 
 namespace skatter::internal::cpu {
 
+static constinit std::atomic<int64_t> known = 0;  // A virtual machine traps each CPUID.
+
+void SetNearBytesForTesting(int64_t bytes) { known = bytes; }
+
 // AMD's L3 belongs to a few cores, and is about twice as quick as Intel's, which spans the chip.
 int64_t NearBytes() {
-  static constinit std::atomic<int64_t> known = 0;  // A virtual machine traps each CPUID.
   if (known.load(std::memory_order_relaxed) == 0) {
     uint32_t vendor = 0;
     __get_cpuid_max(0, &vendor);

@@ -7,11 +7,11 @@
 
 namespace skatter::internal::cpu {
 
-// A gather does not prefetch from a table of this size, which stays in L2.
-inline constexpr int64_t kUnfetchedTableBytes = 256 << 10;
-
 // How many bytes a core can read at random at nearly the rate that L2 gives.
 int64_t NearBytes();
+
+// Lets a test see the same choices on every machine.
+void SetNearBytesForTesting(int64_t bytes);
 
 }  // namespace skatter::internal::cpu
 

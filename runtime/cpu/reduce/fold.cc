@@ -1,31 +1,31 @@
-// Shares a fold between threads.
+// The method fold.batches, which serves any fold, and which fold.heads and fold.pipeline build on.
+// Threads share the merge path, and each feeds the kernels batches of runs (see fold_worker.h).
 //
 // A chunk is a stretch of the merge path, for a range of strips. Where a stretch ends inside a
 // segment, it ends between two units of the fold, and a second round merges the units' partials. No
 // result depends on where the cuts fall.
+#include "runtime/cpu/reduce/fold.h"
+
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 
+#include "runtime/core/gradient_steps.h"
 #include "runtime/core/sizes.h"
-#include "runtime/cpu/executor.h"
+#include "runtime/cpu/index/resolve.h"
 #include "runtime/cpu/layout/strips.h"
 #include "runtime/cpu/parallel/merge_path.h"
+#include "runtime/cpu/reduce/choice.h"
 #include "runtime/cpu/reduce/fold_worker.h"
 #include "runtime/cpu/reduce/heads.h"
+#include "runtime/cpu/reduce/pipeline.h"
+#include "runtime/cpu/reduce/serial.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
 // A panel's row of partials. It is long enough to stream, and bounds the memory for partials.
 constexpr int64_t kPanelBytes = 4096;
-
-// What an entry or a segment costs beside its bytes, in bytes that could be moved meanwhile.
-constexpr int64_t kOverheadBytes = 16;
-
-// Enough work to pay for the searches that find a chunk's ends, and enough to dwarf them.
-constexpr int64_t kLeastChunkBytes = 48 << 10;
-constexpr int64_t kChunkBytes = 2 << 20;
 
 // The most units whose partials are kept, for each worker. Units grow 256-fold to stay under it, so
 // this leaves each worker at least four.
@@ -37,12 +37,13 @@ struct Budget {
     const int64_t entries = step.groups.entries;
     const int64_t slice = SliceSize(step.data, step.axis);
     const int64_t bytes = SaturatingMul(entries + step.groups.segments,
-                                        slice * SizeOf(step.data.dtype) + kOverheadBytes);
+                                        slice * SizeOf(step.data.dtype) + kTuning.fold.entry_cost);
     workers = threads.WorkersFor(bytes);
     // The last chunk keeps the other workers idle, so a long job is cut finer.
-    const int64_t paid_for = Quotient(bytes / kLeastChunkBytes, workers);
-    const int64_t fewest = workers * std::clamp<int64_t>(paid_for, 1, kChunksPerWorker);
-    chunks = workers == 1 ? 1 : std::clamp(bytes / kChunkBytes, fewest, 8 * fewest);
+    const int64_t paid_for = Quotient(bytes / kTuning.fold.least_chunk_bytes, workers);
+    const int64_t fewest =
+        workers * std::clamp<int64_t>(paid_for, 1, kTuning.parallel.chunks_per_worker);
+    chunks = workers == 1 ? 1 : std::clamp(bytes / kTuning.fold.chunk_bytes, fewest, 8 * fewest);
 
     // Wide slices are shared by their panels first, so their wide partials can be fewer.
     panel_chunks = std::clamp<int64_t>(Quotient(slice, max_panel), 1, chunks);
@@ -139,47 +140,60 @@ class FoldJob {
 
 }  // namespace
 
-void Executor::Fold(const FoldStep& step) {
+void Fold(const Env& env, const FoldStep& step) {
   const DType dtype = step.data.dtype;
-  const FoldKernel& kernel = *Find<FoldKernel>(step.op, dtype);
-  if (!arena_.dry() && FoldFew(step, kernel)) return;
-  const int64_t max_panel = Quotient(kPanelBytes, kernel.partial_bytes);
-  const Budget budget(threads_, step, max_panel);
-
-  const Arena::Scope scope(arena_);
-  Arena one_worker;
-  FoldScratch{one_worker, step, kernel, max_panel};
-  std::byte* scratch = arena_.Take(budget.workers * one_worker.peak());
+  const auto kernel = env.Find<FoldKernel>(step.op, dtype);
   const int64_t slice = SliceSize(step.data, step.axis);
-  const Partials shared(arena_, budget.shared_elements, slice, kernel.partial_bytes,
+  FoldFacts facts = {.entries = step.groups.entries,
+                     .segments = step.groups.segments,
+                     .row_bytes = slice * SizeOf(dtype),
+                     .is_one_plain_batch = !env.dry() && IsOnePlainBatch(step),
+                     .suits_heads = SuitsHeads(step.op, step.data, step.weights, step.out)};
+  // The last fact needs the layout, which a serial fold is there to spare.
+  if (Pick(ChooseFold(facts)) == Method::kFoldSerial) {
+    env.Note(Method::kFoldSerial);
+    return FoldSerially(env, step, kernel);
+  }
+  if (env.dry()) env.arena.Reserve(SerialFoldWorkspace(step));
+
+  const int64_t max_panel = Quotient(kPanelBytes, kernel.traits().partial_bytes);
+  const Budget budget(env.threads, step, max_panel);
+  const Arena::Scope scope(env.arena);
+  Arena one_worker;
+  FoldScratch{one_worker, step, kernel.traits(), max_panel};
+  std::byte* scratch = env.arena.Take(budget.workers * one_worker.peak());
+  const Partials shared(env.arena, budget.shared_elements, slice, kernel.traits().partial_bytes,
                         HasArg(step.op));
-  if (arena_.dry()) return;
+  if (env.dry()) return;
 
   static_assert(kMaxHeadsWidth * sizeof(double) <= kPanelBytes, "heads are one strip");
-  const bool by_heads = SuitsHeads(step.op, step.data, step.weights, step.out);
-  const FoldKernels kernels = {
-      .fold = kernel,
-      .blocks = Find<FoldBlocksKernel>(step.op, dtype),
-      .heads = by_heads ? Find<HeadsKernel>(Op::kSum, dtype) : nullptr,
-      .offsets = RangeKernelOf(step.groups.offsets),
-      .index = RangeKernelOf(step.groups.order != nullptr ? Integers{step.groups.order, false}
-                                                          : step.rows),
-      .pack = *Find<PackKernel>(Op::kPack, MoveType(dtype)),
-      .unpack = *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
-      .pack_weights = *Find<PackKernel>(Op::kPack, MoveType(step.weights.dtype)),
-      .unpack_args = *Find<PackKernel>(Op::kUnpack, MoveType(DType::kInt64)),
-  };
+  const bool by_heads = Pick(ChooseFold(facts)) == Method::kFoldHeads;
   const Strips layout({{step.data},
                        {step.out},
                        {step.arg},
                        {by_heads ? kNoTensor : step.weights, /*per_row=*/true}},
                       step.axis, step.groups.entries, max_panel);
+  const auto blocks = env.Find<FoldBlocksKernel>(step.op, dtype);
+  facts.suits_pipeline = blocks && SuitsPipeline(step, layout);
+  const bool by_pipeline = env.Decide(ChooseFold(facts)) == Method::kFoldPipeline;
+  const FoldKernels kernels = {
+      .fold = kernel,
+      .blocks = by_pipeline ? blocks : KernelRef<FoldBlocksKernel>(),
+      .heads = by_heads ? env.Find<HeadsKernel>(Op::kSum, dtype) : KernelRef<HeadsKernel>(),
+      .offsets = RangeKernelOf(env, step.groups.offsets),
+      .index = RangeKernelOf(
+          env, step.groups.order != nullptr ? Integers{step.groups.order, false} : step.rows),
+      .pack = env.Find<PackKernel>(Op::kPack, MoveType(dtype)),
+      .unpack = env.Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
+      .pack_weights = env.Find<PackKernel>(Op::kPack, MoveType(step.weights.dtype)),
+      .unpack_args = env.Find<PackKernel>(Op::kUnpack, MoveType(DType::kInt64)),
+  };
   const FoldJob job(step, budget, layout, shared);
   const auto round = [&](auto do_chunk) {
     ChunkQueue queue(budget.workers, job.chunks());
-    threads_.Run(budget.workers, [&](int index) {
+    env.threads.Run(budget.workers, [&](int index) {
       Arena own(scratch + index * one_worker.peak());
-      FoldWorker worker(step, kernels, layout, FoldScratch(own, step, kernel, max_panel));
+      FoldWorker worker(step, kernels, layout, FoldScratch(own, step, kernel.traits(), max_panel));
       queue.Drain(index, [&](int64_t chunk) { do_chunk(worker, chunk); });
     });
   };

@@ -6,17 +6,20 @@
 //
 // prod and div run first in plain floats, while the processor's exception flags are watched. Only
 // if a partial result leaves the range does the work start again, in the kernels' scaled numbers.
+#include "runtime/cpu/reduce/fold_grad.h"
+
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <cstring>
 
 #include "runtime/core/sizes.h"
-#include "runtime/cpu/executor.h"
+#include "runtime/core/steps.h"
 #include "runtime/cpu/index/bounded.h"
 #include "runtime/cpu/layout/strips.h"
 #include "runtime/cpu/parallel/merge_path.h"
 #include "runtime/cpu/platform/float_exceptions.h"
+#include "runtime/cpu/reduce/choice.h"
 #include "runtime/cpu/reduce/grad_worker.h"
 #include "runtime/cpu/reduce/heads.h"
 #include "templates/cpu/fold/interface.h"
@@ -27,12 +30,6 @@ namespace {
 // Enough to share, and to keep a piece so short that its sum stays accurate and its count exact.
 int64_t StretchesOf(const Groups& groups) {
   return std::clamp<int64_t>((groups.entries + groups.segments) / (2 * kFoldBlock), 1, 1024);
-}
-
-// The exceptions after which plain floats may have given another result than scaled numbers would.
-// Only in a product is zero times infinity defined, as zero.
-uint32_t NeedsScaling(Op op) {
-  return FloatExceptions::kOutOfRange | (op == Op::kProd ? FloatExceptions::kInvalid : 0);
 }
 
 // A matrix of the accumulator type in the workspace. The rows of each strip are adjacent.
@@ -87,7 +84,7 @@ class GradJob {
         sums_(arena, step, Collects() ? RowsFor(step.readers) : 0, 1) {}
 
   // Returns false if the work has to be done again by the kernel's scaled form.
-  bool Run(const FoldGradKernel* weights_kernel, const HeadsKernel* heads,
+  bool Run(KernelRef<FoldGradKernel> weights_kernel, KernelRef<HeadsKernel> heads,
            const GradWorker::Moves& moves) {
     const Strips layout = GradWorker::LayOut(step_);
     layout_ = &layout;
@@ -99,7 +96,7 @@ class GradJob {
     if (step_.op != Op::kDiv) watched_ = 0;
     if (step_.grad_data.given()) Collects() ? CollectRows() : SpreadEntries();
     if (step_.grad_weights.given())
-      heads != nullptr ? DotHeads(*heads) : DotEntries(weights_kernel->narrow);
+      heads ? DotHeads(heads.Use()) : DotEntries(weights_kernel->narrow);
     if (step_.grad_target.given()) SpreadTargets();
     return !left_range_;
   }
@@ -111,10 +108,9 @@ class GradJob {
   bool KeepsOthers() const { return step_.op == Op::kProd && !step_.grad_target.given(); }
 
   int CountWorkers() const {
-    constexpr int64_t kOverheadBytes = 32;  // What a term costs beside its bytes.
     const int64_t terms = step_.ids.size + step_.groups.segments + step_.readers.segments;
     const int64_t bytes = SliceSize(step_.grad, step_.axis) * SizeOf(step_.grad.dtype);
-    return threads_.WorkersFor(SaturatingMul(terms, bytes + kOverheadBytes));
+    return threads_.WorkersFor(SaturatingMul(terms, bytes + kTuning.fold.gradient_entry_cost));
   }
 
   int64_t ScratchBytes() const {
@@ -146,7 +142,7 @@ class GradJob {
     });
   }
 
-  int64_t Chunks() const { return int64_t{workers_} * kChunksPerWorker; }
+  int64_t Chunks() const { return int64_t{workers_} * kTuning.parallel.chunks_per_worker; }
 
   // Calls f(worker, batch, strips) for batches that cover [0, count), in no order.
   template <typename F>
@@ -389,21 +385,23 @@ class GradJob {
 
 }  // namespace
 
-void Executor::FoldGrad(const FoldGradStep& step) {
+void FoldGrad(const Env& env, const FoldGradStep& step) {
   const DType dtype = step.grad.dtype;
   const auto run = [&](const FoldGradKernel& kernel) {
-    const Arena::Scope scope(arena_);
-    GradJob job(threads_, arena_, step, kernel);
-    if (arena_.dry()) return false;
-    const bool by_heads = SuitsHeads(step.op, step.data, step.grad_weights, step.grad);
+    const Arena::Scope scope(env.arena);
+    GradJob job(env.threads, env.arena, step, kernel);
+    if (env.dry()) return false;
+    const FoldFacts facts = {.suits_heads =
+                                 SuitsHeads(step.op, step.data, step.grad_weights, step.grad)};
+    const bool by_heads = env.Decide(ChooseFold(facts)) == Method::kFoldHeads;
     const DType other = step.weights.given() ? step.weights.dtype : dtype;
-    return job.Run(Find<FoldGradKernel>(Op::kSum, step.weights.dtype),
-                   by_heads ? Find<HeadsKernel>(Op::kSum, dtype) : nullptr,
-                   {*Find<PackKernel>(Op::kPack, MoveType(dtype)),
-                    *Find<PackKernel>(Op::kUnpack, MoveType(step.grad_data.dtype)),
-                    *Find<PackKernel>(Op::kUnpack, MoveType(other))});
+    return job.Run(env.Find<FoldGradKernel>(Op::kSum, step.weights.dtype),
+                   by_heads ? env.Find<HeadsKernel>(Op::kSum, dtype) : KernelRef<HeadsKernel>(),
+                   {env.Find<PackKernel>(Op::kPack, MoveType(dtype)),
+                    env.Find<PackKernel>(Op::kUnpack, MoveType(step.grad_data.dtype)),
+                    env.Find<PackKernel>(Op::kUnpack, MoveType(other))});
   };
-  const FoldGradKernel& kernel = *Find<FoldGradKernel>(step.op, dtype);
+  const FoldGradKernel& kernel = env.Find<FoldGradKernel>(step.op, dtype).Use();
   if (Scales(step.op) && step.grad_target.given()) {
     run(*kernel.of_target);
   } else if (!run(kernel) && kernel.scaled != nullptr) {
@@ -411,43 +409,12 @@ void Executor::FoldGrad(const FoldGradStep& step) {
   }
 }
 
-bool Executor::ScatterInRange(const ScatterStep& step) {
-  // A hook that hands each task on to the call's threads, and watches it there.
-  struct Watch {
-    static void Run(void* self, int32_t count, skatter_task task, void* closure) {
-      Watch& watch = *static_cast<Watch*>(self);
-      watch.threads.Run(count, [&](int worker) {
-        const FloatExceptions exceptions(watch.exceptions);
-        task(closure, worker);
-        if (exceptions.raised()) watch.raised.store(true, std::memory_order_relaxed);
-      });
-    }
+Tensor MeanWeights(const Env& env, DType dtype, const Tensor& weights, const Indices& ids,
+                   const Groups& groups) {
+  const Tensor shares = TakeMeanWeights(env.arena, dtype, weights, ids.size);
+  if (env.dry()) return shares;
 
-    const Threads& threads;
-    uint32_t exceptions;
-    std::atomic<bool> raised = false;
-  };
-  if (arena_.dry()) {
-    Scatter(step);
-    return false;
-  }
-  Watch watch = {threads_, NeedsScaling(step.op)};
-  const Threads watched(threads_.WorkersFor(kTooLarge), Watch::Run, &watch);
-  // A job for one worker bypasses the hook, so this thread is watched too.
-  threads_.Run(1, [&](int /*worker*/) {
-    const FloatExceptions exceptions(watch.exceptions);
-    Executor(watched, isa_, arena_).Scatter(step);
-    if (exceptions.raised()) watch.raised = true;
-  });
-  return !watch.raised;
-}
-
-Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& ids,
-                             const Groups& groups) {
-  const Tensor shares = TakeMeanWeights(arena_, dtype, weights, ids.size);
-  if (arena_.dry()) return shares;
-
-  const FoldGradKernel& kernel = *Find<FoldGradKernel>(Op::kMean, dtype);
+  const FoldGradKernel& kernel = env.Find<FoldGradKernel>(Op::kMean, dtype).Use();
   const auto share = [&](Range batch) {
     int64_t entries[GradWorker::kBatch];
     int64_t counts[GradWorker::kBatch];
@@ -469,20 +436,20 @@ Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& 
       kernel.share(args);
     }
   };
-  const int workers = threads_.WorkersFor(SaturatingMul(shares.size, 16));
+  const int workers = env.threads.WorkersFor(SaturatingMul(shares.size, 16));
   RangeQueue queue(workers, ids.size);
-  threads_.Run(workers, [&](int worker) {
+  env.threads.Run(workers, [&](int worker) {
     queue.Drain(worker, [&](Range part) { ForEachBatch(part, share); });
   });
   return shares;
 }
 
-void Executor::Narrow(const Tensor& from, const Tensor& to) const {
-  if (arena_.dry()) return;
-  const FoldGradKernel& kernel = *Find<FoldGradKernel>(Op::kSum, to.dtype);
-  const int workers = threads_.WorkersFor(from.size * SizeOf(from.dtype));
+void Narrow(const Env& env, const Tensor& from, const Tensor& to) {
+  if (env.dry()) return;
+  const FoldGradKernel& kernel = env.Find<FoldGradKernel>(Op::kSum, to.dtype).Use();
+  const int workers = env.threads.WorkersFor(from.size * SizeOf(from.dtype));
   RangeQueue queue(workers, from.size);
-  threads_.Run(workers, [&](int worker) {
+  env.threads.Run(workers, [&](int worker) {
     queue.Drain(worker, [&](Range part) {
       FoldGradArgs args = {};
       args.count = 1;

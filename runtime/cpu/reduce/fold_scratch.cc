@@ -5,6 +5,7 @@
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/index/runs.h"
 #include "runtime/cpu/platform/caches.h"
+#include "runtime/cpu/tuning.h"
 #include "templates/cpu/heads/interface.h"
 
 namespace skatter::internal::cpu {

@@ -19,23 +19,23 @@ FoldWorker::FoldWorker(const FoldStep& step, const FoldKernels& kernels, const S
       element_bytes_(SizeOf(step.data.dtype)),
       last_position_(step.groups.offsets[step.groups.segments]),
       residence_(ResidenceOf(step.data)),
-      is_plain_column_(layout.panel() == 1 && kernels.fold.has_plain_column &&
-                       kernels.heads == nullptr && step.mode == FoldStep::Mode::kSegments) {
+      is_plain_column_(layout.panel() == 1 && kernels.fold.traits().has_plain_column &&
+                       !kernels.heads && step.mode == FoldStep::Mode::kSegments) {
   if (layout.any_packed()) {
     max_terms_ = std::min(max_terms_, FoldScratch::kPackedElements / layout.panel());
     max_runs_ = std::min(max_runs_, max_terms_);
   }
-  if (kernels.heads != nullptr) {
+  if (kernels.heads) {
     static_assert(FoldScratch::kPackedElements / kMaxHeads >= kFoldBlock);
     max_terms_ = std::min(max_terms_, FoldScratch::kPackedElements / step.weights.extents[1]);
   }
   if (step.op == Op::kSub) {
     Scalar zero = NegativeZero(step.data.dtype);
-    kernels.unpack.run({.strided = scratch.negative_zeros,
-                        .rows = {1, 0},
-                        .columns = {layout.panel(), element_bytes_},
-                        .packed = zero.bytes,
-                        .broadcast = true});
+    kernels.unpack->run({.strided = scratch.negative_zeros,
+                         .rows = {1, 0},
+                         .columns = {layout.panel(), element_bytes_},
+                         .packed = zero.bytes,
+                         .broadcast = true});
   }
 }
 
@@ -96,12 +96,12 @@ FoldWorker::Batch FoldWorker::TakeShortSegments(Range& segments) {
   const int64_t first = segments.begin;
   const int64_t begin = step_.groups.offsets[first];
   const Runs runs =
-      kernels_.offsets.take_runs({.offsets = step_.groups.offsets.At(first),
-                                  .most_runs = std::min(segments.size(), max_runs_),
-                                  .most_terms = max_terms_,
-                                  .longest = kFoldBlock,
-                                  .bounds = scratch_.bounds,
-                                  .empties = is_plain_column_ ? nullptr : scratch_.runs});
+      kernels_.offsets->take_runs({.offsets = step_.groups.offsets.At(first),
+                                   .most_runs = std::min(segments.size(), max_runs_),
+                                   .most_terms = max_terms_,
+                                   .longest = kFoldBlock,
+                                   .bounds = scratch_.bounds,
+                                   .empties = is_plain_column_ ? nullptr : scratch_.runs});
   segments.begin += runs.count;
   return {.positions = {begin, begin + runs.terms},
           .runs = runs.count,
@@ -151,13 +151,13 @@ void FoldWorker::FindTerms(Batch& batch) {
   const bool is_adjacent = is_plain_column_ && layout_.row_stride(kData) == element_bytes_;
   // Beside dense rows, it only names winners, and the rows of weights or of a packed panel.
   const bool needs_iota = (order == nullptr && step_.rows.data == nullptr && !is_adjacent) ||
-                          HasArg(step_.op) || kernels_.heads != nullptr || layout_.packed(kData);
+                          HasArg(step_.op) || kernels_.heads || layout_.packed(kData);
   if (needs_iota && iota_size_ < wanted) {
     std::iota(scratch_.iota + iota_size_, scratch_.iota + wanted, iota_size_);
     iota_size_ = wanted;
   }
   const auto tabulate = [&](int64_t* table, Integers all, int64_t last) {
-    kernels_.index.copy64(all.At(begin), known, last, table);
+    kernels_.index->copy64(all.At(begin), known, last, table);
     std::fill(table + known, table + wanted, 0);
     return table;
   };
@@ -190,7 +190,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
   const int64_t stride = layout_.row_stride(kData);
   const bool dense = batch.rows == nullptr;
   std::byte* data = strip.origin[kData] + (dense ? begin * stride : 0);
-  if (kernels_.heads != nullptr) {
+  if (kernels_.heads) {
     return SumHeads(batch, {data, stride, dense ? scratch_.iota : batch.rows}, out);
   }
   FoldArgs args = {
@@ -213,14 +213,14 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
   };
   if (layout_.packed(kData)) {
     std::byte* panel = scratch_.packed[kData];
-    kernels_.pack.run({data, {terms, stride, batch.rows}, Columns(strip, kData), panel});
+    kernels_.pack->run({data, {terms, stride, batch.rows}, Columns(strip, kData), panel});
     args.data = panel;
     args.rows = scratch_.iota;
     args.stride = strip.width * element_bytes_;
     args.dense_rows = terms;
   }
   if (batch.seed != Seed::kNone) AddSeeds(batch, strip, args);
-  kernels_.fold.run(args);
+  kernels_.fold->run(args);
 }
 
 void FoldWorker::SumHeads(const Batch& batch, const HeadRows& values, const FoldRows& out) {
@@ -248,7 +248,7 @@ void FoldWorker::AddSeeds(const Batch& batch, const Strip& strip, FoldArgs& args
     seeds = out;
     seed_rows = {batch.runs, layout_.row_stride(kOut), batch.slices.indices};
     if (layout_.packed(kOut)) {
-      kernels_.pack.run({out, seed_rows, Columns(strip, kOut), scratch_.packed[kOut]});
+      kernels_.pack->run({out, seed_rows, Columns(strip, kOut), scratch_.packed[kOut]});
       seeds = scratch_.packed[kOut];
       seed_rows = {batch.runs, strip.width * element_bytes_};
     }
@@ -292,7 +292,7 @@ const void* FoldWorker::WeightsOf(const Batch& batch, const Strip& strip) {
     weights += batch.positions.begin * stride;
     if (stride == SizeOf(step_.weights.dtype)) return weights;
   }
-  kernels_.pack_weights.run(
+  kernels_.pack_weights->run(
       {weights, {batch.positions.size(), stride, batch.entries}, {1, 0}, scratch_.weights});
   return scratch_.weights;
 }
@@ -328,21 +328,21 @@ void FoldWorker::WriteResults(Slices slices, const Strip& strip, F fold_into) {
   for (const FoldOperand operand : {kOut, kArg}) {
     if (!layout_.packed(operand)) continue;
     (operand == kOut ? kernels_.unpack : kernels_.unpack_args)
-        .run({first_row(operand),
-              {slices.count, layout_.row_stride(operand), slices.indices},
-              Columns(strip, operand),
-              scratch_.packed[operand]});
+        ->run({first_row(operand),
+               {slices.count, layout_.row_stride(operand), slices.indices},
+               Columns(strip, operand),
+               scratch_.packed[operand]});
   }
 }
 
 void FoldWorker::FillEmpty(const Batch& batch, const Strip& strip) {
-  const auto fill = [&](const PackKernel& unpack, FoldOperand operand, auto value) {
+  const auto fill = [&](KernelRef<PackKernel> unpack, FoldOperand operand, auto value) {
     const int64_t stride = layout_.row_stride(operand);
-    unpack.run({.strided = strip.origin[operand] + batch.slices.first * stride,
-                .rows = {batch.empties, stride, scratch_.runs},
-                .columns = Columns(strip, operand),
-                .packed = reinterpret_cast<std::byte*>(&value),
-                .broadcast = true});
+    unpack->run({.strided = strip.origin[operand] + batch.slices.first * stride,
+                 .rows = {batch.empties, stride, scratch_.runs},
+                 .columns = Columns(strip, operand),
+                 .packed = reinterpret_cast<std::byte*>(&value),
+                 .broadcast = true});
   };
   fill(kernels_.unpack, kOut, step_.empty_value);
   if (HasArg(step_.op)) fill(kernels_.unpack_args, kArg, int64_t{-1});

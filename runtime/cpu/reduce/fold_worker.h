@@ -12,10 +12,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/core/kernels.h"
 #include "runtime/core/sizes.h"
 #include "runtime/core/steps.h"
 #include "runtime/cpu/layout/strips.h"
 #include "runtime/cpu/reduce/fold_scratch.h"
+#include "runtime/cpu/tuning.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/fold_blocks/interface.h"
 #include "templates/cpu/heads/interface.h"
@@ -25,15 +27,15 @@
 namespace skatter::internal::cpu {
 
 struct FoldKernels {
-  const FoldKernel& fold;
-  const FoldBlocksKernel* blocks;  // Null for most reductions and dtypes.
-  const HeadsKernel* heads;  // Null unless it serves the step, whose layout then has no weights.
-  const IndexRangeKernel& offsets;
-  const IndexRangeKernel& index;  // For the order if there is one, and otherwise for the rows.
-  const PackKernel& pack;
-  const PackKernel& unpack;
-  const PackKernel& pack_weights;
-  const PackKernel& unpack_args;
+  KernelRef<FoldKernel> fold;
+  KernelRef<FoldBlocksKernel> blocks;  // None unless the method is fold.pipeline.
+  KernelRef<HeadsKernel> heads;        // None unless it is fold.heads, whose layout has no weights.
+  KernelRef<IndexRangeKernel> offsets;
+  KernelRef<IndexRangeKernel> index;  // For the order if there is one, and otherwise for the rows.
+  KernelRef<PackKernel> pack;
+  KernelRef<PackKernel> unpack;
+  KernelRef<PackKernel> pack_weights;
+  KernelRef<PackKernel> unpack_args;
 };
 
 class FoldWorker {

@@ -179,10 +179,10 @@ TermRows GradWorker::Read(const Strip& strip, Slot slot, bool scattered, std::by
   const int64_t* rows = slices_[slot];
   const int64_t stride = layout_.row_stride(slot);
   if (!layout_.packed(slot)) return {strip.origin[slot], stride, rows, scattered};
-  moves_.pack.run({strip.origin[slot],
-                   {count_, stride, rows},
-                   layout_.Columns(strip, slot, tables_.column_offsets),
-                   panel});
+  moves_.pack->run({strip.origin[slot],
+                    {count_, stride, rows},
+                    layout_.Columns(strip, slot, tables_.column_offsets),
+                    panel});
   return {panel, strip.width * SizeOf(step_.grad.dtype), tables_.iota, false};
 }
 
@@ -199,10 +199,10 @@ void GradWorker::Write(FoldGradKernel::Terms kernel, FoldGradArgs args, const St
   args.out = {scratch_.panels[2], strip.width * SizeOf(dtype), tables_.iota, false};
   kernel(args);
   (slot == kGradData ? moves_.unpack_data : moves_.unpack_other)
-      .run({strip.origin[slot],
-            {count_, stride, rows},
-            layout_.Columns(strip, slot, tables_.column_offsets),
-            args.out.data});
+      ->run({strip.origin[slot],
+             {count_, stride, rows},
+             layout_.Columns(strip, slot, tables_.column_offsets),
+             args.out.data});
 }
 
 void GradWorker::ZeroDropped(const Strip& strip, Slot slot) {
@@ -210,12 +210,12 @@ void GradWorker::ZeroDropped(const Strip& strip, Slot slot) {
   const bool of_weights = slot == kGradWeights;
   Scalar zero;
   (of_weights ? moves_.unpack_other : moves_.unpack_data)
-      .run({.strided = strip.origin[slot],
-            .rows = {dropped_, layout_.row_stride(slot), tables_.dropped},
-            .columns =
-                of_weights ? PackAxis{1, 0} : layout_.Columns(strip, slot, tables_.column_offsets),
-            .packed = zero.bytes,
-            .broadcast = true});
+      ->run({.strided = strip.origin[slot],
+             .rows = {dropped_, layout_.row_stride(slot), tables_.dropped},
+             .columns =
+                 of_weights ? PackAxis{1, 0} : layout_.Columns(strip, slot, tables_.column_offsets),
+             .packed = zero.bytes,
+             .broadcast = true});
 }
 
 }  // namespace skatter::internal::cpu

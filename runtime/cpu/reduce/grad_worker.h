@@ -10,6 +10,7 @@
 
 #include "runtime/core/arena.h"
 #include "runtime/core/gradient_steps.h"
+#include "runtime/core/kernels.h"
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/layout/strips.h"
 #include "templates/cpu/fold_grad/interface.h"
@@ -57,9 +58,9 @@ class GradWorker {
   };
 
   struct Moves {
-    const PackKernel& pack;
-    const PackKernel& unpack_data;
-    const PackKernel& unpack_other;  // For grad_weights or grad_target.
+    KernelRef<PackKernel> pack;
+    KernelRef<PackKernel> unpack_data;
+    KernelRef<PackKernel> unpack_other;  // For grad_weights or grad_target.
   };
 
   static Strips LayOut(const FoldGradStep& step);

@@ -1,4 +1,5 @@
-// When a weighted step suits the heads family.
+// The method fold.heads sums rows that have a weight for each attention head, with vector lanes
+// across all the heads. It wins over one strip for each head, whose rows would fill few lanes.
 #ifndef SKATTER_RUNTIME_CPU_REDUCE_HEADS_H_
 #define SKATTER_RUNTIME_CPU_REDUCE_HEADS_H_
 

@@ -61,16 +61,15 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
     positions.begin += kFoldBlock;
     out = Advance(out, 1);
   }
-  const bool dense = step_.groups.order == nullptr && step_.rows.data == nullptr &&
-                     !step_.weights.given() && !layout_.packed(kData);
-  if (dense && kernels_.blocks != nullptr) {
+  // The last panel of a row may be narrower than the pipeline takes.
+  if (kernels_.blocks && strip.width * element_bytes_ >= kShortestPipelinedRow &&
+      positions.size() >= kFoldBlock) {
     const int64_t stride = layout_.row_stride(kData);
     const int64_t blocks = positions.size() / kFoldBlock;
-    if (kernels_.blocks->run({strip.origin[kData] + positions.begin * stride, stride, strip.width,
-                              blocks, out.values, out.stride})) {
-      positions.begin += blocks * kFoldBlock;
-      out = Advance(out, blocks);
-    }
+    kernels_.blocks->run({strip.origin[kData] + positions.begin * stride, stride, strip.width,
+                          blocks, out.values, out.stride});
+    positions.begin += blocks * kFoldBlock;
+    out = Advance(out, blocks);
   }
   Batch batch = {{positions.begin, positions.begin}, 0};
   AddBlocks(positions.end, batch, strip, out);
@@ -80,8 +79,9 @@ void FoldWorker::FoldBlocks(Range positions, const Strip& strip, FoldRows out) {
 // Narrow rows need several runs to fill a vector, and a segment of a few blocks has too few. So
 // this takes long segments from the front while the partials of all their blocks fit one level.
 Range FoldWorker::TakeMediumSegments(Range& segments) const {
-  constexpr int64_t kWidestRow = 8;
-  if (step_.mode != FoldStep::Mode::kSegments || layout_.panel() > kWidestRow) return {};
+  if (step_.mode != FoldStep::Mode::kSegments ||
+      layout_.panel() > kTuning.fold.widest_row_sharing_blocks)
+    return {};
   const int64_t first = segments.begin;
   int64_t room = std::min(CeilDiv(step_.groups.entries, kFoldBlock), kFoldBlock);
   for (; segments.size() > 0; ++segments.begin) {
@@ -141,7 +141,7 @@ void FoldWorker::MergeUnits(FoldRows partials, int64_t terms, int64_t unit, int6
     }
     partials = merged.At(0);
   }
-  kernels_.fold.merge({partials, CeilDiv(terms, top), terms, width, out});
+  kernels_.fold->merge({partials, CeilDiv(terms, top), terms, width, out});
 }
 
 }  // namespace skatter::internal::cpu

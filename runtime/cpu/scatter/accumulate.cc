@@ -6,60 +6,71 @@
 
 #include "runtime/core/items.h"
 #include "runtime/core/sizes.h"
+#include "runtime/cpu/index/linearizer.h"
+#include "runtime/cpu/layout/copy.h"
+#include "runtime/cpu/scatter/accumulate_worker.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
 // Whether the table is dense, fits in `room`, and moves there and back faster than an index that
 // no cache holds is read.
-bool IsWorthCopying(const AccumulateStep& step, int64_t room) {
-  constexpr int64_t kCachedIndexBytes = 8 << 20;
+bool IsWorthCopying(const IndexedUpdates& step, int64_t room) {
   const Tensor& index = *step.slots.index;
   const int64_t index_bytes = index.size * SizeOf(index.dtype);
   const int64_t bytes = step.table.size * SizeOf(step.table.dtype);
   return FlatStride(step.table) == SizeOf(step.table.dtype) && bytes + kLineBytes <= room &&
-         index_bytes >= std::max(8 * bytes, kCachedIndexBytes);
+         index_bytes >= std::max(8 * bytes, kTuning.accumulate.cached_index_bytes);
 }
 
 }  // namespace
 
-std::optional<Status> RunAccumulateJobs(const Executor& executor, const Threads& threads,
-                                        Arena& arena, Accumulation& plan, const SlotRanges& ranges,
-                                        int workers) {
-  const AccumulateStep& step = plan.step;
-  const AccumulateShape& shape = plan.shape;
-  const LinearIndex& slots = step.slots;
-  const int64_t tasks = shape.jobs() * ranges.size();
-  const auto busy = static_cast<int>(std::min<int64_t>(workers, tasks));
+int64_t DirectAccumulation::Workspace(const AccumulateSizes& sizes) {
+  // Each of up to four ranges may have an accumulator, a count and carries for nearly every
+  // element.
+  return sizes.Declare(Method::kScatterAccumulate, MayAccumulate(sizes.updates, true),
+                       std::min(sizes.Budget(), SaturatingMul(sizes.table, 512)));
+}
+
+DirectAccumulation::DirectAccumulation(const Accumulation& plan, Arena& arena)
+    : tasks_(plan.shape.jobs() * plan.ranges.size()),
+      workers_(static_cast<int>(std::min<int64_t>(plan.sizes.workers, tasks_))) {
   Arena one_worker;
   AccumulateScratch{one_worker, plan};
-  if (SaturatingMul(busy, one_worker.peak()) > arena.room()) return std::nullopt;
+  scratch_bytes_ = one_worker.peak();
+  scratch_ = arena.Take(SaturatingMul(workers_, scratch_bytes_));
+}
 
-  const Arena::Scope scope(arena);
-  std::byte* scratch = arena.Take(busy * one_worker.peak());
+Status DirectAccumulation::Run(const Env& env, Accumulation& plan) {
+  const IndexedUpdates& step = plan.step;
+  const AccumulateShape& shape = plan.shape;
+  const SlotRanges& ranges = plan.ranges;
+  const LinearIndex& slots = step.slots;
 
   // A call that fails writes nothing, and to check first is to read the index twice. The workers of
   // a single job have each read all of it before they write. Several jobs can work on a copy.
   const bool refuses = slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
   Tensor copy = step.table;
-  const bool works_on_copy = refuses && shape.jobs() > 1 && IsWorthCopying(step, arena.room());
+  const bool works_on_copy =
+      refuses && shape.jobs() > 1 &&
+      IsWorthCopying(step, Workspace(plan.sizes) - workers_ * scratch_bytes_);
   if (works_on_copy) {
     plan.checks = true;
-    plan.table_data = copy.data = arena.Take(copy.size * SizeOf(copy.dtype));
+    plan.table_data = copy.data = env.arena.Take(copy.size * SizeOf(copy.dtype));
     if (step.mode != FoldStep::Mode::kSegments)
-      executor.Copy(step.source != nullptr ? *step.source : step.table, copy);
+      Copy(env, step.source != nullptr ? *step.source : step.table, copy);
   } else if (refuses && shape.jobs() == 1 && !plan.UsesTable() &&
              (step.source == nullptr || plan.HasOneDenseTable())) {
     plan.checks = true;
     if (step.source != nullptr) plan.source_data = step.source->data;
   } else {
-    SKATTER_TRY(executor.Check(slots));
-    if (step.source != nullptr) executor.Copy(*step.source, step.table);
+    SKATTER_TRY(Check(env, slots));
+    if (step.source != nullptr) Copy(env, *step.source, step.table);
   }
   std::atomic<bool> faulty = false;
-  RangeQueue queue(busy, tasks);
-  threads.Run(busy, [&](int index) {
-    Arena own(scratch + index * one_worker.peak());
+  RangeQueue queue(workers_, tasks_);
+  env.threads.Run(workers_, [&](int index) {
+    Arena own(scratch_ + index * scratch_bytes_);
     AccumulateWorker worker(plan, AccumulateScratch(own, plan));
     queue.Drain(index, [&](Range mine) {
       AccumulateJob next = shape[mine.begin / ranges.size()];
@@ -73,10 +84,10 @@ std::optional<Status> RunAccumulateJobs(const Executor& executor, const Threads&
     });
   });
   if (faulty) {
-    SKATTER_TRY(executor.Check(slots));
+    SKATTER_TRY(Check(env, slots));
     return ChangedDuringCall(slots.index->name);
   }
-  if (works_on_copy) executor.Copy(copy, step.table);
+  if (works_on_copy) Copy(env, copy, step.table);
   return Status();
 }
 

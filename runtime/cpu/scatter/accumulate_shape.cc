@@ -5,20 +5,13 @@
 #include <utility>
 
 #include "runtime/core/sizes.h"
+#include "runtime/cpu/tuning.h"
 #include "templates/cpu/accumulate/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
-// Each slot is set up and written back. With more, a sort of the entries takes less time.
-constexpr int64_t kMaxSlotsPerEntry = 8;
-
-// A tile's accumulators should stay in L2. A wider tile reads longer runs of each tensor.
-constexpr int64_t kTileBytes = 512 << 10;
 constexpr int64_t kMaxTile = AccumulateShape::kBlock / 4;
-
-// With fewer, stepping from row to row takes longer than listing the slots.
-constexpr int64_t kFewestPlainColumns = 8;
 
 // Adds `axis` outside `inner`, if together they have one stride in each tensor.
 bool Fuse(ScatterAxis& inner, const ScatterAxis& axis) {
@@ -39,7 +32,7 @@ bool Fuse(ScatterAxis& inner, const ScatterAxis& axis) {
 
 }  // namespace
 
-bool AccumulateShape::SortAxes(const AccumulateStep& step) {
+bool AccumulateShape::SortAxes(const IndexedUpdates& step) {
   ScatterAxis independent[SKATTER_MAX_RANK];
   int num_independent = 0;
   for (int i = step.updates.rank - 1; i >= 0; --i) {
@@ -75,20 +68,20 @@ bool AccumulateShape::SortAxes(const AccumulateStep& step) {
 // Tiles meet on whole cache lines of the table, and are enough for all workers.
 int64_t AccumulateShape::ChooseTile(int64_t element, int64_t accumulator_bytes, int workers) const {
   const int64_t line = kLineBytes / element;
-  const int64_t cached = kTileBytes / (accumulator_bytes + 1) / slots_;
+  const int64_t cached = kTuning.accumulate.tile_bytes / (accumulator_bytes + 1) / slots_;
   const int64_t shared = columns_.extent / CeilDiv(workers, all_batches_);
   // Workers that share lines of a cached table still do less than if each filtered all the columns.
-  const bool splits_lines = shared >= kFewestPlainColumns && shared <= cached;
+  const bool splits_lines = shared >= kTuning.accumulate.fewest_plain_columns && shared <= cached;
   const int64_t widest = std::min({cached, shared, kMaxTile});
   if (widest < line && splits_lines) return CeilDiv(columns_.extent, columns_.extent / shared);
   return std::min(columns_.extent, std::max(widest / line * line, line));
 }
 
-bool AccumulateShape::Read(const AccumulateStep& step, int64_t accumulator_bytes, int workers) {
+bool AccumulateShape::Read(const IndexedUpdates& step, int64_t accumulator_bytes, int workers) {
   // A job's table has an axis for its batches and one for its columns.
   const int coordinates = step.slots.coordinates;
   if (coordinates == 0 || coordinates + 2 > SKATTER_MAX_RANK || !SortAxes(step)) return false;
-  if (slots_ > kMaxSlotsPerEntry * entries_.extent) return false;
+  if (slots_ > kTuning.accumulate.most_slots_per_entry * entries_.extent) return false;
   const int64_t element = SizeOf(step.updates.dtype);
   for (int i = 0; i < outer_rank_; ++i) all_batches_ *= outer_[i].extent;
 
@@ -105,7 +98,7 @@ bool AccumulateShape::Read(const AccumulateStep& step, int64_t accumulator_bytes
   jobs_ = all_batches_ / batches().extent * CeilDiv(batches().extent, batches_per_job_) *
           CeilDiv(columns_.extent, tile_);
 
-  has_plain_columns_ = tile_ >= kFewestPlainColumns &&
+  has_plain_columns_ = tile_ >= kTuning.accumulate.fewest_plain_columns &&
                        slots_ * tile_ <= kCachedAccumulatorBytes / accumulator_bytes &&
                        columns_.index == SizeOf(step.slots.index->dtype) &&
                        columns_.updates == element && batches_per_job_ == 1 && coordinates == 1 &&

@@ -7,7 +7,7 @@
 
 #include <cstdint>
 
-#include "runtime/core/accumulate_step.h"
+#include "runtime/core/scatter_steps.h"
 
 namespace skatter::internal::cpu {
 
@@ -24,7 +24,7 @@ class AccumulateShape {
   static constexpr int64_t kBlock = 1024;
 
   // Returns false if accumulators do not suit the step.
-  bool Read(const AccumulateStep& step, int64_t accumulator_bytes, int workers);
+  bool Read(const IndexedUpdates& step, int64_t accumulator_bytes, int workers);
 
   int64_t jobs() const { return jobs_; }
   AccumulateJob operator[](int64_t job) const;
@@ -50,7 +50,7 @@ class AccumulateShape {
   int64_t block() const { return block_; }
 
  private:
-  bool SortAxes(const AccumulateStep& step);
+  bool SortAxes(const IndexedUpdates& step);
   int64_t ChooseTile(int64_t element, int64_t accumulator_bytes, int workers) const;
 
   ScatterAxis outer_[SKATTER_MAX_RANK];  // The innermost is first.

@@ -6,46 +6,15 @@
 
 #include "runtime/core/items.h"
 #include "runtime/cpu/index/linearizer.h"
+#include "runtime/cpu/layout/copy.h"
 #include "templates/cpu/fold/interface.h"
 
 namespace skatter::internal::cpu {
 
 static_assert(AccumulateShape::kBlock <= Linearizer::kBlock);
 
-// Fewer updates, and their index, are taken to be in a cache, from which the hardware fetches them
-// soon enough.
-constexpr int64_t kFewestListed = 1 << 20;
-// The same for streams, which cost less to fetch.
-constexpr int64_t kFewestStreamed = 2 * kL2Bytes / 12;
-
 // How many updates past the next block's start a stream is fetched.
 constexpr int64_t kStreamLead = 256;
-
-Accumulators Accumulation::BlankTable() const {
-  Accumulators table = {};
-  table.includes_self = step.mode == FoldStep::Mode::kIncludeSelf;
-  table.divides = step.op == Op::kMean;
-  if (step.mode == FoldStep::Mode::kSegments) table.empty_value = step.empty_value.bytes;
-  return table;
-}
-
-bool Accumulation::HasOneDenseTable() const {
-  if (!shape.has_rows() || shape.all_batches() > 1) return false;
-  const Tensor& table = step.table;
-  const Tensor* source = step.source;
-  for (int axis = 0; source != nullptr && axis < table.rank; ++axis) {
-    if (table.extents[axis] > 1 && source->strides[axis] != table.strides[axis]) return false;
-  }
-  int64_t stride = SizeOf(table.dtype);
-  const auto continues = [&](int64_t extent, int64_t its_stride) {
-    return std::exchange(stride, stride * extent) == its_stride || extent == 1;
-  };
-  bool is_dense = continues(shape.columns().extent, shape.columns().table);
-  for (int c = step.slots.coordinates - 1; c >= 0; --c) {
-    is_dense &= continues(step.slots.extents[c], table.strides[step.first_indexed + c]);
-  }
-  return is_dense;
-}
 
 AccumulateScratch::AccumulateScratch(Arena& arena, const Accumulation& plan) {
   const AccumulateShape& shape = plan.shape;
@@ -53,16 +22,16 @@ AccumulateScratch::AccumulateScratch(Arena& arena, const Accumulation& plan) {
   const int64_t per_entry = largest.batches * (shape.has_rows() ? 1 : largest.columns);
   const int64_t slots_per_job = shape.slots() / plan.step.slots.extents[0] * plan.longest_range;
   const int64_t elements = slots_per_job * largest.batches * largest.columns;
-  accumulators = arena.Take(elements * plan.kernel.accumulator_bytes);
+  accumulators = arena.Take(elements * plan.kernel.traits().accumulator_bytes);
   counts = arena.Take<uint8_t>(slots_per_job * per_entry);
-  pairs = arena.Take(plan.pairs ? 2 * elements * plan.kernel.accumulator_bytes : 0);
-  for (int32_t** table : {&bases, &slots, &places, &kept_slots, &kept_labels}) {
-    *table = arena.Take<int32_t>(per_entry * shape.block());
+  pairs = arena.Take(plan.pairs ? 2 * elements * plan.kernel.traits().accumulator_bytes : 0);
+  for (int32_t** list : {&bases, &slots, &places, &kept_slots, &kept_labels}) {
+    *list = arena.Take<int32_t>(per_entry * shape.block());
   }
   upcoming = arena.Take<const std::byte*>(kMaxUpcoming);
   packed = arena.Take(plan.HasOneDenseTable() ? 0 : elements * SizeOf(plan.step.table.dtype));
   const int64_t blocks =
-      plan.kernel.merge != nullptr ? 0 : shape.entries().extent / (kFoldBlock - 1);
+      plan.kernel.traits().merge != nullptr ? 0 : shape.entries().extent / (kFoldBlock - 1);
   const int64_t full_slots = std::min(slots_per_job, blocks);
   carries = arena.Take<SlotCarries>(full_slots * per_entry);
   carry_numbers = arena.Take<int32_t>(full_slots > 0 ? slots_per_job * per_entry : 0);
@@ -89,37 +58,36 @@ bool AccumulateWorker::Run(const AccumulateJob& job, Range range, const Accumula
 
   if (plan_.could_use_table && !is_dense) dense.data = scratch_.accumulators;
   CarryPool pool = {scratch_.carries};
-  Accumulators table = plan_.BlankTable();
-  table.width = shape_.has_rows() ? job.columns : 1;
-  table.slots = part.size / table.width;
-  table.results = dense.data;
-  table.accumulators = plan_.UsesTable() ? dense.data : scratch_.accumulators;
-  table.counts = plan_.needs_counts ? scratch_.counts : nullptr;
-  table.counts_are_final = counted_.begin == range.begin && counted_.end == range.end;
-  table.carry_numbers = scratch_.carry_numbers;
-  table.pool = &pool;
-  if (plan_.pairs && !table.counts_are_final) table.pairs = scratch_.pairs;
+  Accumulators state = plan_.Blank();
+  state.width = shape_.has_rows() ? job.columns : 1;
+  state.slots = part.size / state.width;
+  state.results = dense.data;
+  state.accumulators = plan_.UsesTable() ? dense.data : scratch_.accumulators;
+  state.counts = plan_.needs_counts ? scratch_.counts : nullptr;
+  state.counts_are_final = counted_.begin == range.begin && counted_.end == range.end;
+  state.carry_numbers = scratch_.carry_numbers;
+  state.pool = &pool;
+  if (plan_.pairs && !state.counts_are_final) state.pairs = scratch_.pairs;
 
   const Threads alone;
-  const Executor copier(alone, plan_.isa, packed);
-  if (!is_dense && table.empty_value == nullptr) copier.Copy(part, dense);
+  const Env copier = {alone, plan_.kernels, packed};
+  if (!is_dense && state.empty_value == nullptr) Copy(copier, part, dense);
   Tensor source = part;
   if (plan_.source_data != nullptr) {
-    table.results = source.data = plan_.source_data + (part.data - plan_.table_data);
+    state.results = source.data = plan_.source_data + (part.data - plan_.table_data);
   }
-  plan_.kernel.begin(table);
+  plan_.kernel->begin(state);
   const int64_t first = range.begin * linear_.weights[0];
   const Range entries = {0, shape_.entries().extent};
-  if (plan_.by_columns != nullptr
-          ? !AddColumns(job, table)
-          : !AddAll(job, entries, {first, first + table.slots}, next, table)) {
+  if (plan_.by_columns ? !AddColumns(job, state)
+                       : !AddAll(job, entries, {first, first + state.slots}, next, state)) {
     return false;
   }
-  if (source.data != part.data) copier.Copy(source, part);
-  table.results = dense.data;
-  plan_.kernel.finish(table);
+  if (source.data != part.data) Copy(copier, source, part);
+  state.results = dense.data;
+  plan_.kernel->finish(state);
   counted_ = shape_.shares_index() && pool.taken == 0 ? range : Range();
-  if (!is_dense) copier.Copy(dense, part);
+  if (!is_dense) Copy(copier, dense, part);
   return true;
 }
 
@@ -130,7 +98,7 @@ Accumulators AccumulateWorker::BeginCopy() {
   copy.width = columns_;
   copy.accumulators = scratch_.accumulators;
   copy.counts = plan_.needs_counts ? scratch_.counts : nullptr;
-  plan_.kernel.begin(copy);
+  plan_.kernel->begin(copy);
   return copy;
 }
 
@@ -144,9 +112,10 @@ void AccumulateWorker::Describe(const AccumulateJob& job) {
   columns_ = job.columns;
   const int64_t columns = shape_.has_rows() ? 1 : job.columns;
   shape_.Renumber(job, linear_);
-  if (plan_.by_columns != nullptr) return;
+  if (plan_.by_columns) return;
   const int64_t per_block = job.batches * shape_.block() * columns;
-  if (!plan_.index_has_slots) Linearizer(linear_, plan_.isa).Bases(0, per_block, scratch_.bases);
+  if (!plan_.index_has_slots)
+    Linearizer(linear_, plan_.kernels).Bases(0, per_block, scratch_.bases);
   Lattice places;
   places.Append(job.batches, shape_.batches().updates);
   places.Append(shape_.block(), shape_.entries().updates);
@@ -179,10 +148,10 @@ Tensor AccumulateWorker::TablePart(const AccumulateJob& job, Range range) const 
   return part;
 }
 
-bool AccumulateWorker::AddColumns(const AccumulateJob& job, Accumulators& table) const {
+bool AccumulateWorker::AddColumns(const AccumulateJob& job, Accumulators& state) const {
   const ScatterAxis& axis = shape_.entries();
   return plan_.by_columns->add(
-      table, {index_.data, axis.index, index_.dtype == DType::kInt64,
+      state, {index_.data, axis.index, index_.dtype == DType::kInt64,
               step_.updates.data + job.origin.updates, axis.updates, axis.extent, job.columns});
 }
 
@@ -193,8 +162,8 @@ bool AccumulateWorker::NeedsPlaces(bool filters) const {
 }
 
 bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slots,
-                              const AccumulateJob* next, Accumulators& table) {
-  const Linearizer linearizer(linear_, plan_.isa);
+                              const AccumulateJob* next, Accumulators& state) {
+  const Linearizer linearizer(linear_, plan_.kernels);
   const ScatterAxis& axis = shape_.entries();
   const std::byte* updates = step_.updates.data + job.origin.updates;
   const int64_t per_entry = linear_.size / axis.extent;
@@ -224,7 +193,7 @@ bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slo
     } else if (plan_.index_has_slots && planned != nullptr) {
       args.slots = static_cast<const int32_t*>(found.data);
     } else if (plan_.index_has_slots) {
-      in_range = plan_.index_range.copy32(index, args.count, linear_.bound - 1, scratch_.slots);
+      in_range = plan_.index_range->copy32(index, args.count, linear_.bound - 1, scratch_.slots);
     }
     if (!in_range && plan_.checks) return false;
 
@@ -233,7 +202,7 @@ bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slo
       args.num_upcoming = end < axis.extent ? ListUpcoming(job, end)
                           : next != nullptr ? ListUpcoming(*next, 0)
                                             : 0;
-    } else if (step_.updates.size >= kFewestStreamed) {
+    } else if (step_.updates.size >= kTuning.accumulate.fewest_streamed) {
       const auto stream = [&](const std::byte* data, DType dtype) {
         return PrefetchStream{data + (end * per_entry + kStreamLead) * SizeOf(dtype),
                               SizeOf(dtype)};
@@ -242,7 +211,7 @@ bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slo
       args.streams[1] = stream(updates, step_.updates.dtype);
       args.pace = Quotient((end - first) * per_entry + args.count / 2, args.count + 1);
     }
-    plan_.kernel.add(table, args);
+    plan_.kernel->add(state, args);
   }
   return true;
 }
@@ -250,12 +219,12 @@ bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slo
 // Keeps the updates of these slots, which then count from 0, and are 32 bits wide. Returns whether
 // all the others are some range's too.
 bool AccumulateWorker::Filter(Integers found, Range slots, AccumulateArgs& args) const {
-  const FilterKernel& filter = found.wide ? plan_.wide_filter : plan_.narrow_filter;
+  KernelRef<FilterKernel> filter = found.wide ? plan_.wide_filter : plan_.narrow_filter;
   const void* labels =
       args.places != nullptr ? static_cast<const void*>(args.places) : args.updates;
   const Filtered filtered =
-      filter.pick({found.data, labels, args.count, static_cast<int32_t>(slots.begin),
-                   static_cast<int32_t>(slots.end), scratch_.kept_slots, scratch_.kept_labels});
+      filter->pick({found.data, labels, args.count, static_cast<int32_t>(slots.begin),
+                    static_cast<int32_t>(slots.end), scratch_.kept_slots, scratch_.kept_labels});
   args.count = filtered.count;
   args.slots = scratch_.kept_slots;
   if (args.places != nullptr) {
@@ -268,7 +237,7 @@ bool AccumulateWorker::Filter(Integers found, Range slots, AccumulateArgs& args)
 
 // Lists the cache lines of the block that starts at entry `first`, as far as they lie in runs.
 int64_t AccumulateWorker::ListUpcoming(const AccumulateJob& job, int64_t first) {
-  if (step_.updates.size < kFewestListed) return 0;
+  if (step_.updates.size < kTuning.accumulate.fewest_listed) return 0;
   const std::byte** lines = scratch_.upcoming;
   int64_t count = 0;
   const auto list_run = [&](const std::byte* run, int64_t bytes) {

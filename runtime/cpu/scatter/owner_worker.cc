@@ -15,47 +15,6 @@ bool FoldsInBlocks(const ScatterStep& step) {
   return RoundsInBlocks(step.op, step.table.dtype) && step.slots.size >= kFoldBlock;
 }
 
-ScatterRows RowsOfStrip(const Strips& layout, const Strip& strip, ScatterOperand operand,
-                        int64_t* columns) {
-  ScatterRows rows = {strip.origin[operand], layout.row_stride(operand), nullptr, nullptr};
-  if (layout.any_packed()) {
-    if (const PackAxis axis = layout.Columns(strip, operand, columns); axis.indices == nullptr) {
-      for (int64_t column = 0; column < strip.width; ++column)
-        columns[column] = column * axis.stride;
-    }
-    rows.columns = columns;
-  }
-  return rows;
-}
-
-// Whether rows that are assigned only once may bypass the cache.
-static bool MayStream(const ScatterStep& step, const ScatterRows& table, int64_t width) {
-  const int64_t element = SizeOf(step.table.dtype);
-  const int64_t alignment = reinterpret_cast<intptr_t>(table.data) | table.stride | width * element;
-  const int64_t written = std::min(step.table.size, step.updates.size) * element;
-  return alignment % kLineBytes == 0 && written >= kStreamBytes;
-}
-
-void ApplyList(const ScatterStep& step, const Strips& layout, Range strips,
-               const ScatterFoldKernel& kernel, const UpdateList& list) {
-  if (list.count == 0) return;
-  if (step.rows.data != nullptr) LookUp(step.rows, list.entries, list.count);
-  std::fill_n(list.slots + list.count, kScatterLookahead, 0);
-  std::fill_n(list.entries + list.count, kScatterLookahead, 0);
-  int64_t columns[2][Strips::kPackedPanel];
-  for (int64_t index = strips.begin; index < strips.end; ++index) {
-    const Strip strip = layout[index];
-    ScatterFoldArgs args = {RowsOfStrip(layout, strip, kTarget, columns[kTarget]),
-                            RowsOfStrip(layout, strip, kUpdates, columns[kUpdates]), list.count,
-                            strip.width};
-    args.streaming = list.may_stream && MayStream(step, args.table, strip.width);
-    args.table.data += list.first_slot * args.table.stride;
-    args.table.rows = list.slots;
-    args.updates.rows = list.entries;
-    kernel.run(args);
-  }
-}
-
 OwnerScratch::OwnerScratch(Arena& arena, const ScatterStep& step, int64_t panel, int64_t ranges) {
   const int64_t capacity = std::min(step.slots.size, kBatch * ranges) + kScatterLookahead;
   slots = arena.Take<int64_t>(capacity);
@@ -124,9 +83,9 @@ void OwnerWorker::ApplyScalars(const ScatterRows& updates, Range entries, Range 
                                bool counting) {
   const Integers index = step_.slots.values;
   const auto run = [&](int64_t begin, int64_t end, uint8_t* counts) {
-    return kernels_.updates.run_scalars({table_.data, table_.stride, slots.begin, slots.size(),
-                                         updates.data, updates.stride, index.data, index.wide,
-                                         begin, end, counts});
+    return kernels_.updates->run_scalars({table_.data, table_.stride, slots.begin, slots.size(),
+                                          updates.data, updates.stride, index.data, index.wide,
+                                          begin, end, counts});
   };
   for (int64_t entry = entries.begin;
        (entry = run(entry, entries.end, counting ? marks_ : nullptr)) < entries.end; ++entry) {
@@ -159,9 +118,9 @@ bool OwnerWorker::MayFillABlock(Range entries) const {
 
 // Fills the batch's lists, and returns their length. The next batch is `step` entries away.
 int64_t OwnerWorker::Filter(Range entries, int64_t step, Range slots) {
-  const int64_t count = kernels_.filter.run({step_.slots.values.data, entries.begin, entries.end,
-                                             entries.begin + step, slots.begin, slots.end,
-                                             scratch_.slots, scratch_.rows});
+  const int64_t count = kernels_.filter->run({step_.slots.values.data, entries.begin, entries.end,
+                                              entries.begin + step, slots.begin, slots.end,
+                                              scratch_.slots, scratch_.rows});
   if (step_.rows.data != nullptr) LookUp(step_.rows, scratch_.rows, count);
   std::fill_n(scratch_.slots + count, kScatterLookahead, 0);
   std::fill_n(scratch_.rows + count, kScatterLookahead, 0);
@@ -183,14 +142,14 @@ int64_t OwnerWorker::SkipOverwritten(int64_t count) {
   return first;
 }
 
-void OwnerWorker::Apply(const ScatterFoldKernel& kernel, ScatterRows updates, Range batch) {
+void OwnerWorker::Apply(KernelRef<ScatterFoldKernel> kernel, ScatterRows updates, Range batch) {
   table_.rows = scratch_.slots + batch.begin;
   updates.rows = scratch_.rows + batch.begin;
-  kernel.run({table_, updates, batch.size(), width_, streaming_});
+  kernel->run({table_, updates, batch.size(), width_, streaming_});
 }
 
 // The table's own value is a slot's first term, so its 256th update starts the second block.
-void OwnerWorker::ApplyInBlocks(const ScatterFoldKernel& kernel, const ScatterRows& updates,
+void OwnerWorker::ApplyInBlocks(KernelRef<ScatterFoldKernel> kernel, const ScatterRows& updates,
                                 int64_t count) {
   const int64_t* slots = scratch_.slots;
   uint8_t* counts = marks_;

@@ -1,7 +1,5 @@
-// One thread's share of a scatter whose table can hold unfinished results.
-//
-// Nothing is sorted. A worker owns a range of slots, filters their entries out of the index a batch
-// at a time, and applies them in order.
+// One thread's share of the method scatter.owner_computes. It owns a range of slots, filters their
+// entries out of the index a batch at a time, and applies them in order.
 //
 // A float sum or product must still be folded in blocks, so a byte for each slot counts its terms.
 // When a block is full, the slot's row is *carried*: set aside as a partial, and replaced by the
@@ -15,40 +13,19 @@
 #include "runtime/core/arena.h"
 #include "runtime/core/sizes.h"
 #include "runtime/core/steps.h"
-#include "runtime/cpu/layout/strips.h"
+#include "runtime/cpu/scatter/slices.h"
 #include "templates/cpu/filter/interface.h"
 #include "templates/cpu/scatter_fold/interface.h"
 
 namespace skatter::internal::cpu {
 
-enum ScatterOperand : uint8_t { kTarget, kUpdates };
-
 // Whether the result depends on where the blocks of the fold begin.
 bool FoldsInBlocks(const ScatterStep& step);
 
-// Describes an operand's share of a strip to a kernel, all but its `rows`. `columns` has room for
-// Strips::kPackedPanel offsets.
-ScatterRows RowsOfStrip(const Strips& layout, const Strip& strip, ScatterOperand operand,
-                        int64_t* columns);
-
-// Update i is entries[i], and goes to first_slot + slots[i]. Both lists have room for the
-// lookahead.
-struct UpdateList {
-  int64_t* slots;
-  int64_t* entries;
-  int64_t count;
-  int64_t first_slot = 0;
-  bool may_stream = false;  // Only for an assignment that names no slot twice.
-};
-
-// Applies the updates in order, strip by strip. It overwrites `entries`.
-void ApplyList(const ScatterStep& step, const Strips& layout, Range strips,
-               const ScatterFoldKernel& kernel, const UpdateList& list);
-
 struct OwnerKernels {
-  const FilterKernel& filter;
-  const ScatterFoldKernel& updates;
-  const ScatterFoldKernel& partials;  // For sub, the sum.
+  KernelRef<FilterKernel> filter;
+  KernelRef<ScatterFoldKernel> updates;
+  KernelRef<ScatterFoldKernel> partials;  // For sub, the sum.
 };
 
 // Its size follows from shapes alone.
@@ -84,8 +61,9 @@ class OwnerWorker {
   bool MayFillABlock(Range entries) const;
   int64_t Filter(Range entries, int64_t step, Range slots);
   int64_t SkipOverwritten(int64_t count);
-  void Apply(const ScatterFoldKernel& kernel, ScatterRows updates, Range batch);
-  void ApplyInBlocks(const ScatterFoldKernel& kernel, const ScatterRows& updates, int64_t count);
+  void Apply(KernelRef<ScatterFoldKernel> kernel, ScatterRows updates, Range batch);
+  void ApplyInBlocks(KernelRef<ScatterFoldKernel> kernel, const ScatterRows& updates,
+                     int64_t count);
 
   void Carry(int64_t slot);
   void SwapWithTable(int64_t carry);

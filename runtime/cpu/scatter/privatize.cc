@@ -3,48 +3,67 @@
 #include <algorithm>
 #include <atomic>
 
+#include "runtime/cpu/index/linearizer.h"
+#include "runtime/cpu/layout/copy.h"
+
 namespace skatter::internal::cpu {
 
-Privatization::Privatization(const Accumulation& plan, const Threads& threads, int copies,
-                             Arena& arena)
-    : plan_(plan), threads_(threads), copies_(copies) {
+bool Privatization::Suits(const Accumulation& plan) {
+  return plan.kernel.traits().merge != nullptr && plan.HasOneDenseTable();
+}
+
+int64_t Privatization::Workspace(const AccumulateSizes& sizes) {
+  // A copy has an accumulator and a count for each element.
+  const int64_t copies = SaturatingMul(sizes.table, 9 * sizes.workers);
+  return sizes.Declare(Method::kScatterPrivatize, sizes.entries >= kTuning.accumulate.many_entries,
+                       std::min(sizes.Budget(), copies));
+}
+
+int Privatization::CountCopies(const Accumulation& plan) {
+  return static_cast<int>(
+      std::clamp<int64_t>(plan.shape.entries().extent / plan.shape.slots(), 1, plan.sizes.workers));
+}
+
+Privatization::Privatization(const Accumulation& plan, Arena& arena)
+    : plan_(plan), count_(CountCopies(plan)) {
+  plan_.pairs = false;
   plan_.longest_range = plan.step.slots.extents[0];
   plan_.checks = plan.step.slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
   Arena one_copy;
   AccumulateScratch{one_copy, plan_};
   scratch_bytes_ = one_copy.peak();
-  scratch_ = arena.Take(SaturatingMul(copies, scratch_bytes_));
-  tables_ = arena.Take<Accumulators>(copies);
+  scratch_ = arena.Take(SaturatingMul(count_, scratch_bytes_));
+  copies_ = arena.Take<Accumulators>(count_);
 }
 
-Status Privatization::Run(const Executor& executor) {
-  const AccumulateStep& step = plan_.step;
-  if (!plan_.checks) SKATTER_TRY(executor.Check(step.slots));
-  if (!Fill()) {
-    SKATTER_TRY(executor.Check(step.slots));
+Status Privatization::Run(const Env& env) {
+  const IndexedUpdates& step = plan_.step;
+  if (!plan_.checks) SKATTER_TRY(Check(env, step.slots));
+  if (!Fill(env.threads)) {
+    SKATTER_TRY(Check(env, step.slots));
     return ChangedDuringCall(step.slots.index->name);
   }
-  if (step.source != nullptr) executor.Copy(*step.source, step.table);
+  if (step.source != nullptr) Copy(env, *step.source, step.table);
 
-  const int64_t bytes = step.table.size * plan_.kernel.accumulator_bytes;
-  const int workers = threads_.WorkersFor(bytes * (copies_ + 1));
+  const int64_t bytes = step.table.size * plan_.kernel.traits().accumulator_bytes;
+  const int workers = env.threads.WorkersFor(bytes * (count_ + 1));
   RangeQueue queue(workers, plan_.shape.slots());
-  threads_.Run(workers,
-               [&](int worker) { queue.Drain(worker, [&](Range slots) { Merge(slots); }); });
+  env.threads.Run(workers,
+                  [&](int worker) { queue.Drain(worker, [&](Range slots) { Merge(slots); }); });
   return {};
 }
 
-bool Privatization::Fill() {
+bool Privatization::Fill(const Threads& threads) {
   std::atomic<bool> faulty = false;
-  RangeQueue queue(copies_, plan_.shape.entries().extent);
-  threads_.Run(copies_, [&](int copy) {
+  RangeQueue queue(count_, plan_.shape.entries().extent);
+  threads.Run(count_, [&](int copy) {
     Arena own(scratch_ + copy * scratch_bytes_);
     AccumulateWorker worker(plan_, AccumulateScratch(own, plan_));
-    Accumulators table = worker.BeginCopy();
+    Accumulators state = worker.BeginCopy();
     queue.Drain(copy, [&](Range entries) {
-      if (!worker.AddToCopy(entries, table)) faulty = true;
+      if (!worker.AddToCopy(entries, state)) faulty = true;
     });
-    tables_[copy] = table;
+    copies_[copy] = state;
   });
   return !faulty;
 }
@@ -53,19 +72,19 @@ void Privatization::Merge(Range slots) const {
   constexpr int64_t kBytes = 4096;
   alignas(kLineBytes) std::byte accumulators[kBytes];
   alignas(kLineBytes) uint8_t counts[kBytes];
-  const AccumulateKernel& kernel = plan_.kernel;
+  const auto kernel = plan_.kernel;
   const Tensor& results = plan_.step.table;
-  Accumulators table = plan_.BlankTable();
-  table.width = plan_.shape.columns().extent;
-  table.counts = plan_.needs_counts ? counts : nullptr;
-  const int64_t batch = kBytes / (table.width * kernel.accumulator_bytes);
+  Accumulators state = plan_.Blank();
+  state.width = plan_.shape.columns().extent;
+  state.counts = plan_.needs_counts ? counts : nullptr;
+  const int64_t batch = kBytes / (state.width * kernel.traits().accumulator_bytes);
   for (int64_t first = slots.begin; first < slots.end; first += batch) {
-    table.slots = std::min(batch, slots.end - first);
-    table.results = results.data + first * table.width * SizeOf(results.dtype);
-    table.accumulators = plan_.could_use_table ? table.results : accumulators;
-    kernel.begin(table);
-    for (int copy = 0; copy < copies_; ++copy) kernel.merge(table, tables_[copy], first);
-    kernel.finish(table);
+    state.slots = std::min(batch, slots.end - first);
+    state.results = results.data + first * state.width * SizeOf(results.dtype);
+    state.accumulators = plan_.could_use_table ? state.results : accumulators;
+    kernel->begin(state);
+    for (int copy = 0; copy < count_; ++copy) kernel->merge(state, copies_[copy], first);
+    kernel->finish(state);
   }
 }
 

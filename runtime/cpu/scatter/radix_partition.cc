@@ -7,22 +7,11 @@
 
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/index/linearizer.h"
+#include "runtime/cpu/layout/copy.h"
 #include "templates/cpu/fold/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
-
-// A bucket's accumulators leave most of L2 to the pages that pass through.
-constexpr int64_t kBucketBytes = 256 << 10;
-
-// Partitioning writes two streams for each, and more would not stay in L1.
-constexpr int64_t kMaxBuckets = 256;
-
-// Each round fetches all the accumulators again, so it has several updates for each.
-constexpr int64_t kUpdatesPerSlot = 4;
-
-// A worker's updates in a round take far longer than the threads need to meet.
-constexpr int64_t kUpdatesPerWorker = 128 << 10;
 
 // Each part has its own pages, so it should have enough updates to fill one for each bucket.
 int CountParts(const BucketLayout& layout, int64_t updates, int workers) {
@@ -33,35 +22,47 @@ int CountParts(const BucketLayout& layout, int64_t updates, int workers) {
 BucketLayout LayOut(const Accumulation& plan, int workers) {
   const int64_t slots = plan.shape.slots();
   const int64_t width = plan.shape.columns().extent;
-  const int64_t cached = kBucketBytes / (width * plan.kernel.accumulator_bytes);
+  const int64_t cached =
+      kTuning.radix_partition.bucket_bytes / (width * plan.kernel.traits().accumulator_bytes);
   // Buckets share no cache line, even of their counts.
   const int64_t wanted = std::max(std::min(cached, slots / (2 * int64_t{workers})), kLineBytes);
-  const int shift = std::max(BitWidth(wanted) - 1, BitWidth((slots - 1) / kMaxBuckets));
+  const int shift =
+      std::max(BitWidth(wanted) - 1, BitWidth((slots - 1) / kTuning.radix_partition.most_buckets));
   return {slots, shift, width * SizeOf(plan.step.updates.dtype)};
 }
 
 int64_t CountRounds(const BucketLayout& layout, int64_t entries, int workers) {
-  const int64_t round = std::max(kUpdatesPerSlot * layout.slots, workers * kUpdatesPerWorker);
+  const int64_t round = std::max(kTuning.radix_partition.round_updates_per_slot * layout.slots,
+                                 workers * kTuning.radix_partition.round_updates_per_worker);
   return std::max<int64_t>(entries / round, 1);
 }
 
 }  // namespace
 
-RadixPartitioning::RadixPartitioning(const Accumulation& plan, const Threads& threads, int workers,
-                                     Arena& arena)
+int64_t RadixPartitioning::Workspace(const AccumulateSizes& sizes) {
+  // Each part leaves up to two pages of each bucket unused. This allows for that with float32
+  // scalars.
+  const int64_t buckets =
+      std::min(sizes.slots / kLineBytes + 1, kTuning.radix_partition.most_buckets);
+  const int64_t unused = 2 * std::min(sizes.entries, sizes.workers * buckets * BucketPages::kPage);
+  return sizes.Declare(Method::kScatterRadixPartition,
+                       sizes.entries >= kTuning.accumulate.many_entries,
+                       sizes.Budget() + 8 * unused);
+}
+
+RadixPartitioning::RadixPartitioning(const Accumulation& plan, Arena& arena)
     : plan_(plan),
-      threads_(threads),
-      workers_(workers),
+      workers_(plan.sizes.workers),
       entries_(plan.shape.entries().extent),
-      layout_(LayOut(plan, workers)),
-      rounds_(CountRounds(layout_, entries_, workers)),
-      parts_(CountParts(layout_, entries_ / rounds_, workers)),
+      layout_(LayOut(plan, workers_)),
+      rounds_(CountRounds(layout_, entries_, workers_)),
+      parts_(CountParts(layout_, entries_ / rounds_, workers_)),
       linear_(plan.step.slots),
       pages_(arena.Take<BucketPages>(parts_)),
-      homes_(rounds_ > 1 ? layout_.buckets() : workers),
-      tables_(arena.Take<Accumulators>(homes_)),
+      homes_(rounds_ > 1 ? layout_.buckets() : workers_),
+      states_(arena.Take<Accumulators>(homes_)),
       accumulators_(arena.Take((homes_ << layout_.shift) * plan.shape.columns().extent *
-                               plan.kernel.accumulator_bytes)),
+                               plan.kernel.traits().accumulator_bytes)),
       counts_(arena.Take<uint8_t>(homes_ << layout_.shift)),
       carry_numbers_(arena.Take<int32_t>(homes_ << layout_.shift)),
       carries_{arena.Take<SlotCarries>(std::min(layout_.slots, entries_ / (kFoldBlock - 1)))},
@@ -73,44 +74,45 @@ RadixPartitioning::RadixPartitioning(const Accumulation& plan, const Threads& th
   plan.shape.Renumber(plan.shape[0], linear_);
 }
 
-Status RadixPartitioning::Run(const Executor& executor) {
-  const AccumulateStep& step = plan_.step;
+Status RadixPartitioning::Run(const Env& env) {
+  const IndexedUpdates& step = plan_.step;
   for (int64_t i = 0; i < BucketPages::kPage; ++i) {
     places_[i] = static_cast<int32_t>(i * layout_.row_bytes);
   }
   bool is_checked = false;
   for (int64_t round = 0; round < rounds_; ++round) {
-    if (Distribute(Part(entries_, rounds_, round)) && !std::exchange(is_checked, true)) {
-      SKATTER_TRY(executor.Check(step.slots));
+    if (Distribute(env.threads, Part(entries_, rounds_, round)) &&
+        !std::exchange(is_checked, true)) {
+      SKATTER_TRY(Check(env, step.slots));
     }
     const bool is_last = round + 1 == rounds_;
-    if (is_last && step.source != nullptr) executor.Copy(*step.source, step.table);
+    if (is_last && step.source != nullptr) Copy(env, *step.source, step.table);
     ChunkQueue queue(workers_, layout_.buckets());
-    threads_.Run(workers_, [&](int worker) {
+    env.threads.Run(workers_, [&](int worker) {
       queue.Drain(worker, [&](int64_t bucket) {
         const int64_t home = rounds_ > 1 ? bucket : worker;
-        Accumulators& table = tables_[home];
+        Accumulators& state = states_[home];
         const int64_t offset = (bucket << layout_.shift) * layout_.row_bytes;
         if (round == 0) {
-          table = TableOf(bucket, home);
-          if (!is_last && step.source != nullptr) table.results = step.source->data + offset;
-          plan_.kernel.begin(table);
-          table.results = step.table.data + offset;
+          state = StateOf(bucket, home);
+          if (!is_last && step.source != nullptr) state.results = step.source->data + offset;
+          plan_.kernel->begin(state);
+          state.results = step.table.data + offset;
         }
-        Add(bucket, table);
-        if (is_last) plan_.kernel.finish(table);
+        Add(bucket, state);
+        if (is_last) plan_.kernel->finish(state);
       });
     });
   }
   return {};
 }
 
-bool RadixPartitioning::Distribute(Range entries) {
+bool RadixPartitioning::Distribute(const Threads& threads, Range entries) {
   const ScatterAxis& axis = plan_.shape.entries();
   const Tensor& index = *linear_.index;
-  const Linearizer linearizer(linear_, plan_.isa);
+  const Linearizer linearizer(linear_, plan_.kernels);
   std::atomic<bool> any_out_of_range = false;
-  threads_.ForChunks(parts_, parts_, [&](int64_t part) {
+  threads.ForChunks(parts_, parts_, [&](int64_t part) {
     BucketPages& pages = pages_[part];
     pages.Clear();
     const Range own = Part(entries, parts_, part);
@@ -131,25 +133,25 @@ bool RadixPartitioning::Distribute(Range entries) {
   return any_out_of_range;
 }
 
-Accumulators RadixPartitioning::TableOf(int64_t bucket, int64_t home) {
+Accumulators RadixPartitioning::StateOf(int64_t bucket, int64_t home) {
   const int64_t first = bucket << layout_.shift;
   const int64_t width = plan_.shape.columns().extent;
   const int64_t at = home << layout_.shift;
-  Accumulators table = plan_.BlankTable();
-  table.slots = std::min(layout_.slots - first, int64_t{1} << layout_.shift);
-  table.width = width;
-  table.results = plan_.step.table.data + first * layout_.row_bytes;
-  table.accumulators = plan_.could_use_table && rounds_ == 1
-                           ? table.results
-                           : accumulators_ + at * width * plan_.kernel.accumulator_bytes;
-  table.counts = plan_.needs_counts ? counts_ + at : nullptr;
-  table.carry_numbers = carry_numbers_ + at;
-  table.pool = &carries_;
-  return table;
+  Accumulators state = plan_.Blank();
+  state.slots = std::min(layout_.slots - first, int64_t{1} << layout_.shift);
+  state.width = width;
+  state.results = plan_.step.table.data + first * layout_.row_bytes;
+  state.accumulators = plan_.could_use_table && rounds_ == 1
+                           ? state.results
+                           : accumulators_ + at * width * plan_.kernel.traits().accumulator_bytes;
+  state.counts = plan_.needs_counts ? counts_ + at : nullptr;
+  state.carry_numbers = carry_numbers_ + at;
+  state.pool = &carries_;
+  return state;
 }
 
 // Each page is added when the next is known, and can be fetched meanwhile.
-void RadixPartitioning::Add(int64_t bucket, Accumulators& table) const {
+void RadixPartitioning::Add(int64_t bucket, Accumulators& state) const {
   using Page = BucketPages::Page;
   Page current;
   const auto advance = [&](const Page& next) {
@@ -163,12 +165,12 @@ void RadixPartitioning::Add(int64_t bucket, Accumulators& table) const {
     };
     list(next.slots, next.count * int64_t{sizeof(int32_t)});
     list(next.rows, next.count * layout_.row_bytes);
-    plan_.kernel.add(table, {.slots = current.slots,
-                             .places = table.width > 1 ? places_ : nullptr,
-                             .count = current.count,
-                             .updates = current.rows,
-                             .upcoming = lines,
-                             .num_upcoming = count});
+    plan_.kernel->add(state, {.slots = current.slots,
+                              .places = state.width > 1 ? places_ : nullptr,
+                              .count = current.count,
+                              .updates = current.rows,
+                              .upcoming = lines,
+                              .num_upcoming = count});
     current = next;
   };
   for (int part = 0; part < parts_; ++part) pages_[part].ForEachPage(bucket, advance);

@@ -1,8 +1,10 @@
-// A tally of one job that all threads share, each reading only its own part of the index.
+// The method scatter.radix_partition has each thread read only its own part of the index. It wins
+// where the accumulators outgrow the near caches, or where the threads are too many to each filter
+// the whole index.
 //
-// In each round the threads deal the next updates into buckets of slots, and then tally one bucket
-// at a time, whose accumulators fit in L2. Dealing also finds bad indices, and the table is not
-// written until all are dealt, so they need no pass of their own.
+// In each round the threads partition the next updates into buckets of adjacent slots, and then
+// accumulate one bucket at a time, whose accumulators fit in L2. Partitioning also finds bad
+// indices, and the table is not written until the last round, so they need no pass of their own.
 #ifndef SKATTER_RUNTIME_CPU_SCATTER_RADIX_PARTITION_H_
 #define SKATTER_RUNTIME_CPU_SCATTER_RADIX_PARTITION_H_
 
@@ -10,8 +12,7 @@
 #include <cstdint>
 
 #include "runtime/core/arena.h"
-#include "runtime/cpu/executor.h"
-#include "runtime/cpu/parallel/threads.h"
+#include "runtime/cpu/env.h"
 #include "runtime/cpu/scatter/accumulate_worker.h"
 #include "runtime/cpu/scatter/bucket_pages.h"
 
@@ -19,21 +20,20 @@ namespace skatter::internal::cpu {
 
 class RadixPartitioning {
  public:
+  static int64_t Workspace(const AccumulateSizes& sizes);
+
   // The plan has one dense table. This takes its memory, and reads nothing.
-  RadixPartitioning(const Accumulation& plan, const Threads& threads, int workers, Arena& arena);
+  RadixPartitioning(const Accumulation& plan, Arena& arena);
 
-  const BucketLayout& layout() const { return layout_; }
-
-  Status Run(const Executor& executor);
+  Status Run(const Env& env);
 
  private:
   // Returns whether an index was out of range.
-  bool Distribute(Range entries);
-  void Add(int64_t bucket, Accumulators& table) const;
-  Accumulators TableOf(int64_t bucket, int64_t home);
+  bool Distribute(const Threads& threads, Range entries);
+  void Add(int64_t bucket, Accumulators& state) const;
+  Accumulators StateOf(int64_t bucket, int64_t home);
 
   const Accumulation& plan_;
-  const Threads& threads_;
   const int workers_;
   const int64_t entries_;
   const BucketLayout layout_;
@@ -44,7 +44,7 @@ class RadixPartitioning {
 
   // AccumulatorOps have a home for each bucket, or with one round for each worker.
   const int64_t homes_;
-  Accumulators* tables_;
+  Accumulators* states_;
   std::byte* accumulators_;
   uint8_t* counts_;
   int32_t* carry_numbers_;

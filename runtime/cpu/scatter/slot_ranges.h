@@ -7,6 +7,7 @@
 #include <span>
 
 #include "runtime/core/sizes.h"
+#include "runtime/cpu/scatter/choice.h"
 
 namespace skatter::internal::cpu {
 
@@ -38,8 +39,7 @@ class SlotRanges {
   int64_t size() const { return count_; }
   Range operator[](int64_t i) const { return {cuts_[i], cuts_[i + 1]}; }
 
-  // An estimate of the largest share of a cost that one range has.
-  int64_t Heaviest(int64_t cost) const { return SaturatingMul(cost, most_samples_) / num_samples_; }
+  SlotSharing sharing() const { return {count_, SlotSharing::kAll * most_samples_ / num_samples_}; }
 
  private:
   static constexpr int64_t kMinSamples = 32;

@@ -1,11 +1,12 @@
 // Groups the entries of a COO tensor. One survey checks the coordinates, and for sorted ones also
 // finds the groups. Others are sorted by keys, which hold only the bits that vary.
+#include "runtime/cpu/softmax/coordinates.h"
+
 #include <algorithm>
 #include <cstdint>
 
 #include "runtime/core/sizes.h"
 #include "runtime/core/softmax_steps.h"
-#include "runtime/cpu/executor.h"
 #include "runtime/cpu/sort/radix_sort.h"
 #include "templates/cpu/coordinates/interface.h"
 #include "templates/cpu/read_once.h"
@@ -83,7 +84,7 @@ CoordinateBlocks BlocksOf(const Tensor& indices, Range entries) {
 }
 
 // Compares each entry with the one before, and lists in `starts` those that would start a group.
-Survey SurveyRange(const CoordinatesKernel& kernel, const Tensor& indices, Range entries,
+Survey SurveyRange(KernelRef<CoordinatesKernel> kernel, const Tensor& indices, Range entries,
                    int32_t* starts) {
   Survey survey;
   CoordinateSurvey state = {survey.greatest, survey.varying, true, starts};
@@ -91,7 +92,7 @@ Survey SurveyRange(const CoordinatesKernel& kernel, const Tensor& indices, Range
       BlocksOf(indices, {std::max<int64_t>(entries.begin, 1), entries.end});
   VisitCoordinates(indices, [&](auto at) {
     SurveyEach(at, blocks.rank, {entries.begin, blocks.begin}, state);
-    if (blocks.end > blocks.begin) kernel.survey(blocks, state);
+    if (blocks.end > blocks.begin) kernel->survey(blocks, state);
     SurveyEach(at, blocks.rank, {blocks.end, entries.end}, state);
   });
   survey.sorted = state.sorted;
@@ -123,7 +124,7 @@ Status CheckRanges(const CoordinateStep& step, const Survey& survey) {
 // Sorts by a word of whole coordinates at a time, from the last ones to the first.
 class CoordinateSort {
  public:
-  CoordinateSort(const Threads& threads, Arena& arena, const CoordinatesKernel& kernel,
+  CoordinateSort(const Threads& threads, Arena& arena, KernelRef<CoordinatesKernel> kernel,
                  const Tensor& indices, int32_t* order)
       : threads_(threads),
         arena_(arena),
@@ -188,7 +189,7 @@ class CoordinateSort {
         if (end - begin == rank_ && blocks.end > first) {
           int bits[kMaxVectorRank];
           for (int axis = 0; axis < rank_; ++axis) bits[axis] = survey.Bits(axis);
-          kernel_.make_keys(blocks, bits, sizeof(Key) == sizeof(uint64_t), keys);
+          kernel_->make_keys(blocks, bits, sizeof(Key) == sizeof(uint64_t), keys);
           first = blocks.end;
         }
         VisitCoordinates(indices_,
@@ -219,7 +220,7 @@ class CoordinateSort {
 
   const Threads& threads_;
   Arena& arena_;
-  const CoordinatesKernel& kernel_;
+  KernelRef<CoordinatesKernel> kernel_;
   const Tensor& indices_;
   int64_t count_;
   int rank_;
@@ -230,28 +231,28 @@ class CoordinateSort {
 
 }  // namespace
 
-Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
+Status GroupCoordinates(const Env& env, const CoordinateStep& step, Groups* groups) {
   const Tensor& indices = step.indices;
   const int64_t count = indices.extents[0];
-  auto* offsets = arena_.Take<int32_t>(count + 1);
-  auto* order = arena_.Take<int32_t>(count);
+  auto* offsets = env.arena.Take<int32_t>(count + 1);
+  auto* order = env.arena.Take<int32_t>(count);
   *groups = {{offsets, false}, order, count, count};
 
-  const Arena::Scope scope(arena_);
-  const int workers = threads_.WorkersFor(indices.size * int64_t{sizeof(int64_t)});
+  const Arena::Scope scope(env.arena);
+  const int workers = env.threads.WorkersFor(indices.size * int64_t{sizeof(int64_t)});
   const int64_t chunks = ChunksFor(workers);
-  auto* surveys = arena_.Take<Survey>(chunks);
-  auto* starts_before = arena_.Take<int64_t>(chunks);
-  const auto& kernel = *Find<CoordinatesKernel>(Op::kSortKey, indices.dtype);
-  CoordinateSort sort(threads_, arena_, kernel, indices, order);
-  if (arena_.dry()) {
+  auto* surveys = env.arena.Take<Survey>(chunks);
+  auto* starts_before = env.arena.Take<int64_t>(chunks);
+  const auto kernel = env.Find<CoordinatesKernel>(Op::kSortKey, indices.dtype);
+  CoordinateSort sort(env.threads, env.arena, kernel, indices, order);
+  if (env.dry()) {
     sort.Measure();
     return {};
   }
 
   // The starts serve only if the entries are sorted, so they borrow the memory of the order.
   const auto first_of = [&](int64_t chunk) { return PartStart(count, chunks, chunk); };
-  threads_.ForChunks(workers, chunks, [&](int64_t chunk) {
+  env.threads.ForChunks(workers, chunks, [&](int64_t chunk) {
     surveys[chunk] = SurveyRange(kernel, indices, {first_of(chunk), first_of(chunk + 1)},
                                  order + first_of(chunk));
   });
@@ -262,11 +263,12 @@ Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
   }
   SKATTER_TRY(CheckRanges(step, all));
   if (!all.sorted) {
+    env.Note(Method::kGroupRadixSort);
     groups->segments = sort.Run(all, offsets);
     return {};
   }
 
-  threads_.ForChunks(workers, chunks, [&](int64_t chunk) {
+  env.threads.ForChunks(workers, chunks, [&](int64_t chunk) {
     std::copy_n(order + first_of(chunk), surveys[chunk].starts, offsets + 1 + starts_before[chunk]);
   });
   groups->order = nullptr;
@@ -276,9 +278,9 @@ Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
   return {};
 }
 
-void Executor::WriteOrder(const Groups& groups, const Tensor& out) {
-  if (arena_.dry()) return;
-  threads_.ForRanges(groups.entries, 12, [&](int64_t begin, int64_t end) {
+void WriteOrder(const Env& env, const Groups& groups, const Tensor& out) {
+  if (env.dry()) return;
+  env.threads.ForRanges(groups.entries, 12, [&](int64_t begin, int64_t end) {
     auto* entries = reinterpret_cast<int64_t*>(out.data);
     const int64_t step = out.strides[0] / SizeOf(DType::kInt64);
     const int32_t* order = groups.order;

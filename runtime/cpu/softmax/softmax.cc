@@ -4,13 +4,15 @@
 // takes three steps: its units are summarized, the summaries are merged, and the units are
 // finished. If a stretch ends inside it, each step is a round of its own. The units are the same
 // either way, so no result depends on where the cuts fall.
+#include "runtime/cpu/softmax/softmax.h"
+
 #include <algorithm>
 #include <atomic>
 #include <cstdint>
 
 #include "runtime/core/sizes.h"
 #include "runtime/core/softmax_steps.h"
-#include "runtime/cpu/executor.h"
+#include "runtime/cpu/index/resolve.h"
 #include "runtime/cpu/index/runs.h"
 #include "runtime/cpu/layout/strips.h"
 #include "runtime/cpu/parallel/merge_path.h"
@@ -30,18 +32,11 @@ constexpr int64_t kUnitElements = 16384;
 constexpr int64_t kMaxPanel = 128;
 constexpr int64_t kShortestUnit = kUnitElements / kMaxPanel;
 
-// What an element, and an entry or a segment, cost in bytes that could be moved meanwhile.
-constexpr int64_t kElementCost = 12;
-constexpr int64_t kEntryCost = 16;
-
-// For fewer elements out of order, threads would mostly pass cache lines to and fro.
-constexpr int64_t kFewestShuffled = 24 << 10;
-
 enum SoftmaxOperand : uint8_t { kValues, kGrad, kOut, kNumOperands };
 
 // One worker's. Its size follows from shapes alone, and is the same for every layout.
 struct Scratch {
-  Scratch(Arena& arena, const SoftmaxStep& step, const SoftmaxKernel& kernel) {
+  Scratch(Arena& arena, const SoftmaxStep& step, KernelRef<SoftmaxKernel> kernel) {
     const int64_t terms = std::min(step.groups.entries, SoftmaxMaxRun(1));
     const int64_t elements = std::min(step.values.size, kUnitElements);
     const int64_t totals = std::min(elements, kBatchElements);
@@ -49,7 +44,7 @@ struct Scratch {
     bounds = arena.Take<int32_t>(BoundsFor(terms));
     entries = arena.Take<int64_t>(terms);
     column_offsets = arena.Take<int64_t>(Strips::kPackedPanel);
-    for_kernel = arena.Take(SoftmaxScratchLanes(elements, totals) * kernel.lane_bytes);
+    for_kernel = arena.Take(SoftmaxScratchLanes(elements, totals) * kernel.traits().lane_bytes);
     for (std::byte*& panel : packed) panel = arena.Take(elements * SizeOf(step.values.dtype));
   }
 
@@ -66,19 +61,20 @@ struct Job {
   // of all such segments fit in this many rows, with no table of where each begins.
   static int64_t RowsBefore(int64_t position, int64_t unit) { return 2 * position / unit; }
 
-  int64_t summary_stride() const { return 2 * slice * kernel.lane_bytes; }
+  int64_t summary_stride() const { return 2 * slice * kernel.traits().lane_bytes; }
 
   std::byte* Summary(int64_t segment, int64_t unit_index, const Strip& strip) const {
     const int64_t row = RowsBefore(step.groups.offsets[segment], unit) + unit_index;
-    return summaries + row * summary_stride() + 2 * strip.first_element * kernel.lane_bytes;
+    return summaries + row * summary_stride() +
+           2 * strip.first_element * kernel.traits().lane_bytes;
   }
 
   const SoftmaxStep& step;
-  const SoftmaxKernel& kernel;
-  const IndexRangeKernel& offsets;
-  const IndexRangeKernel& order;
-  const PackKernel& pack;
-  const PackKernel& unpack;
+  KernelRef<SoftmaxKernel> kernel;
+  KernelRef<IndexRangeKernel> offsets;
+  KernelRef<IndexRangeKernel> order;
+  KernelRef<PackKernel> pack;
+  KernelRef<PackKernel> unpack;
   const Strips& layout;
   int64_t slice;
   int64_t unit;  // In terms.
@@ -114,27 +110,27 @@ class Worker {
       }
       segments.begin += TakeBatch(segments);
       if (positions_.size() == 0) continue;
-      ForEachStrip([&](const Strip& strip) { Write(strip, job_.kernel.run); });
+      ForEachStrip([&](const Strip& strip) { Write(strip, job_.kernel->run); });
     }
   }
 
   void Summarize(Piece piece) {
     ForEachUnit(piece, [&](const Strip& strip, int64_t unit_index) {
-      job_.kernel.summarize(Read(strip), job_.Summary(piece.segment, unit_index, strip));
+      job_.kernel->summarize(Read(strip), job_.Summary(piece.segment, unit_index, strip));
     });
   }
 
   void Merge(int64_t segment) {
     ForEachStrip([&](const Strip& strip) {
-      job_.kernel.merge(job_.Summary(segment, 0, strip), job_.summary_stride(),
-                        CeilDiv(Length(segment), job_.unit), strip.width);
+      job_.kernel->merge(job_.Summary(segment, 0, strip), job_.summary_stride(),
+                         CeilDiv(Length(segment), job_.unit), strip.width);
     });
   }
 
   void Finish(Piece piece) {
     ForEachUnit(piece, [&](const Strip& strip, int64_t /*unit_index*/) {
       Write(strip, [&](const SoftmaxArgs& args) {
-        job_.kernel.finish(args, job_.Summary(piece.segment, 0, strip));
+        job_.kernel->finish(args, job_.Summary(piece.segment, 0, strip));
       });
     });
   }
@@ -149,7 +145,7 @@ class Worker {
         PackArgs fill = Packing(strip, kOut);
         fill.packed = value.bytes;
         fill.broadcast = true;
-        job_.unpack.run(fill);
+        job_.unpack->run(fill);
       });
     }
   }
@@ -172,12 +168,12 @@ class Worker {
   // Selects the first segment and as many more as fit in a batch. Returns how many that is.
   int64_t TakeBatch(Range segments) {
     const int64_t most_terms = std::min(kBatchElements / job_.layout.panel(), groups_.entries);
-    const Runs runs = job_.offsets.take_runs({.offsets = groups_.offsets.At(segments.begin),
-                                              .most_runs = std::min(segments.size(), most_terms),
-                                              .most_terms = most_terms,
-                                              .longest = INT32_MAX,
-                                              .bounds = scratch_.bounds,
-                                              .empties = nullptr});
+    const Runs runs = job_.offsets->take_runs({.offsets = groups_.offsets.At(segments.begin),
+                                               .most_runs = std::min(segments.size(), most_terms),
+                                               .most_terms = most_terms,
+                                               .longest = INT32_MAX,
+                                               .bounds = scratch_.bounds,
+                                               .empties = nullptr});
     const int64_t begin = groups_.offsets[segments.begin];
     if (runs.count == 0) {
       SelectOneRun({begin, begin + Length(segments.begin)});
@@ -198,8 +194,8 @@ class Worker {
     positions_ = positions;
     runs_ = runs;
     if (groups_.order != nullptr) {
-      job_.order.copy64(groups_.order + positions.begin, positions.size(), kMaxEntries,
-                        scratch_.entries);
+      job_.order->copy64(groups_.order + positions.begin, positions.size(), kMaxEntries,
+                         scratch_.entries);
     }
   }
 
@@ -226,7 +222,7 @@ class Worker {
   SoftmaxArgs Read(const Strip& strip) const {
     const auto present = [&](SoftmaxOperand operand) -> SoftmaxRows {
       if (!job_.layout.packed(operand)) return Rows(strip, operand);
-      if (operand != kOut) job_.pack.run(Packing(strip, operand));
+      if (operand != kOut) job_.pack->run(Packing(strip, operand));
       return {scratch_.packed[operand], strip.width * SizeOf(job_.step.values.dtype), nullptr};
     };
     return {.bounds = scratch_.bounds,
@@ -241,7 +237,7 @@ class Worker {
   template <typename F>
   void Write(const Strip& strip, F kernel) const {
     kernel(Read(strip));
-    if (job_.layout.packed(kOut)) job_.unpack.run(Packing(strip, kOut));
+    if (job_.layout.packed(kOut)) job_.unpack->run(Packing(strip, kOut));
   }
 
   const Job& job_;
@@ -273,31 +269,33 @@ struct Stretch {
 
 }  // namespace
 
-void Executor::Softmax(const SoftmaxStep& step) {
+void Softmax(const Env& env, const SoftmaxStep& step) {
   const Groups& groups = step.groups;
   const DType dtype = step.values.dtype;
-  const SoftmaxKernel& kernel = *Find<SoftmaxKernel>(step.op, dtype);
+  KernelRef<SoftmaxKernel> kernel = env.Find<SoftmaxKernel>(step.op, dtype);
   const int64_t slice = SliceSize(step.values, step.axis);
-  int workers = threads_.WorkersFor(step.values.size * kElementCost +
-                                    (groups.entries + groups.segments) * kEntryCost);
+  int workers =
+      env.threads.WorkersFor(step.values.size * kTuning.softmax.element_cost +
+                             (groups.entries + groups.segments) * kTuning.softmax.entry_cost);
 
-  const Arena::Scope scope(arena_);
+  const Arena::Scope scope(env.arena);
   Arena one_worker;
   Scratch{one_worker, step, kernel};
-  std::byte* scratch = arena_.Take(workers * one_worker.peak());
+  std::byte* scratch = env.arena.Take(workers * one_worker.peak());
   const int64_t summary_rows = Job::RowsBefore(groups.entries, kShortestUnit);
-  std::byte* summaries = arena_.Take(summary_rows * 2 * slice * kernel.lane_bytes);
-  if (arena_.dry()) return;
-  if (groups.order != nullptr && step.values.size < kFewestShuffled) workers = 1;
+  std::byte* summaries = env.arena.Take(summary_rows * 2 * slice * kernel.traits().lane_bytes);
+  if (env.dry()) return;
+  if (groups.order != nullptr && step.values.size < kTuning.softmax.fewest_shuffled_to_share)
+    workers = 1;
 
   const Strips layout({{step.values}, {step.grad}, {step.out}}, step.axis, groups.entries,
                       kMaxPanel);
   const Job job = {.step = step,
                    .kernel = kernel,
-                   .offsets = RangeKernelOf(groups.offsets),
-                   .order = RangeKernelOf({groups.order, false}),
-                   .pack = *Find<PackKernel>(Op::kPack, MoveType(dtype)),
-                   .unpack = *Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
+                   .offsets = RangeKernelOf(env, groups.offsets),
+                   .order = RangeKernelOf(env, {groups.order, false}),
+                   .pack = env.Find<PackKernel>(Op::kPack, MoveType(dtype)),
+                   .unpack = env.Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
                    .layout = layout,
                    .slice = slice,
                    .unit = std::min(kUnitElements / layout.panel(), SoftmaxMaxRun(layout.panel())),
@@ -313,7 +311,7 @@ void Executor::Softmax(const SoftmaxStep& step) {
   const MergePath path(groups, stretches, job.unit);
   const auto round = [&](auto do_chunk) {
     ChunkQueue queue(workers, stretches * strip_chunks);
-    threads_.Run(workers, [&](int index) {
+    env.threads.Run(workers, [&](int index) {
       Arena own(scratch + index * one_worker.peak());
       const Scratch own_scratch(own, step, kernel);
       queue.Drain(index, [&](int64_t chunk) {

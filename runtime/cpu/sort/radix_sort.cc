@@ -1,8 +1,10 @@
-// Sorts from the most significant digit down. Each range is measured before it is distributed, and
-// its digit is the top of what lies between its own least and greatest key, so a cluster costs one
-// more pass wherever it sits. Passes go back and forth between a scratch array and the output.
+// An MSD radix sort: it works from the most significant digit down. Each range is measured before
+// it is distributed, and its digit is the top of what lies between its own least and greatest key,
+// so a cluster costs one more pass wherever it sits. Passes go back and forth between a scratch
+// array and the output.
 #include "runtime/cpu/sort/radix_sort.h"
 #include "runtime/core/sizes.h"
+#include "runtime/cpu/parallel/partition.h"
 #include "runtime/cpu/platform/read_ahead.h"
 
 #include <algorithm>
@@ -151,7 +153,6 @@ class Sorter {
 
   template <typename From>
   static void Count(From from, Range range, Digit digit, int32_t* counts) {
-    std::fill_n(counts, digit.bins, 0);
     ForEachAhead(from.array(), range, [=](int64_t i) { ++counts[digit(from[i].key)]; });
   }
 
@@ -251,6 +252,7 @@ class Sorter {
       return SortByTwoDigits(from, range, span, table, worker);
     }
     const Digit digit(span, FitsInCache(count) ? CachedDigitBits(count) : StreamedDigitBits(count));
+    std::fill_n(table, digit.bins, 0);
     Count(from, range, digit, table);
     int32_t fullest = 0;
     for (int64_t bin = 0, start = range.begin; bin < digit.bins; ++bin) {
@@ -288,14 +290,12 @@ class Sorter {
     if (span.in_order) return for_each_part([&](int64_t, Range own) { Insert(from, own); });
 
     const Digit digit(span, StreamedDigitBits(range.size()));
-    for_each_part([&](int64_t part, Range own) { Count(from, own, digit, Table(part)); });
-    // Within a bucket the parts follow each other, which keeps the sort stable.
-    auto start = static_cast<int32_t>(range.begin);
-    for (int64_t bin = 0; bin < digit.bins; ++bin) {
-      for (int part = 0; part < parts; ++part) start += std::exchange(Table(part)[bin], start);
-      ends[bin] = start;
-    }
-    for_each_part([&](int64_t part, Range own) { Distribute(from, own, digit, Table(part)); });
+    const Partition partition = {threads_, range, parts, digit.bins, tables_, table_size_};
+    partition.Count(range.begin,
+                    [&](Range own, int32_t* counts) { Count(from, own, digit, counts); });
+    partition.ForEachPart(
+        [&](Range own, int32_t* cursors) { Distribute(from, own, digit, cursors); });
+    std::copy_n(Table(parts - 1), digit.bins, ends);
 
     // A bucket that would hold up the other threads is sorted by all of them instead.
     const int64_t share = std::max<int64_t>(range.size() / (4 * parts), 4 << kCachedBits);

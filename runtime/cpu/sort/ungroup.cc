@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "runtime/cpu/executor.h"
+#include "runtime/cpu/sort/group.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -36,16 +36,16 @@ void WriteIds(const Threads& threads, const Groups& groups, bool only_last, Id* 
 
 }  // namespace
 
-Indices Executor::Ungroup(const Groups& groups, bool only_last) {
+Indices Ungroup(const Env& env, const Groups& groups, bool only_last) {
   const int64_t bytes = ResolvedSize(groups.segments);
-  void* storage = arena_.Take(SaturatingMul(groups.entries, bytes));
+  void* storage = env.arena.Take(SaturatingMul(groups.entries, bytes));
   Indices ids = {{storage, bytes == 8}, groups.entries, groups.segments, /*may_drop=*/true};
-  if (arena_.dry()) return ids;
+  if (env.dry()) return ids;
 
   if (ids.values.wide) {
-    WriteIds(threads_, groups, only_last, static_cast<int64_t*>(storage));
+    WriteIds(env.threads, groups, only_last, static_cast<int64_t*>(storage));
   } else {
-    WriteIds(threads_, groups, only_last, static_cast<int32_t*>(storage));
+    WriteIds(env.threads, groups, only_last, static_cast<int32_t*>(storage));
   }
   const int64_t first = groups.offsets[0];
   ids.may_drop = only_last || groups.offsets[groups.segments] - first < groups.entries;
@@ -53,13 +53,13 @@ Indices Executor::Ungroup(const Groups& groups, bool only_last) {
   return ids;
 }
 
-Indices Executor::Renumber(const Indices& ids, const SparseGroups& sparse) {
-  return sparse.destinations.data == nullptr && !arena_.dry() ? ids : Ungroup(sparse.groups);
+Indices Renumber(const Env& env, const Indices& ids, const SparseGroups& sparse) {
+  return sparse.destinations.data == nullptr && !env.dry() ? ids : Ungroup(env, sparse.groups);
 }
 
-Groups Executor::OneGroup(int64_t entries) {
-  auto* offsets = arena_.Take<int64_t>(2);
-  if (!arena_.dry()) std::ranges::copy(std::array{int64_t{0}, entries}, offsets);
+Groups OneGroup(const Env& env, int64_t entries) {
+  auto* offsets = env.arena.Take<int64_t>(2);
+  if (!env.dry()) std::ranges::copy(std::array{int64_t{0}, entries}, offsets);
   return {{offsets, true}, nullptr, 1, entries};
 }
 

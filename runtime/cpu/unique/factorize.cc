@@ -1,6 +1,11 @@
-// Keys of a narrow range index a table. Keys of a wide range that repeat enough are hashed to a
-// narrow one first, or partitioned into buckets if they are many. The rest are sorted. Each method
-// finds the uniques in an order of its own, and then ranks them.
+// The methods of unique. Each finds the distinct keys in an order of its own, and then ranks them.
+//
+// unique.direct indexes an array by the key itself, and wins where the keys' range is narrow.
+// unique.hash first maps keys of a wide range to the slots of a hash table (see shared_hash.h), and
+// wins where they repeat enough. Where that table would leave the cache, unique.partitioned_hash
+// takes over (see partitioned_hash.h). unique.sort is a radix sort, for keys that are mostly
+// distinct or already sorted. A hash method gives up on keys that collide too often, and the trace
+// then shows the next method too.
 #include "runtime/cpu/unique/factorize.h"
 
 #include <algorithm>
@@ -15,6 +20,7 @@
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/parallel/compaction.h"
 #include "runtime/cpu/sort/radix_sort.h"
+#include "runtime/cpu/unique/choice.h"
 #include "runtime/cpu/unique/partitioned_hash.h"
 #include "runtime/cpu/unique/shared_hash.h"
 #include "templates/cpu/read_once.h"
@@ -24,14 +30,6 @@ namespace {
 
 // How many accesses ahead a random one is prefetched.
 constexpr int64_t kAhead = 32;
-// A table of this many slots stays in L2.
-constexpr int64_t kCachedSlots = 1 << 15;
-// With a larger hash table, partitioning the keys costs less than the cache misses that it spares.
-constexpr int64_t kMostSlotsUnpartitioned = 1 << 18;
-// Fewer keys are sorted by the time a hash table would be sized and cleared.
-constexpr int64_t kFewestToHash = 2048;
-// For fewer keys, threads would mostly pass the lines of their tables to and fro.
-constexpr int64_t kFewestShared = 64 << 10;
 
 // The two sources of slots. Each yields blocks of values, and Of() gives the slot of a value.
 struct KeySlots {
@@ -66,10 +64,11 @@ struct HashedSlots {
 
 class Factorizer {
  public:
-  Factorizer(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
-             bool by_value, const Factorization& outputs)
-      : threads_(threads),
-        arena_(arena),
+  Factorizer(const Env& env, const Keys& keys, int64_t patterns, bool by_value,
+             const Factorization& outputs)
+      : env_(env),
+        threads_(env.threads),
+        arena_(env.arena),
         keys_(keys),
         count_(keys.size()),
         patterns_(patterns),
@@ -79,22 +78,22 @@ class Factorizer {
   int64_t Run() {
     const IndexRange bounds = Bounds();
     const uint64_t span = UnsignedDifference(bounds.min, bounds.max);
-    const bool finds_runs = bounds.sorted && count_ < patterns_;
-    if (span <
-        static_cast<uint64_t>(finds_runs ? std::min(MaxTable(), kCachedSlots) : MaxTable())) {
+    UniqueFacts facts = {count_, span, bounds.sorted, count_ < patterns_, count_};
+    if (MayHash(facts)) facts.distinct = EstimateDistinct(threads_, arena_, keys_);
+    Method method = env_.Decide(ChooseUnique(facts));
+    if (method == Method::kUniqueDirect) {
       return ByTable(KeySlots{keys_, bounds.min, span}, static_cast<int64_t>(span) + 1, nullptr);
     }
-    if (!bounds.sorted && count_ >= kFewestToHash) {
+    if (method == Method::kUniquePartitionedHash) {
+      if (const std::optional<int64_t> uniques = ByPartitionedHash(facts.distinct)) return *uniques;
+      method = env_.Note(Method::kUniqueHash);
+    }
+    if (method == Method::kUniqueHash) {
       // Each collision is a mispredicted branch, so a table that is cheap to clear is kept sparse.
-      const int64_t distinct = EstimateDistinct(threads_, arena_, keys_);
-      const int64_t needed = distinct * 5 / 2;
-      const int64_t roomy = std::min({16 * distinct, kCachedSlots, MaxHashTable()});
-      if (needed <= MaxHashTable()) {
-        if (needed > kMostSlotsUnpartitioned) {
-          if (const std::optional<int64_t> uniques = ByPartitionedHash(distinct)) return *uniques;
-        }
-        if (const std::optional<int64_t> uniques = ByHash(std::max(needed, roomy))) return *uniques;
-      }
+      const int64_t roomy = std::min(16 * facts.distinct, kTuning.unique.cached_slots);
+      const int64_t slots = std::max(HashSlotsFor(facts.distinct), roomy);
+      if (const auto uniques = ByHash(std::min(slots, MostHashSlots(count_)))) return *uniques;
+      env_.Note(Method::kUniqueSort);
     }
     return span <= UINT32_MAX ? BySort<uint32_t>(bounds) : BySort<uint64_t>(bounds);
   }
@@ -106,20 +105,18 @@ class Factorizer {
       // These keys go to a table, but the workspace must serve fewer too.
       ByTable(KeySlots{keys_, 0, 0}, patterns_, nullptr);
       const Keys fewer = keys_.First(patterns_ - 1);
-      return Factorizer(threads_, arena_, fewer, patterns_, by_value_, out_).Measure();
+      return Factorizer(env_, fewer, patterns_, by_value_, out_).Measure();
     }
-    ByTable(KeySlots{keys_, 0, 0}, MaxTable(), nullptr);
+    ByTable(KeySlots{keys_, 0, 0}, MostDirectSlots(count_), nullptr);
     EstimateDistinct(threads_, arena_, keys_);
-    ByHash(MaxHashTable());
-    if (MaxHashTable() > kMostSlotsUnpartitioned) ByPartitionedHash(count_);
+    ByHash(MostHashSlots(count_));
+    if (MostHashSlots(count_) > kTuning.unique.most_unpartitioned_slots ||
+        ForcedMethods().Has(Method::kUniquePartitionedHash))
+      ByPartitionedHash(count_);
     BySort<uint64_t>({.sorted = false});
   }
 
  private:
-  // Past these, clearing and searching the slots takes longer than the next method.
-  int64_t MaxTable() const { return std::min<int64_t>(2 * count_ + 256, INT32_MAX); }
-  int64_t MaxHashTable() const { return count_ * 3 / 4; }
-
   // Keys that outnumber the values of their dtype go to a table anyway, and need no pass to find
   // their range.
   IndexRange Bounds() const {
@@ -242,7 +239,7 @@ class Factorizer {
   void FindFirstIndices(const Slots& slots, int32_t* table) const {
     if (arena_.dry()) return;
     const int workers = threads_.WorkersFor(count_ * 16);
-    const int64_t chunks = int64_t{workers} * kChunksPerWorker;
+    const int64_t chunks = int64_t{workers} * kTuning.parallel.chunks_per_worker;
     ChunkQueue in_order(workers, chunks, /*shares=*/1);
     const auto lower = [&](int64_t chunk) {
       slots.ForBlocks(Part(count_, chunks, chunk), [table, slots](int64_t first, auto block) {
@@ -305,18 +302,18 @@ class Factorizer {
   // Uniques that are few beside the keys are sorted instead.
   template <typename First>
   const int32_t* RankByPosition(int64_t uniques, First first) {
-    constexpr int64_t kMaxMarksPerClass = 256;
     if (arena_.dry()) {
       const Arena::Scope either(arena_);
-      RankByKey(std::min(uniques, count_ / kMaxMarksPerClass), first);
-    } else if (count_ > kMaxMarksPerClass * uniques) {
+      RankByKey(std::min(uniques, count_ / kTuning.unique.most_marks_per_unique), first);
+    } else if (count_ > kTuning.unique.most_marks_per_unique * uniques) {
       return RankByKey(uniques, first);
     }
     auto* ranks = arena_.Take<int32_t>(uniques);
     const Arena::Scope scope(arena_);
     // Within a group this small the running count fits in the marks' own bytes.
     constexpr int64_t kGroup = 128;
-    const int64_t groups = CeilDiv(std::min(count_, kMaxMarksPerClass * uniques), kGroup);
+    const int64_t groups =
+        CeilDiv(std::min(count_, kTuning.unique.most_marks_per_unique * uniques), kGroup);
     auto* marks = arena_.Take<uint8_t>(groups * kGroup);
     auto* before = arena_.Take<int32_t>(groups);
     if (arena_.dry()) return ranks;
@@ -373,6 +370,7 @@ class Factorizer {
     });
   }
 
+  const Env& env_;
   const Threads& threads_;
   Arena& arena_;
   const Keys& keys_;
@@ -384,12 +382,13 @@ class Factorizer {
 
 }  // namespace
 
-int64_t FactorizeKeys(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
-                      bool by_value, const Factorization& outputs) {
+int64_t FactorizeKeys(const Env& env, const Keys& keys, int64_t patterns, bool by_value,
+                      const Factorization& outputs) {
   const Threads alone;
-  Factorizer factorizer(keys.size() < kFewestShared ? alone : threads, arena, keys, patterns,
-                        by_value, outputs);
-  if (!arena.dry()) return factorizer.Run();
+  const Env own = {keys.size() < kTuning.unique.fewest_to_share ? alone : env.threads, env.kernels,
+                   env.arena};
+  Factorizer factorizer(own, keys, patterns, by_value, outputs);
+  if (!env.dry()) return factorizer.Run();
   factorizer.Measure();
   return 0;
 }

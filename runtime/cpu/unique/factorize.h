@@ -4,8 +4,7 @@
 
 #include <cstdint>
 
-#include "runtime/core/arena.h"
-#include "runtime/cpu/parallel/threads.h"
+#include "runtime/cpu/env.h"
 #include "runtime/cpu/unique/column.h"
 #include "runtime/cpu/unique/keys.h"
 
@@ -20,8 +19,8 @@ struct Factorization {
 // Returns the number of uniques, which are numbered by value or as they are first seen. There is at
 // least one key. They stand for items that have only `patterns` bit patterns, and if that is below
 // 2^32 their range is no wider. A dry arena is charged for the most demanding method.
-int64_t FactorizeKeys(const Threads& threads, Arena& arena, const Keys& keys, int64_t patterns,
-                      bool by_value, const Factorization& outputs);
+int64_t FactorizeKeys(const Env& env, const Keys& keys, int64_t patterns, bool by_value,
+                      const Factorization& outputs);
 
 }  // namespace skatter::internal::cpu
 

@@ -23,28 +23,26 @@ void MakeAllEqual(const Threads& threads, int64_t count, const Factorization& ou
 
 class Refiner {
  public:
-  Refiner(const Threads& threads, Arena& arena, Isa isa, const Items& rows, int32_t* first_index)
-      : threads_(threads),
-        arena_(arena),
-        isa_(isa),
+  Refiner(const Env& env, const Items& rows, int32_t* first_index)
+      : env_(env),
         rows_(rows),
         first_index_(first_index),
-        inverse_(arena.Take<int64_t>(rows.count)) {}
+        inverse_(env.arena.Take<int64_t>(rows.count)) {}
 
   int64_t Run(bool by_value, Column inverse, Column sizes) {
-    const Keys keys(inverse_, DType::kInt64, sizeof(int64_t), rows_.count, isa_);
+    const Keys keys(inverse_, DType::kInt64, sizeof(int64_t), rows_.count, env_.kernels);
     const Factorization outputs = {first_index_, {inverse_}, sizes};
     const int64_t patterns = NumPatterns(rows_.dtype, rows_.width);
-    if (arena_.dry()) return FactorizeKeys(threads_, arena_, keys, patterns, by_value, outputs);
+    if (env_.dry()) return FactorizeKeys(env_, keys, patterns, by_value, outputs);
 
-    MakeAllEqual(threads_, rows_.count, outputs);
+    MakeAllEqual(env_.threads, rows_.count, outputs);
     int64_t uniques = 1;
     while (uniques < rows_.count && SkipToADifference()) {
       AppendBits(63 - BitWidth(uniques - 1));
-      uniques = FactorizeKeys(threads_, arena_, keys, patterns, by_value, outputs);
+      uniques = FactorizeKeys(env_, keys, patterns, by_value, outputs);
     }
     if (inverse)
-      keys.ForEach(threads_, [inverse](int64_t i, int64_t label) { inverse[i] = label; });
+      keys.ForEach(env_.threads, [inverse](int64_t i, int64_t label) { inverse[i] = label; });
     return uniques;
   }
 
@@ -67,7 +65,7 @@ class Refiner {
   int64_t FirstDifference(Range bytes) const {
     const int64_t near = bytes.begin + SizeOf(rows_.dtype);
     std::atomic<int64_t> first = bytes.end;
-    threads_.ForRanges(rows_.count, bytes.size(), [&](int64_t begin, int64_t end) {
+    env_.threads.ForRanges(rows_.count, bytes.size(), [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         const int64_t limit = first;
         if (limit < near) return;
@@ -89,13 +87,13 @@ class Refiner {
   void AppendBits(int room) {
     while (room > 0 && column_ < rows_.width) {
       const Keys column(rows_.data + column_ * SizeOf(rows_.dtype), rows_.dtype, rows_.stride,
-                        rows_.count, isa_);
-      const IndexRange bounds = column.RangeOf(threads_, arena_);
+                        rows_.count, env_.kernels);
+      const IndexRange bounds = column.RangeOf(env_.threads, env_.arena);
       const int left =
           std::max(BitWidth(UnsignedDifference(bounds.min, bounds.max)) - bits_taken_, 1);
       const int bits = std::min(room, left);
       const uint64_t mask = (uint64_t{1} << bits) - 1;
-      column.ForEach(threads_, [=, inverse = inverse_](int64_t i, int64_t key) {
+      column.ForEach(env_.threads, [=, inverse = inverse_](int64_t i, int64_t key) {
         const uint64_t next = UnsignedDifference(bounds.min, key) >> (left - bits) & mask;
         inverse[i] = inverse[i] << bits | static_cast<int64_t>(next);
       });
@@ -105,9 +103,7 @@ class Refiner {
     }
   }
 
-  const Threads& threads_;
-  Arena& arena_;
-  Isa isa_;
+  const Env& env_;
   Items rows_;
   int32_t* first_index_;
   int64_t* inverse_;  // Between rounds each row's set, and during one its key.
@@ -117,20 +113,19 @@ class Refiner {
 
 }  // namespace
 
-int64_t FactorizeRows(const Threads& threads, Arena& arena, Isa isa, const Items& rows,
-                      bool by_value, const Factorization& outputs) {
+int64_t FactorizeRows(const Env& env, const Items& rows, bool by_value,
+                      const Factorization& outputs) {
   if (rows.width == 0) {
-    if (arena.dry()) return 0;
-    MakeAllEqual(threads, rows.count, outputs);
+    if (env.dry()) return 0;
+    MakeAllEqual(env.threads, rows.count, outputs);
     return 1;
   }
   if (rows.width == 1) {
-    const Keys keys(rows.data, rows.dtype, rows.stride, rows.count, isa);
-    return FactorizeKeys(threads, arena, keys, NumPatterns(rows.dtype, 1), by_value, outputs);
+    const Keys keys(rows.data, rows.dtype, rows.stride, rows.count, env.kernels);
+    return FactorizeKeys(env, keys, NumPatterns(rows.dtype, 1), by_value, outputs);
   }
-  const Arena::Scope scope(arena);
-  return Refiner(threads, arena, isa, rows, outputs.first_index)
-      .Run(by_value, outputs.inverse, outputs.sizes);
+  const Arena::Scope scope(env.arena);
+  return Refiner(env, rows, outputs.first_index).Run(by_value, outputs.inverse, outputs.sizes);
 }
 
 }  // namespace skatter::internal::cpu

@@ -3,16 +3,15 @@
 
 #include <cstdint>
 
-#include "runtime/core/arena.h"
 #include "runtime/core/unique_steps.h"
-#include "runtime/cpu/parallel/threads.h"
+#include "runtime/cpu/env.h"
 #include "runtime/cpu/unique/factorize.h"
 
 namespace skatter::internal::cpu {
 
 // As FactorizeKeys(), for at least one row of any width. By value, rows compare as words do.
-int64_t FactorizeRows(const Threads& threads, Arena& arena, Isa isa, const Items& rows,
-                      bool by_value, const Factorization& outputs);
+int64_t FactorizeRows(const Env& env, const Items& rows, bool by_value,
+                      const Factorization& outputs);
 
 }  // namespace skatter::internal::cpu
 

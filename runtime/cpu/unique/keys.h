@@ -8,8 +8,8 @@
 
 #include "runtime/core/arena.h"
 #include "runtime/core/dtype.h"
+#include "runtime/core/kernels.h"
 #include "runtime/core/sizes.h"
-#include "runtime/core/table.h"
 #include "runtime/cpu/parallel/threads.h"
 #include "runtime/cpu/platform/read_ahead.h"
 #include "templates/cpu/index_range/interface.h"
@@ -29,22 +29,21 @@ class Keys {
   using Block = std::span<const int64_t>;
   static constexpr int64_t kBlock = 1024;
 
-  Keys(const void* values, DType dtype, int64_t stride, int64_t count, Isa isa)
+  Keys(const void* values, DType dtype, int64_t stride, int64_t count, const Kernels& kernels)
       : values_(static_cast<const std::byte*>(values)),
         dtype_(dtype),
         stride_(stride),
         count_(count),
-        isa_(isa),
-        convert_(FindKernel<SortKeyKernel>(Op::kSortKey, dtype, Device::kCpu, isa)),
-        range_kernel_(FindKernel<IndexRangeKernel>(Op::kMinMax, DType::kInt64, Device::kCpu, isa)) {
-  }
+        kernels_(kernels),
+        convert_(kernels.Find<SortKeyKernel>(Op::kSortKey, dtype)),
+        range_kernel_(kernels.Find<IndexRangeKernel>(Op::kMinMax, DType::kInt64)) {}
 
   // As many other keys, which are adjacent int64 values.
   Keys Over(const int64_t* keys) const {
-    return {keys, DType::kInt64, sizeof(*keys), count_, isa_};
+    return {keys, DType::kInt64, sizeof(*keys), count_, kernels_};
   }
 
-  Keys First(int64_t count) const { return {values_, dtype_, stride_, count, isa_}; }
+  Keys First(int64_t count) const { return {values_, dtype_, stride_, count, kernels_}; }
 
   DType dtype() const { return dtype_; }
   int64_t size() const { return count_; }
@@ -109,9 +108,9 @@ class Keys {
   DType dtype_;
   int64_t stride_;
   int64_t count_;
-  Isa isa_;
-  const SortKeyKernel* convert_;
-  const IndexRangeKernel* range_kernel_;
+  Kernels kernels_;
+  KernelRef<SortKeyKernel> convert_;
+  KernelRef<IndexRangeKernel> range_kernel_;
 };
 
 }  // namespace skatter::internal::cpu

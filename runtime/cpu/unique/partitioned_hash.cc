@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <numeric>
-#include <utility>
 
 #include "runtime/cpu/platform/read_ahead.h"
 #include "runtime/cpu/unique/shared_hash.h"
@@ -12,7 +11,7 @@ namespace skatter::internal::cpu {
 namespace {
 
 // A bucket has up to 2^12 uniques, unless that would take too many buckets.
-constexpr int kClassBits = 12;
+constexpr int kUniqueBits = 12;
 
 // Each collision is a mispredicted branch, so a table has 8 to 16 slots for each unique.
 constexpr int kSparseBits = 3;
@@ -29,7 +28,7 @@ PartitionedHash::PartitionedHash(const Threads& threads, Arena& arena, const Key
     : threads_(threads),
       keys_(keys),
       parts_(threads.WorkersFor(keys.size() * 8)),
-      bits_(std::min(std::max(BitWidth(distinct) - kClassBits, BitWidth(parts_) + 2), kMaxBits)),
+      bits_(std::min(std::max(BitWidth(distinct) - kUniqueBits, BitWidth(parts_) + 2), kMaxBits)),
       buckets_(int64_t{1} << bits_),
       table_bits_(
           std::min(BitWidth(distinct >> bits_) + kSparseBits, BitWidth(keys.size() / parts_) - 1)),
@@ -43,10 +42,10 @@ PartitionedHash::PartitionedHash(const Threads& threads, Arena& arena, const Key
 // Calls f(positions, cursors) for each part. Its places in each bucket count up from the cursor.
 template <typename F>
 void PartitionedHash::ForEachPart(F f) const {
-  threads_.ForChunks(parts_, parts_, [&](int64_t part) {
+  AsPartition().ForEachPart([&](Range positions, const int32_t* starts) {
     int32_t cursors[1 << kMaxBits];
-    std::copy_n(starts_ + part * buckets_, buckets_, cursors);
-    f(Part(keys_.size(), parts_, part), cursors);
+    std::copy_n(starts, buckets_, cursors);
+    f(positions, cursors);
   });
 }
 
@@ -60,22 +59,14 @@ void PartitionedHash::ForEachBucket(F f) const {
 }
 
 bool PartitionedHash::FindUniques() {
-  threads_.ForChunks(parts_, parts_, [&](int64_t part) {
-    int32_t* counts = starts_ + part * buckets_;
-    std::fill_n(counts, buckets_, 0);
-    keys_.ForEach(Part(keys_.size(), parts_, part),
-                  [counts, to = bucket_of_, shift = 64 - bits_](int64_t i, int64_t key) {
-                    ++counts[to[i] = Hash(key) >> shift];
-                  });
+  AsPartition().Count(0, [&](Range positions, int32_t* counts) {
+    keys_.ForEach(positions, [counts, to = bucket_of_, shift = 64 - bits_](int64_t i, int64_t key) {
+      ++counts[to[i] = Hash(key) >> shift];
+    });
   });
-  int32_t start = 0;
-  int32_t fullest = 0;
   for (int64_t b = 0; b < buckets_; ++b) {
-    for (int part = 0; part < parts_; ++part)
-      start += std::exchange(starts_[part * buckets_ + b], start);
-    fullest = std::max(fullest, start - starts_[b]);
+    if (Bucket(b).size() > keys_.size() / parts_) return false;
   }
-  if (fullest > keys_.size() / parts_) return false;
 
   ForEachPart([&](Range positions, int32_t* cursors) {
     keys_.ForEach(

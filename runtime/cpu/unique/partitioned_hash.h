@@ -1,4 +1,5 @@
-// Finds the uniques of keys that have more distinct values than a cache holds.
+// The method unique.partitioned_hash, as in a radix hash join. It wins where the keys have more
+// distinct values than a cache holds.
 //
 // The keys are partitioned, stably, by the top bits of their hashes. Equal keys then share a
 // bucket, whose uniques one thread finds with a table that is its own, and stays in L2.
@@ -9,7 +10,7 @@
 
 #include "runtime/core/arena.h"
 #include "runtime/core/sizes.h"
-#include "runtime/cpu/parallel/threads.h"
+#include "runtime/cpu/parallel/partition.h"
 #include "runtime/cpu/unique/column.h"
 #include "runtime/cpu/unique/keys.h"
 
@@ -45,6 +46,9 @@ class PartitionedHash {
   void ForEachPart(F f) const;
   template <typename F>
   void ForEachBucket(F f) const;
+  Partition AsPartition() const {
+    return {threads_, {0, keys_.size()}, parts_, buckets_, starts_, buckets_};
+  }
   Range Bucket(int64_t b) const {
     return {starts_[b], b + 1 < buckets_ ? starts_[b + 1] : keys_.size()};
   }

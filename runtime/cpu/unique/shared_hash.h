@@ -1,4 +1,5 @@
-// Maps keys of a wide range to the slots of a table that is sized for the distinct ones.
+// The hash table of the method unique.hash, with open addressing. All threads insert into it at
+// once, and it is sized for the distinct keys.
 #ifndef SKATTER_RUNTIME_CPU_UNIQUE_SHARED_HASH_H_
 #define SKATTER_RUNTIME_CPU_UNIQUE_SHARED_HASH_H_
 

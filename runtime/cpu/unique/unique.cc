@@ -1,5 +1,7 @@
 // The steps of unique. Tensors that are not evenly spaced items go through the workspace. A dry run
 // allows for that wherever the rank does, so that its answer holds for any strides.
+#include "runtime/cpu/unique/unique.h"
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -8,7 +10,7 @@
 
 #include "runtime/core/items.h"
 #include "runtime/core/unique_steps.h"
-#include "runtime/cpu/executor.h"
+#include "runtime/cpu/layout/copy.h"
 #include "runtime/cpu/unique/factorize.h"
 #include "runtime/cpu/unique/factorize_rows.h"
 #include "templates/cpu/pack/interface.h"
@@ -31,7 +33,7 @@ Column AsColumn(const Tensor& tensor) {
   return {reinterpret_cast<int64_t*>(tensor.data), *stride / int64_t{sizeof(int64_t)}};
 }
 
-void GatherRows(const Threads& threads, const PackKernel& pack, const Items& from,
+void GatherRows(const Threads& threads, KernelRef<PackKernel> pack, const Items& from,
                 const int32_t* rows, int64_t count, std::byte* to) {
   const int64_t size = SizeOf(from.dtype);
   const int64_t row_bytes = from.width * size;
@@ -46,9 +48,9 @@ void GatherRows(const Threads& threads, const PackKernel& pack, const Items& fro
       }
       std::byte* next = to + first * row_bytes;
       if (from.width == 1) {
-        pack.run({from.data, {1, 0}, taken, next});
+        pack->run({from.data, {1, 0}, taken, next});
       } else if (row_bytes < 32) {
-        pack.run({from.data, taken, {from.width, size}, next});
+        pack->run({from.data, taken, {from.width, size}, next});
       } else {
         for (int64_t i = 0; i < taken.extent; ++i) {
           std::memcpy(next + i * row_bytes, from.data + batch[i] * from.stride, row_bytes);
@@ -60,44 +62,44 @@ void GatherRows(const Threads& threads, const PackKernel& pack, const Items& fro
 
 }  // namespace
 
-Items Executor::AsItems(const Tensor& data, std::optional<int> axis) {
-  return ItemsOf(*this, arena_, data, axis);
+Items AsItems(const Env& env, const Tensor& data, std::optional<int> axis) {
+  return ItemsOf(env.arena, data, axis,
+                 [&](const Tensor& from, const Tensor& to) { Copy(env, from, to); });
 }
 
-Uniques Executor::Factorize(const FactorizeStep& step) {
+Uniques Factorize(const Env& env, const FactorizeStep& step) {
   const int64_t items = step.items.count;
-  auto* count = arena_.Take<int64_t>(1);
-  auto* first_index = arena_.Take<int32_t>(MostUniques(step.items));
-  const Arena::Scope scope(arena_);
-  const bool stages = step.inverse.rank > 1 && (arena_.dry() || !AsColumn(step.inverse));
-  const Tensor inverse = stages ? Staged(arena_, step.inverse) : step.inverse;
+  auto* count = env.arena.Take<int64_t>(1);
+  auto* first_index = env.arena.Take<int32_t>(MostUniques(step.items));
+  const Arena::Scope scope(env.arena);
+  const bool stages = step.inverse.rank > 1 && (env.dry() || !AsColumn(step.inverse));
+  const Tensor inverse = stages ? Staged(env.arena, step.inverse) : step.inverse;
   const Column sizes = AsColumn(step.counts);
-  const int64_t uniques = items == 0
-                              ? 0
-                              : FactorizeRows(threads_, arena_, isa_, step.items, step.by_value,
-                                              {first_index, AsColumn(inverse), sizes});
-  if (arena_.dry()) return {first_index, count};
+  const int64_t uniques = items == 0 ? 0
+                                     : FactorizeRows(env, step.items, step.by_value,
+                                                     {first_index, AsColumn(inverse), sizes});
+  if (env.dry()) return {first_index, count};
 
-  if (stages) Copy(inverse, step.inverse);
+  if (stages) Copy(env, inverse, step.inverse);
   const Column index = AsColumn(step.index);
-  threads_.ForRanges(index ? uniques : 0, 12, [&](int64_t begin, int64_t end) {
+  env.threads.ForRanges(index ? uniques : 0, 12, [&](int64_t begin, int64_t end) {
     const Column to = index;
     for (int64_t i = begin; i < end; ++i) to[i] = first_index[i];
   });
   if (step.pad) {
-    index.Fill(threads_, {uniques, items}, -1);
-    sizes.Fill(threads_, {uniques, items}, 0);
+    index.Fill(env.threads, {uniques, items}, -1);
+    sizes.Fill(env.threads, {uniques, items}, 0);
   }
   *count = uniques;
   std::memcpy(step.count.data, count, sizeof(*count));
   return {first_index, count};
 }
 
-void Executor::TakeUniques(const TakeUniquesStep& step) {
+void TakeUniques(const Env& env, const TakeUniquesStep& step) {
   const Items& items = step.items;
-  const Arena::Scope scope(arena_);
-  if (arena_.dry()) {
-    arena_.Take(MostUniques(items) * items.width * SizeOf(items.dtype));
+  const Arena::Scope scope(env.arena);
+  if (env.dry()) {
+    env.arena.Take(MostUniques(items) * items.width * SizeOf(items.dtype));
     return;
   }
   if (step.values.size == 0) return;
@@ -106,10 +108,10 @@ void Executor::TakeUniques(const TakeUniquesStep& step) {
   const Tensor values = WithAxisFirst(step.values, step.axis.value_or(0));
   const Tensor head = Sliced(values, {0, count});
   const bool stages = FlatStride(head) != SizeOf(items.dtype);
-  const Tensor rows = stages ? Staged(arena_, head) : head;
-  GatherRows(threads_, *Find<PackKernel>(Op::kPack, MoveType(items.dtype)), items,
+  const Tensor rows = stages ? Staged(env.arena, head) : head;
+  GatherRows(env.threads, env.Find<PackKernel>(Op::kPack, MoveType(items.dtype)), items,
              step.uniques.first_index, count, rows.data);
-  if (stages) Copy(rows, head);
+  if (stages) Copy(env, rows, head);
 
   if (!step.fill.has_value()) return;
   const Tensor tail = Sliced(values, {count, items.count});
@@ -117,7 +119,7 @@ void Executor::TakeUniques(const TakeUniquesStep& step) {
   Tensor broadcast = tail;
   broadcast.data = fill.bytes;
   std::fill_n(broadcast.strides, broadcast.rank, 0);
-  Copy(broadcast, tail);
+  Copy(env, broadcast, tail);
 }
 
 }  // namespace skatter::internal::cpu

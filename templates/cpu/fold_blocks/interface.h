@@ -8,6 +8,10 @@
 
 namespace skatter::internal {
 
+// The bytes of the widest vector, which a row must fill.
+inline constexpr int64_t kShortestPipelinedRow = 64;
+
+// Counted in elements, both strides fit 32 bits.
 struct FoldBlocksArgs {
   const std::byte* data;
   int64_t stride;
@@ -18,8 +22,7 @@ struct FoldBlocksArgs {
 };
 
 struct FoldBlocksKernel {
-  // Returns false, and does nothing, for a shape that it is not made for.
-  bool (*run)(const FoldBlocksArgs&);
+  void (*run)(const FoldBlocksArgs&);
 };
 
 }  // namespace skatter::internal

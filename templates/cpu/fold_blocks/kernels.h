@@ -13,16 +13,11 @@ namespace skatter::internal {
 namespace {
 
 template <Pipeline kPipeline, typename T>
-bool FoldBlocks(const FoldBlocksArgs& args) {
+void FoldBlocks(const FoldBlocksArgs& args) {
   using Matrix = HalideMatrix<T>;
-  // The fold family takes narrower rows in a pass or a few, with its running values in registers.
-  constexpr int64_t kShortestRow = 2048;
-  if (args.width * Matrix::kSize < kShortestRow) return false;
-  // The pipeline is built without checks.
-  if (!Matrix::Allows(args.stride) || !Matrix::Allows(args.partial_stride)) return false;
   Matrix input(args.data, args.width, args.blocks * kFoldBlock, args.stride);
   Matrix output(args.partials, args.width, args.blocks, args.partial_stride);
-  return kPipeline(&input.buffer, &output.buffer) == halide_error_code_success;
+  kPipeline(&input.buffer, &output.buffer);
 }
 
 template <Pipeline kPipeline, typename T>

@@ -1,0 +1,1 @@
+"""Races the CPU's methods against each other."""

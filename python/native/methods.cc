@@ -1,0 +1,69 @@
+// The private hook with which //benchmarks:methods races the CPU's methods against each other.
+#include "runtime/cpu/methods.h"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+#include <vector>
+
+#include "python/native/calls.h"
+#include "python/native/operations.h"
+#include "runtime/core/trace.h"
+
+namespace skatter::python {
+namespace {
+
+using internal::Trace;
+namespace cpu = internal::cpu;
+
+constexpr char kDoc[] =
+    R"(Calls `function` with the method `name` forced, or with none if that is empty.
+
+Returns the methods that skatter took on this thread meanwhile. It is not part of the public API.)";
+
+thread_local std::vector<const char*> taken;
+
+void Record(const Trace& trace) {
+  for (const char* method : trace.methods()) {
+    if (std::ranges::count(taken, method) == 0) taken.push_back(method);
+  }
+}
+
+cpu::MethodSet MethodNamed(const char* name) {
+  if (*name == '\0') return {};
+  for (size_t i = 0; i < std::size(cpu::kMethodNames); ++i) {
+    if (std::strcmp(name, cpu::kMethodNames[i]) == 0) return static_cast<cpu::Method>(i);
+  }
+  throw nb::value_error("name is no method of skatter's");
+}
+
+nb::list ListOf(std::span<const char* const> methods) {
+  nb::list names = NewList();
+  for (const char* method : methods) names.append(method);
+  return names;
+}
+
+nb::list WithMethod(const char* name, nb::handle function) {
+  struct Forcing {
+    explicit Forcing(cpu::MethodSet methods) { cpu::ForceMethods(methods); }
+    ~Forcing() {
+      cpu::ForceMethods({});
+      Trace::SetObserver(before);
+    }
+
+    Trace::Observer before = Trace::SetObserver(Record);
+  };
+  taken.clear();
+  const Forcing forcing(MethodNamed(name));
+  function();
+  return ListOf(taken);
+}
+
+}  // namespace
+
+void DefineMethods(nb::module_& module) {
+  module.def("_methods", [] { return ListOf(cpu::kMethodNames); });
+  module.def("_with_method", WithMethod, kDoc);
+}
+
+}  // namespace skatter::python

@@ -1,0 +1,9 @@
+# Gathers.
+
+load("//runtime:library.bzl", "runtime_library")
+
+runtime_library(
+    name = "gather",
+    visibility = ["//runtime/cpu:__pkg__"],
+    deps = ["//runtime/cpu/index"],
+)

@@ -1,0 +1,15 @@
+# Folds groups, and computes the gradients of folds.
+
+load("//runtime:library.bzl", "runtime_library")
+
+runtime_library(
+    name = "reduce",
+    visibility = [
+        "//runtime/cpu:__pkg__",
+        "//runtime/cpu/scatter:__pkg__",
+    ],
+    deps = [
+        "//runtime/cpu/index",
+        "//runtime/cpu/layout",
+    ],
+)

@@ -1,0 +1,39 @@
+// Chooses how to fold groups.
+#ifndef SKATTER_RUNTIME_CPU_REDUCE_CHOICE_H_
+#define SKATTER_RUNTIME_CPU_REDUCE_CHOICE_H_
+
+#include <cstdint>
+
+#include "runtime/cpu/methods.h"
+#include "runtime/cpu/tuning.h"
+
+namespace skatter::internal::cpu {
+
+struct FoldFacts {
+  int64_t entries = 0;
+  int64_t segments = 0;
+  int64_t row_bytes = 0;
+  bool is_one_plain_batch = false;  // See serial.h.
+  bool suits_heads = false;         // See heads.h.
+  bool suits_pipeline = false;      // See pipeline.h.
+};
+
+constexpr Choice ChooseFold(const FoldFacts& facts, const Tuning& tuning = kTuning) {
+  using enum Method;
+  const bool is_small =
+      SaturatingMul(facts.entries + facts.segments, facts.row_bytes) <= tuning.fold.serial_bytes;
+  const bool is_wide = facts.row_bytes >= tuning.fold.shortest_pipelined_row_bytes;
+  return {facts.is_one_plain_batch && is_small ? kFoldSerial
+          : facts.suits_heads                  ? kFoldHeads
+          : facts.suits_pipeline && is_wide    ? kFoldPipeline
+                                               : kFoldBatches,
+          MethodSet()
+              .Add(kFoldSerial, facts.is_one_plain_batch)
+              .Add(kFoldHeads, facts.suits_heads)
+              .Add(kFoldPipeline, facts.suits_pipeline)
+              .Add(kFoldBatches)};
+}
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_REDUCE_CHOICE_H_

@@ -1,0 +1,97 @@
+// What the three methods with accumulators share: scatter.accumulate, scatter.privatize and
+// scatter.radix_partition.
+//
+// Scalars and narrow rows are folded in less time than it takes to sort them, or even to write
+// their slots to memory. So these methods add each update to an accumulator as it comes, and where
+// they can they check the index on the way.
+#ifndef SKATTER_RUNTIME_CPU_SCATTER_ACCUMULATION_H_
+#define SKATTER_RUNTIME_CPU_SCATTER_ACCUMULATION_H_
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/core/scatter_steps.h"
+#include "runtime/cpu/env.h"
+#include "runtime/cpu/scatter/accumulate_shape.h"
+#include "runtime/cpu/scatter/choice.h"
+#include "runtime/cpu/scatter/slot_ranges.h"
+#include "templates/cpu/accumulate/interface.h"
+#include "templates/cpu/accumulate_columns/interface.h"
+#include "templates/cpu/filter/interface.h"
+#include "templates/cpu/index_range/interface.h"
+
+namespace skatter::internal::cpu {
+
+// What a workspace is sized by, all of which a query knows.
+struct AccumulateSizes {
+  AccumulateSizes(const Threads& threads, const IndexedUpdates& step);
+
+  // A method's need depends on strides and on the index, which a query does not see. So each
+  // declares `bytes` and some for each worker, and applies only to calls that fit. Unless it
+  // `may_win` it declares none. A forced method declares more, to serve small calls too.
+  int64_t Declare(Method method, bool may_win, int64_t bytes) const;
+
+  // About what sorting the entries would take.
+  int64_t Budget() const { return 16 * entries + 8 * std::min(slots, 8 * entries); }
+
+  int64_t updates;
+  int64_t entries;
+  int64_t table;  // Its elements.
+  int64_t slots;
+  int workers;
+};
+
+// A scatter as these methods see it.
+struct Accumulation {
+  // None unless this reduction and dtype have accumulators.
+  static KernelRef<AccumulateKernel> KernelFor(const Env& env, const IndexedUpdates& step);
+
+  Accumulation(const Env& env, const IndexedUpdates& given);
+
+  // Works out the rest of the members. Returns false if accumulators do not suit the step's shape.
+  bool Prepare();
+
+  // These read samples of the index, which is not yet checked.
+  bool LooksSorted() const;
+  bool LooksLocal() const;
+
+  // Accumulators that have the step's mode, and as yet no slots or memory.
+  Accumulators Blank() const;
+  // Whether the updates are rows of one batch, whose slots lie side by side in the table, and in
+  // the same places in its source.
+  bool HasOneDenseTable() const;
+  // Whether updates go straight to the table. With few for each slot, a copy would take longer.
+  bool UsesTable() const { return could_use_table && shape.slots() > shape.entries().extent; }
+
+  const IndexedUpdates& step;
+  const AccumulateSizes sizes;
+  const Kernels kernels;
+  const KernelRef<AccumulateKernel> kernel;
+  const KernelRef<IndexRangeKernel> index_range;  // For the index's dtype.
+  const KernelRef<FilterKernel> narrow_filter;
+  const KernelRef<FilterKernel> wide_filter;
+  // Whether the accumulators start as the table's values, and end as them.
+  const bool could_use_table;
+
+  AccumulateShape shape;
+  SlotRanges ranges = SlotRanges(0);  // Of the first coordinate, for scatter.accumulate.
+  bool needs_counts =
+      false;  // For the blocks of a float fold, or to know the slots without updates.
+  bool index_has_slots = false;  // Whether a job's index can be read as it lies.
+  // Set if the same holds for an index that differs from column to column.
+  KernelRef<AccumulateColumnsKernel> by_columns;
+
+  // A method may change these.
+  int64_t longest_range = 0;
+  bool pairs = false;   // Whether each count starts beside its accumulator.
+  bool checks = false;  // Whether the index is not yet checked.
+  // In place of the step's, with the same strides. The source is null unless it is yet to be
+  // copied.
+  std::byte* table_data = step.table.data;
+  std::byte* source_data = nullptr;
+};
+
+}  // namespace skatter::internal::cpu
+
+#endif  // SKATTER_RUNTIME_CPU_SCATTER_ACCUMULATION_H_
