@@ -1,6 +1,6 @@
 """Compiles Halide pipelines ahead of time."""
 
-load(":matrix.bzl", "ISAS")
+load(":matrix.bzl", "DEVICES", "ISAS")
 
 # With these an object has no undefined symbol, so Halide's runtime, with its global hooks and its
 # aborting error handler, is never linked. strict_float keeps the order of a fold.
@@ -28,7 +28,8 @@ def halide_object(ctx, body):
     arguments.add("-o", out.dirname)
     arguments.add("-e", "object")
     arguments.add("target={}-{}".format(ISAS[body.isa].halide, _FEATURES))
-    arguments.add_all(["input.type=" + body.dtype, "op=" + body.op, "output.type=" + body.dtype])
+    input, output = DEVICES["cpu"][body.family].halide(body.dtype)
+    arguments.add_all(["input.type=" + input, "op=" + body.op, "output.type=" + output])
     ctx.actions.run(
         executable = ctx.executable._generators,
         arguments = [arguments],

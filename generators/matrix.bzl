@@ -43,6 +43,7 @@ _BOOL = _of_kind("Bool")
 _INTEGERS = _of_kind("Int", "UInt")
 FLOATS = _of_kind("Float", "Bfloat")
 _WIDE_FLOATS = ["float32", "float64"]
+_NARROW_FLOATS = ["float16", "bfloat16"]
 _COMPLEX = _of_kind("Complex")
 ORDERED = _BOOL + _INTEGERS + FLOATS
 
@@ -82,14 +83,23 @@ def _fold_blocks_body(op, dtype):
 def _accumulate_body(op, dtype):
     return _fold_body(*_fold_blocks_body(op, dtype))
 
-def _family(ops, isas = ISAS.keys(), body = _own_body, halide = False):
+def _own_types(dtype):
+    return dtype, dtype
+
+def _pointwise_types(dtype):
+    if dtype in _COMPLEX:
+        return _own_types("uint%d" % (DTYPES[dtype].bits // 2))  # The bits of each part.
+    return "float32", dtype
+
+def _family(ops, isas = ISAS.keys(), body = _own_body, halide = None):
     """Kernels that share one argument struct, and one folder: templates/<device>/<family>.
 
     Args:
       ops: maps each op to its dtypes.
       isas: the instruction sets that are worth a compilation.
       body: maps (op, dtype) to the (op, dtype) whose compiled code serves it.
-      halide: whether each body calls a pipeline from halide_pipelines/<family>.cc.
+      halide: if each body calls a pipeline from halide_pipelines/<family>.cc, maps its dtype to the
+        pipeline's input and output types.
     """
     return struct(ops = ops, isas = isas, body = body, halide = halide)
 
@@ -129,14 +139,15 @@ _CPU_FAMILIES = {
     "gather": _family({"gather": WIDTHS, "gather_rows": ["uint8"]}),
     "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
     "transpose": _family({"transpose": WIDTHS}),
-    "transpose_tiles": _family({"transpose": ["uint16", "uint32", "uint64"]}, halide = True),
+    "transpose_tiles": _family({"transpose": WIDTHS[:-1]}, halide = _own_types),
+    "pointwise": _family({"conjugate": _COMPLEX, "narrow": _NARROW_FLOATS}, halide = _pointwise_types),
 
     # Arithmetic
     "fold": _family(_FOLDS, body = _fold_body),
     "fold_blocks": _family(
-        {op: _WIDE_FLOATS for op in ["sum", "prod", "min", "max", "mean"]},
+        {op: _WIDE_FLOATS for op in ["sum", "prod", "mean"]},
         body = _fold_blocks_body,
-        halide = True,
+        halide = _own_types,
     ),
     # Only where the table can hold an unfinished result, and a product can restart from 1. The
     # rest go through fold, but for div, which has no partials.

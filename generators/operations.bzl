@@ -106,7 +106,7 @@ def _scatter_backward(op, dtype):
     return (
         passthrough + _scatter("assign", dtype) +
         (_scatter(op, dtype) if op in ["prod", "div"] else []) +
-        (_fold(["sum"], "float32") + _fold_grad("sum", dtype) if rounds else []) +
+        (_fold(["sum"], "float32") + _kernels("cuda", "fold_grad", ["sum"], [dtype]) + _kernels("cpu", "pointwise", ["narrow"], [dtype]) if rounds else []) +
         _fold_grad("sum" if op == "assign" else op, dtype)
     )
 
@@ -154,7 +154,7 @@ def _sparse_softmax_backward(_, dtype):
     return _softmax(_BACKWARD, dtype) + _COORDINATES
 
 def _transpose(_, dtype):
-    return _copy(dtype) + _kernels("cpu", "copy", ["conjugate"], [dtype])
+    return _copy(dtype) + _kernels("cpu", "copy", ["conjugate"], [dtype]) + _kernels("cpu", "pointwise", ["conjugate"], [dtype])
 
 def _unique(_, dtype):
     return (

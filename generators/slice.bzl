@@ -78,7 +78,7 @@ def sources_of(part):
     sources = {}
     for body in part.bodies:
         name = "_".join([body.family, body.device] + ([body.isa] if body.device == "cpu" else []))
-        halide = DEVICES[body.device][body.family].halide
+        halide = DEVICES[body.device][body.family].halide != None
         source = sources.setdefault(name, struct(family = body.family, isa = body.isa, halide = halide, bodies = []))
         source.bodies.append(body)
     return sources

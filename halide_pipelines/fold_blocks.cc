@@ -1,5 +1,8 @@
-// Folds each block of 256 rows into one row, in order. templates/cpu/fold_blocks/kernels.h calls
-// it.
+// Sums or multiplies each block of 256 rows into one row, in order.
+// templates/cpu/fold_blocks/kernels.h calls it.
+//
+// It has no minimum or maximum. Under strict_float, each step of those is two comparisons and two
+// blends, which took 1.2 to 2.8 times as long as the fold family does.
 #include "Halide.h"
 #include "templates/cpu/fold/interface.h"
 
@@ -8,37 +11,23 @@ namespace {
 
 using Halide::Expr;
 
-// NaN if either is NaN, and -0 below +0: where the two selects disagree, one has each operand.
-Expr Minimum(const Expr& a, const Expr& b) {
-  const Halide::Type bits = Halide::UInt(a.type().bits());
-  return reinterpret(
-      a.type(), reinterpret(bits, select(a < b, a, b)) | reinterpret(bits, select(b < a, b, a)));
-}
-
-// Halide's unary minus subtracts from 0, which gets the sign of a zero wrong.
-Expr FlipSign(const Expr& value) {
-  const Halide::Type bits = Halide::UInt(value.type().bits());
-  return reinterpret(value.type(), reinterpret(bits, value) ^ (cast(bits, 1) << (bits.bits() - 1)));
-}
-
 class FoldBlocks : public Halide::Generator<FoldBlocks> {
  public:
-  enum class Op { kSum, kProd, kMin, kMax };
-  GeneratorParam<Op> op{
-      "op",
-      Op::kSum,
-      {{"sum", Op::kSum}, {"prod", Op::kProd}, {"min", Op::kMin}, {"max", Op::kMax}}};
+  enum class Op { kSum, kProd };
+  GeneratorParam<Op> op{"op", Op::kSum, {{"sum", Op::kSum}, {"prod", Op::kProd}}};
 
   Input<Buffer<void, 2>> input{"input"};     // (column, row)
   Output<Buffer<void, 2>> output{"output"};  // (column, block)
 
   void generate() {
     const Expr first_row = block_ * static_cast<int>(kFoldBlock);
+    const Expr term = input(column_, first_row + step_);
     output(column_, block_) = input(column_, first_row);
-    output(column_, block_) = Combine(output(column_, block_), input(column_, first_row + step_));
+    const Expr so_far = output(column_, block_);
+    output(column_, block_) = op == Op::kSum ? so_far + term : so_far * term;
   }
 
-  // Whole rows are read in address order, whatever their width, and the running values stay in L1.
+  // Rows are read in address order, a few at a time, and the running values wait in L1.
   void schedule() {
     for (Halide::OutputImageParam matrix :
          {Halide::OutputImageParam(ImageParam(input)), Func(output).output_buffer()}) {
@@ -47,43 +36,31 @@ class FoldBlocks : public Halide::Generator<FoldBlocks> {
     }
 
     const int lanes = natural_vector_size(input.type());
-    const Expr blocks_per_stream = (output.dim(1).extent() + kStreams - 1) / kStreams;
-    const Var stream("stream");
     const Var lane("lane");
-    const Halide::RVar steps("steps");
-    const Halide::RVar step("one_step");
+    const Halide::RVar visit("visit");
+    const Halide::RVar step("step_of_visit");
     output.vectorize(column_, lanes, Halide::TailStrategy::ShiftInwards);
-    output.update()
-        .split(block_, stream, block_, blocks_per_stream, Halide::TailStrategy::GuardWithIf)
-        .split(column_, column_, lane, lanes, Halide::TailStrategy::ShiftInwardsAndBlend)
-        .split(step_, steps, step, kSteps)
-        .reorder(lane, step, column_, stream, steps, block_)
-        .vectorize(lane)
-        .unroll(step);
+    output.update().split(column_, column_, lane, lanes,
+                          Halide::TailStrategy::ShiftInwardsAndBlend);
+    const auto visit_rows = [&](Halide::Stage stage, int rows) {
+      stage.split(step_, visit, step, rows)
+          .reorder(lane, step, column_, visit, block_)
+          .vectorize(lane)
+          .unroll(step);
+    };
+    const Expr is_narrow = output.dim(0).extent() * input.type().bytes() <= kNarrowRowBytes;
+    visit_rows(output.update().specialize(is_narrow), kNarrowRowsPerVisit);
+    visit_rows(output.update(), kWideRowsPerVisit);
   }
 
  private:
-  // One core reads several streams side by side faster than one, since the hardware prefetcher
-  // keeps more lines in flight. Each stream is a range of the blocks.
-  static constexpr int kStreams = 2;
-
-  // The rows that a running value takes in before it leaves its register.
-  static constexpr int kSteps = 5;
-  static_assert((kFoldBlock - 1) % kSteps == 0);
-
-  Expr Combine(const Expr& a, const Expr& b) const {
-    switch (op.value()) {
-      case Op::kSum:
-        return a + b;
-      case Op::kProd:
-        return a * b;
-      case Op::kMin:
-        return Minimum(a, b);
-      case Op::kMax:
-        return FlipSign(Minimum(FlipSign(a), FlipSign(b)));
-    }
-    return {};
-  }
+  // A running value takes in this many rows before it leaves its register. They are separate
+  // streams to the hardware prefetcher, unless they are narrow enough to share a page or two.
+  static constexpr int kNarrowRowBytes = 512;
+  static constexpr int kNarrowRowsPerVisit = 15;
+  static constexpr int kWideRowsPerVisit = 5;
+  static_assert((kFoldBlock - 1) % kNarrowRowsPerVisit == 0 &&
+                (kFoldBlock - 1) % kWideRowsPerVisit == 0);
 
   Var column_{"column"};
   Var block_{"block"};

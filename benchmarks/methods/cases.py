@@ -91,7 +91,8 @@ def _fold(reduce: str, entries: int, segments: int, width: int, heads: int = 0) 
 
 
 def _unique(keys: int, distinct: int, spread: int) -> Call:
-    return partial(skatter.unique, _index(keys, distinct) * spread, return_inverse=True)
+    values = _index(keys, distinct) * spread
+    return partial(skatter.unique, values, order="first", return_inverse=True)
 
 
 def _cases_of(step: str, prepare: Callable[..., Call], rows: Any) -> Iterator[Case]:

@@ -32,20 +32,18 @@ def race(case: Case, rounds: int) -> Outcome:
     call = case.prepare()
 
     def taken(forced: str) -> str:
-        methods = _native._with_method(forced, call)
-        return next(name for name in methods if name.startswith(case.step))
+        _native._force_method(forced)
+        return next(name for name in _native._methods_taken(call) if name.startswith(case.step))
 
     def time_of(forced: str) -> float:
-        seconds = []
-        _native._with_method(
-            forced, lambda: seconds.append(harness.take_turn(call, warm_up=0.001, timed=0.002))
-        )
-        return seconds[0]
+        _native._force_method(forced)
+        return harness.take_turn(call, warm_up=0.001, timed=0.002)
 
     methods = [x for x in _native._methods() if x.startswith(case.step) and taken(x) == x]
     turns = [[time_of(method) for method in methods] for _ in range(rounds)]
-    medians = map(statistics.median, zip(*turns, strict=True))
-    return Outcome(case.name, taken(""), dict(zip(methods, medians, strict=True)))
+    # A turn this short may find a thread still asleep, so the best of them counts.
+    least = map(min, zip(*turns, strict=True))
+    return Outcome(case.name, taken(""), dict(zip(methods, least, strict=True)))
 
 
 def describe(outcome: Outcome) -> str:
@@ -73,7 +71,7 @@ def summary(outcomes: list[Outcome]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser("./bazelw run //benchmarks:methods --", description=__doc__)
     parser.add_argument("pattern", nargs="?", default="", help="a regular expression of cases")
-    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="default: %(default)s")
+    parser.add_argument("--rounds", type=int, default=5, metavar="N", help="default: %(default)s")
     arguments = parser.parse_args()
     try:
         chosen = [case for case in cases() if re.search(arguments.pattern, case.name)]

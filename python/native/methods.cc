@@ -16,11 +16,6 @@ namespace {
 using internal::Trace;
 namespace cpu = internal::cpu;
 
-constexpr char kDoc[] =
-    R"(Calls `function` with the method `name` forced, or with none if that is empty.
-
-Returns the methods that skatter took on this thread meanwhile. It is not part of the public API.)";
-
 thread_local std::vector<const char*> taken;
 
 void Record(const Trace& trace) {
@@ -29,6 +24,7 @@ void Record(const Trace& trace) {
   }
 }
 
+// An empty name stands for none.
 cpu::MethodSet MethodNamed(const char* name) {
   if (*name == '\0') return {};
   for (size_t i = 0; i < std::size(cpu::kMethodNames); ++i) {
@@ -43,18 +39,15 @@ nb::list ListOf(std::span<const char* const> methods) {
   return names;
 }
 
-nb::list WithMethod(const char* name, nb::handle function) {
-  struct Forcing {
-    explicit Forcing(cpu::MethodSet methods) { cpu::ForceMethods(methods); }
-    ~Forcing() {
-      cpu::ForceMethods({});
-      Trace::SetObserver(before);
-    }
+// Calls `function`, and returns the methods that skatter took on this thread meanwhile.
+nb::list MethodsTaken(nb::handle function) {
+  struct Recording {
+    ~Recording() { Trace::SetObserver(before); }
 
     Trace::Observer before = Trace::SetObserver(Record);
   };
   taken.clear();
-  const Forcing forcing(MethodNamed(name));
+  const Recording recording;
   function();
   return ListOf(taken);
 }
@@ -63,7 +56,8 @@ nb::list WithMethod(const char* name, nb::handle function) {
 
 void DefineMethods(nb::module_& module) {
   module.def("_methods", [] { return ListOf(cpu::kMethodNames); });
-  module.def("_with_method", WithMethod, kDoc);
+  module.def("_force_method", [](const char* name) { cpu::ForceMethods(MethodNamed(name)); });
+  module.def("_methods_taken", MethodsTaken);
 }
 
 }  // namespace skatter::python

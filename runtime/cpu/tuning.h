@@ -40,7 +40,7 @@ struct Tuning {
     int64_t accumulate_cost = 12;  // Adding it to an accumulator.
     int64_t apply_cost = 16;       // Adding it to the table itself.
     int64_t partition_cost = 40;   // Moving it into a bucket.
-    int64_t fold_cost = 56;        // Folding it as a member of a sorted group.
+    int64_t fold_cost = 44;        // Folding it as a member of a sorted group.
     int64_t miss_cost = 64;        // Extra, for a read at random from beyond the near caches.
     int64_t sort_cost = 128;       // Sorting it into its group.
     int64_t merge_cost = 4;        // For a slot of a private copy: clearing and merging it.
@@ -60,7 +60,7 @@ struct Tuning {
     // Fewer updates do not pay for setting up accumulators. The second limit holds where the only
     // other method is a sort. Zen 5.
     int64_t fewest_updates = 2048;
-    int64_t fewest_updates_to_spare_a_sort = 256;
+    int64_t fewest_entries_to_spare_a_sort = 256;
     // With fewer entries, sampling them or sharing them between threads is much of the time. Zen 4.
     int64_t many_entries = 32 << 10;
     // Each slot is set up and written back, so with more a sort takes less time. Zen 4.
@@ -76,8 +76,6 @@ struct Tuning {
     int64_t tile_bytes = 512 << 10;
     // With fewer columns, stepping from row to row takes longer than listing the slots. Zen 5.
     int64_t fewest_plain_columns = 8;
-    // Keeping each count beside its sum takes two more passes over the slots. Zen 5.
-    int64_t fewest_entries_per_pair = 4;
     // A smaller index is still in a cache when it is read again after its check. Zen 5.
     int64_t cached_index_bytes = 8 << 20;
     // Fewer updates are taken to be in a cache, and are not prefetched. Prefetching a stream costs
@@ -149,8 +147,9 @@ struct Tuning {
     // them (Zen 3).
     int64_t least_chunk_bytes = 48 << 10;
     int64_t chunk_bytes = 2 << 20;
-    // Narrower rows are folded in a pass or a few, with their running values in registers. Zen 3.
-    int64_t shortest_pipelined_row_bytes = 2048;
+    // From here on, Halide's pipeline is as fast as the C++ kernel on rows of whole cache lines. On
+    // others it waits for memory up to a fifth longer, since it cannot prefetch. Zen 5.
+    int64_t shortest_pipelined_row_bytes = 256;
     // Rows up to this wide need the blocks of several segments to fill a vector. Zen 5.
     int64_t widest_row_sharing_blocks = 8;
   } fold;

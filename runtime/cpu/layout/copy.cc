@@ -13,6 +13,7 @@
 #include "runtime/cpu/layout/tiling.h"
 #include "runtime/cpu/platform/fences.h"
 #include "templates/cpu/copy/interface.h"
+#include "templates/cpu/pointwise/interface.h"
 #include "templates/cpu/transpose/interface.h"
 #include "templates/cpu/transpose_tiles/interface.h"
 
@@ -23,7 +24,7 @@ struct CopyKernels {
   KernelRef<CopyKernel> write;  // The last step of every byte: it may fill or conjugate.
   KernelRef<CopyKernel> copy;
   KernelRef<TransposeKernel> transpose;
-  KernelRef<TransposeTilesKernel> tiles;  // Only for some widths.
+  KernelRef<TransposeTilesKernel> tiles;  // For all widths but 16 bytes.
 };
 
 bool HasStride(Spacing spacing, int64_t bytes) {
@@ -136,7 +137,8 @@ class TileCopier {
 
   void Transpose(const TransposeArgs& args) const {
     const bool is_thin = std::min(args.rows, args.columns) <= 4;  // The C++ kernel zips those.
-    if (is_thin || !kernels_.tiles || !kernels_.tiles->run(args)) kernels_.transpose->run(args);
+    const bool by_pipeline = kernels_.tiles && !is_thin && FitsTiles(args, tiling_.cell());
+    by_pipeline ? kernels_.tiles->run(args) : kernels_.transpose->run(args);
   }
 
   const Tiling& tiling_;
@@ -158,6 +160,14 @@ class TileCopier {
 void Copy(const Env& env, const Tensor& from, const Tensor& to, bool conjugate) {
   if (env.dry() || to.size == 0) return;
   const Tiling tiling(from, to, /*may_fill=*/!conjugate);
+  if (conjugate && tiling.is_one_run() && !tiling.streams()) {
+    const auto kernel = env.Find<PointwiseKernel>(Op::kConjugate, to.dtype);
+    const int64_t size = SizeOf(to.dtype);
+    return env.threads.ForRanges(
+        to.size, Threads::CostOfCopy(size, tiling.cell()), [&](int64_t begin, int64_t end) {
+          kernel->run(tiling.from() + begin * size, tiling.to() + begin * size, end - begin);
+        });
+  }
   CopyKernels kernels;
   kernels.copy = env.Find<CopyKernel>(Op::kCopy, DType::kUint8);
   kernels.write = conjugate        ? env.Find<CopyKernel>(Op::kConjugate, to.dtype)

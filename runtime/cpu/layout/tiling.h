@@ -44,6 +44,10 @@ class Tiling {
   void Locate(int64_t index, Tile& tile) const;
 
   int64_t cell() const { return cell_; }
+  // Whether all elements are adjacent on both sides, where they start at from() and to().
+  bool is_one_run() const { return rows_.rank == 0 && columns_.rank == 0 && outer_.rank == 0; }
+  const std::byte* from() const { return from_; }
+  std::byte* to() const { return to_; }
   bool fills() const { return fills_; }
   bool streams() const { return streams_; }
   // Whether cells are of 1, 2, 4, 8 or 16 bytes, and adjacent along the columns in `from` and

@@ -23,6 +23,7 @@
 #include "runtime/cpu/reduce/grad_worker.h"
 #include "runtime/cpu/reduce/heads.h"
 #include "templates/cpu/fold/interface.h"
+#include "templates/cpu/pointwise/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -446,17 +447,13 @@ Tensor MeanWeights(const Env& env, DType dtype, const Tensor& weights, const Ind
 
 void Narrow(const Env& env, const Tensor& from, const Tensor& to) {
   if (env.dry()) return;
-  const FoldGradKernel& kernel = env.Find<FoldGradKernel>(Op::kSum, to.dtype).Use();
+  const auto kernel = env.Find<PointwiseKernel>(Op::kNarrow, to.dtype);
   const int workers = env.threads.WorkersFor(from.size * SizeOf(from.dtype));
   RangeQueue queue(workers, from.size);
   env.threads.Run(workers, [&](int worker) {
     queue.Drain(worker, [&](Range part) {
-      FoldGradArgs args = {};
-      args.count = 1;
-      args.width = part.size();
-      args.others = {from.data, SizeOf(from.dtype), &part.begin, false};
-      args.out = {to.data, SizeOf(to.dtype), &part.begin, false};
-      kernel.narrow(args);
+      kernel->run(from.data + part.begin * SizeOf(from.dtype),
+                  to.data + part.begin * SizeOf(to.dtype), part.size());
     });
   });
 }

@@ -1,5 +1,6 @@
 // The method fold.pipeline is fold.batches, but it gives the whole blocks of long segments to the
-// Halide pipeline fold_blocks. That wins on consecutive rows.
+// Halide pipeline fold_blocks. It takes sums, means and products of consecutive float32 or float64
+// rows.
 #ifndef SKATTER_RUNTIME_CPU_REDUCE_PIPELINE_H_
 #define SKATTER_RUNTIME_CPU_REDUCE_PIPELINE_H_
 

@@ -28,7 +28,7 @@ bool IsWorthCopying(const IndexedUpdates& step, int64_t room) {
 int64_t DirectAccumulation::Workspace(const AccumulateSizes& sizes) {
   // Each of up to four ranges may have an accumulator, a count and carries for nearly every
   // element.
-  return sizes.Declare(Method::kScatterAccumulate, MayAccumulate(sizes.updates, true),
+  return sizes.Declare(Method::kScatterAccumulate, MayAccumulate(sizes.updates, sizes.entries),
                        std::min(sizes.Budget(), SaturatingMul(sizes.table, 512)));
 }
 

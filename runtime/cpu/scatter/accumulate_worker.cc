@@ -24,7 +24,6 @@ AccumulateScratch::AccumulateScratch(Arena& arena, const Accumulation& plan) {
   const int64_t elements = slots_per_job * largest.batches * largest.columns;
   accumulators = arena.Take(elements * plan.kernel.traits().accumulator_bytes);
   counts = arena.Take<uint8_t>(slots_per_job * per_entry);
-  pairs = arena.Take(plan.pairs ? 2 * elements * plan.kernel.traits().accumulator_bytes : 0);
   for (int32_t** list : {&bases, &slots, &places, &kept_slots, &kept_labels}) {
     *list = arena.Take<int32_t>(per_entry * shape.block());
   }
@@ -67,7 +66,6 @@ bool AccumulateWorker::Run(const AccumulateJob& job, Range range, const Accumula
   state.counts_are_final = counted_.begin == range.begin && counted_.end == range.end;
   state.carry_numbers = scratch_.carry_numbers;
   state.pool = &pool;
-  if (plan_.pairs && !state.counts_are_final) state.pairs = scratch_.pairs;
 
   const Threads alone;
   const Env copier = {alone, plan_.kernels, packed};

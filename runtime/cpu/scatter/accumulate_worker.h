@@ -25,7 +25,6 @@ struct AccumulateScratch {
   std::byte* accumulators;
   std::byte* packed;  // A part of the state that is not one run of memory.
   uint8_t* counts;
-  std::byte* pairs;
   int32_t* carry_numbers;
   SlotCarries* carries;
   int32_t* bases;

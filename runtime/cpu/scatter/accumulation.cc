@@ -53,18 +53,6 @@ bool NeedsCounts(const IndexedUpdates& step, const AccumulateShape& shape, bool 
   return !could_use_table && !empties_are_neutral;
 }
 
-// Pairs take two more passes over the slots, and more room in the caches.
-bool PairsAreFaster(const Accumulation& plan) {
-  const AccumulateShape& shape = plan.shape;
-  if (!plan.kernel.traits().pairs || !plan.needs_counts ||
-      (shape.has_rows() && shape[0].columns > 1))
-    return false;
-  const int64_t slots =
-      shape.slots() / plan.step.slots.extents[0] * plan.longest_range * shape[0].columns;
-  return shape.entries().extent >= kTuning.accumulate.fewest_entries_per_pair * shape.slots() &&
-         slots * 2 * plan.kernel.traits().accumulator_bytes <= kL2Bytes;
-}
-
 }  // namespace
 
 AccumulateSizes::AccumulateSizes(const Threads& threads, const IndexedUpdates& step)
@@ -111,7 +99,6 @@ bool Accumulation::Prepare() {
   }
   for (int64_t i = 0; i < ranges.size(); ++i)
     longest_range = std::max(longest_range, ranges[i].size());
-  pairs = PairsAreFaster(*this);
   return true;
 }
 

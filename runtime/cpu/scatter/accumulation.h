@@ -84,7 +84,6 @@ struct Accumulation {
 
   // A method may change these.
   int64_t longest_range = 0;
-  bool pairs = false;   // Whether each count starts beside its accumulator.
   bool checks = false;  // Whether the index is not yet checked.
   // In place of the step's, with the same strides. The source is null unless it is yet to be
   // copied.

@@ -28,7 +28,9 @@ void ReserveAccumulators(const Env& env, const IndexedUpdates& step) {
 
 void PlanAccumulators(const Env& env, const IndexedUpdates& step, bool others_sort,
                       std::optional<Accumulation>& plan) {
-  if (!HasAccumulators(ForcedMethods()) && !MayAccumulate(step.updates.size, others_sort)) return;
+  if (!HasAccumulators(ForcedMethods()) &&
+      !MayAccumulate(step.updates.size, others_sort ? step.slots.size : 0))
+    return;
   if (step.slots.coordinates == 0 || !Accumulation::KernelFor(env, step)) return;
   if (!plan.emplace(env, step).Prepare()) plan.reset();
 }
@@ -48,7 +50,6 @@ AccumulatorFacts FactsOf(const Accumulation& plan) {
           .shares_index = shape.shares_index(),
           .index_has_slots = plan.index_has_slots,
           .could_use_table = plan.could_use_table,
-          .pairs = plan.pairs,
           .sharing = plan.ranges.sharing(),
           .copies = Privatization::CountCopies(plan),
           .applicable = MethodSet()

@@ -146,8 +146,8 @@ bool TableBeatsAccumulators(const ScatterFacts& facts, const Tuning& tuning) {
   const AccumulatorFacts& own = *facts.accumulators;
   if (!own.could_use_table) return false;
   // Its loop for scalars is the same, has less to set up, and counts a shared index only once.
-  const bool is_small = own.entries < tuning.accumulate.many_entries && own.shares_index &&
-                        own.columns == 1 && !(own.pairs && own.batches == 1);
+  const bool is_small =
+      own.entries < tuning.accumulate.many_entries && own.shares_index && own.columns == 1;
   // It works out the slots on all threads, and once rather than for each range.
   const bool computes_slots =
       (own.sharing.ranges > 1 || own.jobs == 1) && own.has_rows && !own.index_has_slots;

@@ -33,7 +33,6 @@ struct AccumulatorFacts {
   bool shares_index;   // Whether the batches do too.
   bool index_has_slots;
   bool could_use_table;
-  bool pairs;
   SlotSharing sharing;
   int copies;  // How many threads have enough updates to pay for private accumulators.
   MethodSet applicable;
@@ -74,9 +73,11 @@ constexpr bool PrefersSerialScatter(int64_t entries, int64_t row_bytes,
 }
 
 // Whether the facts on accumulators, which take some time to gather, could change the choice.
-constexpr bool MayAccumulate(int64_t updates, bool others_sort, const Tuning& tuning = kTuning) {
-  return updates >= (others_sort ? tuning.accumulate.fewest_updates_to_spare_a_sort
-                                 : tuning.accumulate.fewest_updates);
+// `entries_to_sort` is 0 if some other method needs no sort.
+constexpr bool MayAccumulate(int64_t updates, int64_t entries_to_sort,
+                             const Tuning& tuning = kTuning) {
+  return updates >= tuning.accumulate.fewest_updates ||
+         entries_to_sort >= tuning.accumulate.fewest_entries_to_spare_a_sort;
 }
 
 constexpr bool CanAssignThenFold(Op op, FoldStep::Mode mode) {

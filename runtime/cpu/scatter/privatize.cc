@@ -26,7 +26,6 @@ int Privatization::CountCopies(const Accumulation& plan) {
 
 Privatization::Privatization(const Accumulation& plan, Arena& arena)
     : plan_(plan), count_(CountCopies(plan)) {
-  plan_.pairs = false;
   plan_.longest_range = plan.step.slots.extents[0];
   plan_.checks = plan.step.slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
   Arena one_copy;

@@ -31,23 +31,30 @@ BucketLayout LayOut(const Accumulation& plan, int workers) {
   return {slots, shift, width * SizeOf(plan.step.updates.dtype)};
 }
 
-int64_t CountRounds(const BucketLayout& layout, int64_t entries, int workers) {
+// The pages that the method declares. Each part leaves up to two of each bucket unused, and this
+// allows for that with 4-byte scalars.
+int64_t PageBytes(const AccumulateSizes& sizes) {
+  const int64_t buckets =
+      std::min(sizes.slots / kLineBytes + 1, kTuning.radix_partition.most_buckets);
+  return sizes.Budget() +
+         16 * std::min(sizes.entries, sizes.workers * buckets * BucketPages::kPage);
+}
+
+// Wider rows take more rounds, so that a round's pages fit.
+int64_t CountRounds(const BucketLayout& layout, const AccumulateSizes& sizes) {
   const int64_t round = std::max(kTuning.radix_partition.round_updates_per_slot * layout.slots,
-                                 workers * kTuning.radix_partition.round_updates_per_worker);
-  return std::max<int64_t>(entries / round, 1);
+                                 sizes.workers * kTuning.radix_partition.round_updates_per_worker);
+  const int64_t unused =
+      2 * std::min(sizes.entries, sizes.workers * layout.buckets() * BucketPages::kPage);
+  const int64_t bytes = (sizes.entries + unused) * (int64_t{sizeof(int32_t)} + layout.row_bytes);
+  return std::max(sizes.entries / round, CeilDiv(bytes, PageBytes(sizes)));
 }
 
 }  // namespace
 
 int64_t RadixPartitioning::Workspace(const AccumulateSizes& sizes) {
-  // Each part leaves up to two pages of each bucket unused. This allows for that with float32
-  // scalars.
-  const int64_t buckets =
-      std::min(sizes.slots / kLineBytes + 1, kTuning.radix_partition.most_buckets);
-  const int64_t unused = 2 * std::min(sizes.entries, sizes.workers * buckets * BucketPages::kPage);
   return sizes.Declare(Method::kScatterRadixPartition,
-                       sizes.entries >= kTuning.accumulate.many_entries,
-                       sizes.Budget() + 8 * unused);
+                       sizes.entries >= kTuning.accumulate.many_entries, PageBytes(sizes));
 }
 
 RadixPartitioning::RadixPartitioning(const Accumulation& plan, Arena& arena)
@@ -55,7 +62,7 @@ RadixPartitioning::RadixPartitioning(const Accumulation& plan, Arena& arena)
       workers_(plan.sizes.workers),
       entries_(plan.shape.entries().extent),
       layout_(LayOut(plan, workers_)),
-      rounds_(CountRounds(layout_, entries_, workers_)),
+      rounds_(CountRounds(layout_, plan.sizes)),
       parts_(CountParts(layout_, entries_ / rounds_, workers_)),
       linear_(plan.step.slots),
       pages_(arena.Take<BucketPages>(parts_)),

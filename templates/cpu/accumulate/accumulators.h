@@ -3,9 +3,6 @@
 // A byte counts each slot's terms. When it wraps, a block of the fold is full:
 // the slot's accumulators are carried into the level above, as a digit is, and start again from
 // neutral.
-//
-// That is a second load and store for each update. So until some slot nears a block, a sum of
-// floats keeps each count beside its accumulator, as a float, and one vector add advances both.
 #ifndef SKATTER_TEMPLATES_CPU_ACCUMULATE_ACCUMULATORS_H_
 #define SKATTER_TEMPLATES_CPU_ACCUMULATE_ACCUMULATORS_H_
 
@@ -13,7 +10,6 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
-#include <utility>
 
 #include "templates/cpu/accumulate/interface.h"
 #include "templates/cpu/fold/interface.h"
@@ -32,9 +28,8 @@ struct AccumulatorOps {
   using Bits = hwy::UnsignedFromSize<sizeof(T)>;
   using One = hn::CappedTag<Lane, 1>;
 
-  static constexpr bool kPairs = IsReal<T> && (kIs<Reduction, Sum> || kIs<Reduction, Mean>);
-
-  // Other folds are exact. They need no blocks, and a slot with updates has the count kUpdated.
+  // Folds that do not round are exact. They need no blocks, and a slot with updates has the count
+  // kUpdated.
   static constexpr bool kRounds = IsReal<T> && !kIs<Reduction, Min> && !kIs<Reduction, Max>;
   static constexpr uint8_t kUpdated = 2;
 
@@ -58,9 +53,6 @@ struct AccumulatorOps {
 
   HWY_FLATTEN static void Begin(Accumulators& state) {
     state.last_carries = nullptr;
-    if constexpr (kPairs) {
-      if (state.pairs != nullptr) return BeginPairs(state);
-    }
     if (state.running_counts() != nullptr)
       std::memset(state.counts, state.includes_self, state.slots);
     if (state.accumulators == state.results) return;
@@ -69,21 +61,6 @@ struct AccumulatorOps {
     const bool includes_self = state.includes_self;
     ForEachVector<Lane>(state.slots * state.width, [=]<class D>(D d, int64_t i) {
       hn::StoreU(includes_self ? LoadWidened(d, results + i) : Reduction<D>::Neutral(), d, to + i);
-    });
-  }
-
-  // Moves the pairs to the accumulators and the counts.
-  HWY_NOINLINE HWY_FLATTEN static void Unpair(Accumulators& state) {
-    const auto* pairs = reinterpret_cast<const Lane*>(std::exchange(state.pairs, nullptr));
-    Lane* accumulators = Of(state);
-    uint8_t* counts = state.counts;
-    ForEachVector<Lane>(state.slots, [=]<class D>(D d, int64_t i) {
-      hn::Vec<D> sums, terms;
-      hn::LoadInterleaved2(d, pairs + 2 * i, sums, terms);
-      hn::StoreU(sums, d, accumulators + i);
-      // The low bits of this sum are the count.
-      const auto shifted = hn::Add(terms, hn::Set(d, hwy::MantissaEnd<Lane>()));
-      StoreNarrowed(hn::BitCast(hn::RebindToUnsigned<D>(), shifted), counts + i);
     });
   }
 
@@ -139,9 +116,6 @@ struct AccumulatorOps {
   }
 
   HWY_FLATTEN static void Finish(Accumulators& state) {
-    if constexpr (kPairs) {
-      if (state.pairs != nullptr) Unpair(state);
-    }
     if (state.accumulators != state.results) WriteResults(state);
     if constexpr (kRounds) WriteCarries(state);
   }
@@ -162,17 +136,6 @@ struct AccumulatorOps {
                       reinterpret_cast<T*>(state.results) + carry.slot * state.width + i);
       }
     }
-  }
-
-  static void BeginPairs(Accumulators& state) {
-    const auto* results = reinterpret_cast<const T*>(state.results);
-    auto* pairs = reinterpret_cast<Lane*>(state.pairs);
-    const bool includes_self = state.includes_self;
-    state.most_terms = includes_self;
-    ForEachVector<Lane>(state.slots, [=]<class D>(D d, int64_t i) {
-      hn::StoreInterleaved2(includes_self ? LoadWidened(d, results + i) : Reduction<D>::Neutral(),
-                            hn::Set(d, includes_self), d, pairs + 2 * i);
-    });
   }
 
   // As if nothing had carried. A slot without updates keeps its bits, be they those of a NaN.

@@ -54,11 +54,6 @@ struct Accumulators {
   int32_t* carry_numbers;  // Room for one for each slot. Untouched until the first carry.
   CarryPool* pool;
   SlotCarries* last_carries;
-
-  // Null, or room for two accumulators for each slot, if the kernel pairs and there are running
-  // counts and a width of 1. The kernel may drop it.
-  std::byte* pairs;
-  int64_t most_terms;  // Of any slot, while it has pairs.
 };
 
 // An array that the caller reads in order.
@@ -90,7 +85,6 @@ struct AccumulateKernel {
   // Adds the accumulators of `other`, from slot `first` on. Null where the order of terms matters.
   void (*merge)(Accumulators&, const Accumulators& other, int64_t first);
   int64_t accumulator_bytes;
-  bool pairs;  // Whether it adds faster with each count beside its accumulator.
 };
 
 }  // namespace skatter::internal

@@ -57,17 +57,9 @@ struct Updates {
   }
 
   static void Run(Accumulators& state, AccumulateArgs args) {
-    const bool has_runs = state.width == 1 && HasLongRuns(args);
-    if constexpr (Ops::kPairs) {
-      if (state.pairs != nullptr) {
-        if (!has_runs) AddScalars<PairAdder<Reduction, Ops>>(state, args);
-        if (args.count == 0) return;
-        Ops::Unpair(state);
-      }
-    }
     if (state.width > 1) {
       AddRows(state, args);
-    } else if (has_runs) {
+    } else if (HasLongRuns(args)) {
       AddRuns(state, args);
     } else if (state.running_counts() != nullptr) {
       AddScalars<Adder<Reduction, Ops, true>>(state, args);
@@ -80,8 +72,8 @@ struct Updates {
 template <template <class> class Reduction, typename T>
 constexpr AccumulateKernel MakeAccumulate() {
   using Ops = AccumulatorOpsFor<Reduction, T>;
-  AccumulateKernel kernel = {Ops::Begin, Updates<Reduction, T, Ops>::Run, Ops::Finish,
-                             nullptr,    sizeof(typename Ops::Lane),         Ops::kPairs};
+  AccumulateKernel kernel = {Ops::Begin, Updates<Reduction, T, Ops>::Run, Ops::Finish, nullptr,
+                             sizeof(typename Ops::Lane)};
   if constexpr (!Ops::kRounds && !kIs<Reduction, Assign>) kernel.merge = Ops::Merge;
   return kernel;
 }

@@ -12,6 +12,9 @@
 namespace skatter::internal {
 namespace {
 
+// Updates are added in groups, and what comes later is prefetched between them.
+constexpr int64_t kUpdateGroup = 32;
+
 HWY_NOINLINE bool HasLongRuns(const AccumulateArgs& args) {
   constexpr int64_t kProbes = 4;
   constexpr int64_t kLong = 16;
@@ -40,7 +43,7 @@ struct ListWalk {
   using Args = AccumulateArgs;
 
   template <class Adder>
-  HWY_INLINE static void Run(const Accumulators& state, AccumulateArgs& given, Adder& adder) {
+  HWY_INLINE static void Run(const Accumulators& state, const AccumulateArgs& given, Adder& adder) {
     const AccumulateArgs args = given;  // A copy, which the stores cannot alias.
     const int32_t* slots = args.slots;
     const auto add = [&](int64_t i) SKATTER_INLINE_LAMBDA {
@@ -57,7 +60,6 @@ struct ListWalk {
     PrefetchStream updates = args.streams[1];
     int64_t i = 0;
     for (int64_t line = 0; i < groups * kUpdateGroup; i += kUpdateGroup) {
-      if (HWY_UNLIKELY(!adder.MakeRoom())) break;
       if (line < args.num_upcoming) {
         for (const int64_t end = HWY_MIN(line + lines_per_group, args.num_upcoming); line < end;) {
           __builtin_prefetch(args.upcoming[line++]);
@@ -79,14 +81,7 @@ struct ListWalk {
         for (int k = 0; k < kUnroll; ++k) add(j + k);
       }
     }
-    if (i == groups * kUpdateGroup && adder.MakeRoom()) {
-      for (; i < args.count; ++i) add(i);
-    }
-    if constexpr (Adder::kMayStop) {
-      given.slots = slots + i;
-      given.count -= i;
-      kPlaced ? void(given.places += i) : void(given.updates += i * sizeof(T));
-    }
+    for (; i < args.count; ++i) add(i);
   }
 };
 

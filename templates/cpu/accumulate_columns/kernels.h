@@ -29,17 +29,13 @@ struct ColumnsWalk {
   template <class Adder>
   HWY_INLINE static void Run(const Accumulators& state, AccumulateColumnsArgs& given,
                              Adder& adder) {
-    AccumulateColumnsArgs args = given;
+    AccumulateColumnsArgs args = given;  // A copy, which the stores cannot alias.
     const int64_t columns = args.columns;
     // The hardware is slow to follow rows that lie apart.
     constexpr int64_t kUpdatesAhead = 512;
     const int64_t ahead = kUpdatesAhead / columns + 1;
     const auto bound = static_cast<uint64_t>(state.slots / columns);
-    for (int64_t room = 0; args.rows > 0; --args.rows, --room) {
-      if (room == 0) {
-        if (!adder.MakeRoom()) break;
-        room = kUpdateGroup;
-      }
+    for (; args.rows > 0; --args.rows) {
       FetchRow(args.index + ahead * args.index_stride, columns * sizeof(Slot));
       FetchRow(args.updates + ahead * args.update_stride, columns * sizeof(T));
       const auto* slots = reinterpret_cast<const Slot*>(args.index);
@@ -63,8 +59,6 @@ struct ColumnsWalk {
       args.index += args.index_stride;
       args.updates += args.update_stride;
     }
-    args.out_of_range = given.out_of_range;
-    given = args;
   }
 };
 
@@ -75,13 +69,6 @@ bool AddColumns(Accumulators& state, AccumulateColumnsArgs args) {
     (args.index_is_wide ? AddBy<ColumnsWalk<T, int64_t>, Add>
                         : AddBy<ColumnsWalk<T, int32_t>, Add>)(state, args);
   };
-  if constexpr (Ops::kPairs) {
-    if (state.pairs != nullptr) {
-      add.template operator()<PairAdder<Reduction, Ops>>();
-      if (args.rows == 0) return !args.out_of_range;
-      Ops::Unpair(state);
-    }
-  }
   if (state.running_counts() != nullptr) {
     add.template operator()<Adder<Reduction, Ops, true>>();
   } else {

@@ -13,20 +13,15 @@ using Pipeline = int(halide_buffer_t* input, halide_buffer_t* output);
 
 namespace {
 
+// The pipelines are built without checks, so they never read a buffer's type.
 template <typename T>
 struct HalideMatrix {
   HalideMatrix(const std::byte* data, int64_t width, int64_t height, int64_t stride)
       : dimensions{{0, static_cast<int32_t>(width), 1},
                    {0, static_cast<int32_t>(height), static_cast<int32_t>(stride / kSize)}} {
     buffer.host = reinterpret_cast<uint8_t*>(const_cast<std::byte*>(data));
-    buffer.type = halide_type_of<T>();
     buffer.dimensions = 2;
     buffer.dim = dimensions;
-  }
-
-  // Halide's strides are 32 bits wide, even where its addresses have 64.
-  static bool Allows(int64_t stride) {
-    return stride / kSize == static_cast<int32_t>(stride / kSize);
   }
 
   static constexpr int64_t kSize = sizeof(T);

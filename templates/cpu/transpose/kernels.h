@@ -1,5 +1,5 @@
-// The transpose family: tiles of 1 and 16 bytes, and those of 2, 4 and 8 that are too thin for
-// transpose_tiles.
+// The transpose family has the tiles that Halide's transpose_tiles cannot take: thin ones,
+// unaligned ones, and those of 16-byte elements.
 #ifndef SKATTER_TEMPLATES_CPU_TRANSPOSE_KERNELS_H_
 #define SKATTER_TEMPLATES_CPU_TRANSPOSE_KERNELS_H_
 
@@ -25,8 +25,7 @@ class Transpose {
  public:
   static void Run(const TransposeArgs& args) {
     if (ZipIfThin<2>(args) || ZipIfThin<3>(args) || ZipIfThin<4>(args)) return;
-    if (args.columns < kSide) return Blocks<Block, /*kThin=*/true>(args);
-    if (args.columns < kLanes<Full>) return Blocks<Block>(args);
+    if (args.columns < kLanes<Full>) return Blocks<Block, /*kThin=*/true>(args);
     Blocks<Full>(args);
   }
 

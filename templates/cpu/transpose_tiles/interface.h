@@ -2,13 +2,24 @@
 #ifndef SKATTER_TEMPLATES_CPU_TRANSPOSE_TILES_INTERFACE_H_
 #define SKATTER_TEMPLATES_CPU_TRANSPOSE_TILES_INTERFACE_H_
 
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+
 #include "templates/cpu/transpose/interface.h"
 
 namespace skatter::internal {
 
+// The pipeline is built without checks. It needs at least one square block of elements, which are
+// aligned and within reach of 32-bit offsets.
+inline bool FitsTiles(const TransposeArgs& args, int64_t element_bytes) {
+  return std::min(args.rows, args.columns) * element_bytes >= kTransposeBlock &&
+         ((reinterpret_cast<intptr_t>(args.from) | args.stride) & (element_bytes - 1)) == 0 &&
+         std::abs(args.stride) * args.rows <= INT32_MAX;
+}
+
 struct TransposeTilesKernel {
-  // Returns false, and does nothing, for a shape that it is not made for.
-  bool (*run)(const TransposeArgs&);
+  void (*run)(const TransposeArgs&);
 };
 
 }  // namespace skatter::internal

@@ -10,17 +10,24 @@
 namespace skatter::internal {
 namespace {
 
+// The pipeline takes whole blocks. A ragged edge is one more line of them, shifted inwards.
 template <Pipeline kPipeline, typename T>
-bool TransposeTiles(const TransposeArgs& args) {
-  using Matrix = HalideMatrix<T>;
-  // The pipeline is built without checks, and takes only whole blocks of aligned elements.
+void TransposeTiles(const TransposeArgs& args) {
   constexpr int64_t kSide = kTransposeBlock / sizeof(T);
-  if (args.rows % kSide != 0 || args.columns % kSide != 0) return false;
-  if ((reinterpret_cast<uintptr_t>(args.from) | args.stride) % sizeof(T) != 0) return false;
-  if (!Matrix::Allows(args.stride * args.rows)) return false;
-  Matrix input(args.from, args.columns, args.rows, args.stride);
-  Matrix output(args.to, args.rows, args.columns, args.rows * Matrix::kSize);
-  return kPipeline(&input.buffer, &output.buffer) == halide_error_code_success;
+  const auto for_each_part = [](int64_t extent, auto f) __attribute__((always_inline)) {
+    f(0, extent / kSide * kSide);
+    if (extent % kSide != 0) f(extent - kSide, kSide);
+  };
+  for_each_part(args.rows, [&](int64_t row, int64_t rows) __attribute__((always_inline)) {
+    for_each_part(args.columns,
+                  [&](int64_t column, int64_t columns) __attribute__((always_inline)) {
+                    HalideMatrix<T> input(args.from + row * args.stride + column * sizeof(T),
+                                          columns, rows, args.stride);
+                    HalideMatrix<T> output(args.to + (column * args.rows + row) * sizeof(T), rows,
+                                           columns, args.rows * sizeof(T));
+                    kPipeline(&input.buffer, &output.buffer);
+                  });
+  });
 }
 
 template <Pipeline kPipeline, typename T>
