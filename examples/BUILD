@@ -1,7 +1,18 @@
 load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 load("@rules_python//python:defs.bzl", "py_test")
+load("//:defs.bzl", "skatter_library")
 load("//python/tests:pytest.bzl", "pytest_test")
 load("//third_party:launch.bzl", "py_in_environment")
+
+# The example compiles only the kernels that it calls.
+skatter_library(
+    name = "aggregations",
+    dtypes = ["float32"],
+    ops = [
+        "segment_max",
+        "segment_mean",
+    ],
+)
 
 # ./bazelw run //examples:message_passing -- [FILE.mtx]
 cc_binary(
@@ -13,10 +24,11 @@ cc_binary(
         "report.h",
     ],
     deps = [
+        ":aggregations",
         ":graph",
         ":matrix_market",
-        "//:skatter_cpp",
         "//benchmarks:memcpy",
+        "//runtime:cpp_header",
         "@skatter_tools//:abseil",
     ],
 )

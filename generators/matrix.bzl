@@ -3,9 +3,17 @@
 docs/adding-a-variant.md says how to extend it. Jinja templates see these same structs.
 """
 
-def _dtype(kind, bits, ctype):
-    """`kind` is DLPack's name for it, and `ctype` the type that kernels are instantiated with."""
-    return struct(kind = kind, bits = bits, ctype = ctype)
+def _dtype(kind, bits, ctype, exponent_bits = 0, accumulator = None):
+    """An element type.
+
+    Args:
+      kind: DLPack's name for it.
+      bits: its size.
+      ctype: the type that kernels are instantiated with.
+      exponent_bits: of an IEEE-style float, or of each part of a complex number.
+      accumulator: for a narrow float, the wider dtype that its arithmetic is done in.
+    """
+    return struct(kind = kind, bits = bits, ctype = ctype, exponent_bits = exponent_bits, accumulator = accumulator)
 
 DTYPES = {
     "bool": _dtype("Bool", 8, "bool"),
@@ -17,12 +25,12 @@ DTYPES = {
     "uint16": _dtype("UInt", 16, "uint16_t"),
     "uint32": _dtype("UInt", 32, "uint32_t"),
     "uint64": _dtype("UInt", 64, "uint64_t"),
-    "float16": _dtype("Float", 16, "Float16"),
-    "bfloat16": _dtype("Bfloat", 16, "BFloat16"),
-    "float32": _dtype("Float", 32, "float"),
-    "float64": _dtype("Float", 64, "double"),
-    "complex64": _dtype("Complex", 64, "Complex<float>"),
-    "complex128": _dtype("Complex", 128, "Complex<double>"),
+    "float16": _dtype("Float", 16, "Float16", 5, accumulator = "float32"),
+    "bfloat16": _dtype("Bfloat", 16, "BFloat16", 8, accumulator = "float32"),
+    "float32": _dtype("Float", 32, "float", 8),
+    "float64": _dtype("Float", 64, "double", 11),
+    "complex64": _dtype("Complex", 64, "Complex<float>", 8),
+    "complex128": _dtype("Complex", 128, "Complex<double>", 11),
 }
 
 def _isa(copts, highway, halide):
@@ -41,10 +49,10 @@ def _of_kind(*kinds):
 
 _BOOL = _of_kind("Bool")
 _INTEGERS = _of_kind("Int", "UInt")
-FLOATS = _of_kind("Float", "Bfloat")
-_WIDE_FLOATS = ["float32", "float64"]
-_NARROW_FLOATS = ["float16", "bfloat16"]
 _COMPLEX = _of_kind("Complex")
+FLOATS = [name for name, dtype in DTYPES.items() if dtype.exponent_bits > 0 and name not in _COMPLEX]
+_NARROW_FLOATS = [name for name in FLOATS if DTYPES[name].accumulator]
+_WIDE_FLOATS = [name for name in FLOATS if name not in _NARROW_FLOATS]
 ORDERED = _BOOL + _INTEGERS + FLOATS
 
 # Moves only copy bits, so one dtype of each width stands for the rest.
@@ -65,7 +73,7 @@ SCATTER_REDUCTIONS = {
     "assign": DTYPES.keys(),
     "sub": _INTEGERS + FLOATS + _COMPLEX,
     "div": _INTEGERS + FLOATS,
-} | {op: dtypes for op, dtypes in REDUCTIONS.items() if op != "logsumexp"}
+} | {op: REDUCTIONS[op] for op in ["sum", "prod", "min", "max", "mean"]}
 
 def _own_body(op, dtype):
     return op, dtype
@@ -89,7 +97,7 @@ def _own_types(dtype):
 def _pointwise_types(dtype):
     if dtype in _COMPLEX:
         return _own_types("uint%d" % (DTYPES[dtype].bits // 2))  # The bits of each part.
-    return "float32", dtype
+    return DTYPES[dtype].accumulator, dtype
 
 def _family(ops, isas = ISAS.keys(), body = _own_body, halide = None):
     """Kernels that share one argument struct, and one folder: templates/<device>/<family>.
@@ -113,6 +121,8 @@ _ACCUMULATE = _family(
         "max": ORDERED,
         "mean": FLOATS,
     },
+    # These loops take one update at a time, so wider vectors gain nothing.
+    isas = ["baseline", "avx2"],
     body = _accumulate_body,
 )
 

@@ -23,7 +23,7 @@ def _with_arg(op):
     return [op, "arg" + op]
 
 def _with_weights(dtype):
-    return [dtype, "float32"] if dtype in FLOATS and DTYPES[dtype].bits == 16 else [dtype]
+    return [dtype, DTYPES[dtype].accumulator or dtype]
 
 # ---- Steps. CUDA moves words of any width, as the addresses allow. -------------------------------
 
@@ -101,8 +101,8 @@ def _scatter_backward(op, dtype):
     if dtype not in FLOATS:
         return passthrough
 
-    # A broadcast update's 16-bit gradient is summed in float32, and then narrowed.
-    rounds = DTYPES[dtype].bits == 16 and op not in ["assign", "sum", "sub"]
+    # A broadcast update's narrow gradient is summed in float32, and then narrowed.
+    rounds = DTYPES[dtype].accumulator and op not in ["assign", "sum", "sub"]
     return (
         passthrough + _scatter("assign", dtype) +
         (_scatter(op, dtype) if op in ["prod", "div"] else []) +

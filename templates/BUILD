@@ -1,9 +1,22 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//generators:matrix.bzl", "DEVICES")
+load("//generators:jinja.bzl", "jinja_file")
+load("//generators:matrix.bzl", "DEVICES", "DTYPES", "FLOATS")
 
 package(default_visibility = ["//:__subpackages__"])
 
 exports_files(glob(["**/*.j2"]))
+
+jinja_file(
+    name = "floats.inc",
+    dtypes = DTYPES,
+    floats = [DTYPES[name] for name in FLOATS],
+    template = "floats.inc.j2",
+)
+
+cc_library(
+    name = "floats",
+    textual_hdrs = ["floats.inc"],
+)
 
 # What the runtime sees of the CPU kernels. A kernel computes whatever slice of the work it is
 # given, on the calling thread. It checks nothing and allocates nothing.
@@ -39,6 +52,7 @@ cc_library(
         ]) + (glob(["cpu/accumulate/*.h"]) if family == "accumulate_columns" else []),
         deps = [
             ":cpu_fold_interface",
+            ":floats",
             "@skatter_tools//:halide_runtime_header",
             "@skatter_tools//:highway",
         ] + ([":cpu_halide"] if DEVICES["cpu"][family].halide else []),
@@ -65,7 +79,10 @@ cc_library(
             "cuda/*.h",
             "cuda/{}/*.h".format(family),
         ]) + (["cuda/sort/interface.h"] if family != "sort" else []),
-        deps = ["//runtime/core:matrix"],
+        deps = [
+            ":floats",
+            "//runtime/core:matrix",
+        ],
     )
     for family in DEVICES["cuda"]
 ]

@@ -18,7 +18,7 @@ Scalar FromBits(uint64_t bits) {
 struct FloatFormat {
   explicit FloatFormat(DType dtype) {
     const auto bits = static_cast<int>(8 * AlignOf(dtype));
-    exponent_bits = dtype == DType::kFloat16 ? 5 : bits == 64 ? 11 : 8;
+    exponent_bits = kExponentBits[static_cast<int>(dtype)];
     fraction_bits = bits - 1 - exponent_bits;
   }
 

@@ -1,4 +1,4 @@
-// Facts about dtypes, all derived from their DLPack descriptions in the matrix.
+// Facts about dtypes, all derived from the matrix.
 #ifndef SKATTER_RUNTIME_CORE_DTYPE_H_
 #define SKATTER_RUNTIME_CORE_DTYPE_H_
 
@@ -43,11 +43,17 @@ constexpr int64_t AlignOf(DType dtype) {
   return ToDLPack(dtype).code == kDLComplex ? SizeOf(dtype) / 2 : SizeOf(dtype);
 }
 
+constexpr bool IsComplex(DType dtype) { return ToDLPack(dtype).code == kDLComplex; }
+
 constexpr bool IsRealFloat(DType dtype) {
-  return ToDLPack(dtype).code == kDLFloat || ToDLPack(dtype).code == kDLBfloat;
+  return kExponentBits[static_cast<int>(dtype)] > 0 && !IsComplex(dtype);
 }
 
-constexpr bool IsComplex(DType dtype) { return ToDLPack(dtype).code == kDLComplex; }
+// The dtype that arithmetic on this one is done in.
+constexpr DType AccumulatorOf(DType dtype) { return kAccumulators[static_cast<int>(dtype)]; }
+
+// Whether it is a float that is computed in a wider type.
+constexpr bool IsNarrow(DType dtype) { return AccumulatorOf(dtype) != dtype; }
 
 // The dtype whose move kernels serve this one.
 constexpr DType MoveType(DType dtype) {

@@ -19,10 +19,6 @@ constexpr bool IsLinear(Op op) { return op == Op::kSum || op == Op::kSub || op =
 // Whether the result is the first term, multiplied or divided by the others.
 constexpr bool Scales(Op op) { return op == Op::kProd || op == Op::kDiv; }
 
-constexpr DType AccumulatorOf(DType real_float) {
-  return real_float == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
-}
-
 inline int64_t NumHeads(const Tensor& weights) {
   return weights.rank == 2 ? weights.extents[1] : 1;
 }

@@ -147,9 +147,9 @@ struct Tuning {
     // them (Zen 3).
     int64_t least_chunk_bytes = 48 << 10;
     int64_t chunk_bytes = 2 << 20;
-    // From here on, Halide's pipeline is as fast as the C++ kernel on rows of whole cache lines. On
-    // others it waits for memory up to a fifth longer, since it cannot prefetch. Zen 5.
-    int64_t shortest_pipelined_row_bytes = 256;
+    // Halide's pipeline is as fast as the C++ kernel, but for narrower rows than this that end in
+    // part of a vector. Those take up to half as long again in the cache. Zen 5.
+    int64_t shortest_ragged_pipelined_row = 256;
     // Rows up to this wide need the blocks of several segments to fill a vector. Zen 5.
     int64_t widest_row_sharing_blocks = 8;
   } fold;

@@ -40,7 +40,7 @@ void Executor::Fold(const FoldStep& step) {
                    .out = SlicedOf(step.out, step.axis),
                    .arg = SlicedOf(step.arg, step.axis),
                    .weights = SlicedOf(weights, step.axis),
-                   .weights_are_16_bit = SizeOf(weights.dtype) == 2,
+                   .weights_are_narrow = IsNarrow(weights.dtype),
                    .columns = columns,
                    .slices_interleave = std::abs(data.strides[step.axis]) < std::abs(column_stride),
                    .includes_self = step.mode == FoldStep::Mode::kIncludeSelf,

@@ -47,7 +47,7 @@ FoldGradArgs ArgsOf(const FoldGradStep& step, int pack, std::byte* notes) {
                                             1U << kWeights | 1U << kGradWeights),
                        .inner = 1,
                        .heads = NumHeads(step.weights),
-                       .weights_are_16_bit = SizeOf(step.weights.dtype) == 2,
+                       .weights_are_narrow = IsNarrow(step.weights.dtype),
                        .grad_data_is_float32 = unrounded,
                        .include_target = step.include_target,
                        .entries = step.ids.size,
@@ -115,7 +115,7 @@ Tensor Executor::MeanWeights(DType dtype, const Tensor& weights, const Indices& 
   Find<FoldGradKernel>(Op::kMean, dtype)
       ->share(queue_, {.weights = SlicedOf(weights, 0),
                        .head_stride = weights.rank == 2 ? weights.strides[1] : 0,
-                       .weights_are_16_bit = SizeOf(weights.dtype) == 2,
+                       .weights_are_narrow = IsNarrow(weights.dtype),
                        .entries = ids.size,
                        .heads = NumHeads(weights),
                        .ids = NumbersOf(ids.values),

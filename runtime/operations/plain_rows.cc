@@ -5,7 +5,6 @@
 
 #include "runtime/core/table.h"
 #include "runtime/operations/context.h"
-#include "runtime/operations/scatter_arguments.h"
 
 namespace skatter::internal {
 namespace {

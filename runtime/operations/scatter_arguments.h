@@ -3,7 +3,6 @@
 #define SKATTER_RUNTIME_OPERATIONS_SCATTER_ARGUMENTS_H_
 
 #include <cstdint>
-#include <optional>
 
 #include "runtime/core/status.h"
 #include "runtime/core/tensor.h"
@@ -11,22 +10,6 @@
 #include "skatter.h"
 
 namespace skatter::internal {
-
-constexpr std::optional<Op> OpOfScatter(int32_t reduce) {
-  switch (reduce) {
-    case SKATTER_REDUCE_DEFAULT:
-    case SKATTER_REDUCE_ASSIGN:
-      return Op::kAssign;
-    case SKATTER_REDUCE_SUB:
-      return Op::kSub;
-    case SKATTER_REDUCE_DIV:
-      return Op::kDiv;
-    case SKATTER_REDUCE_LOGSUMEXP:
-      return std::nullopt;
-    default:
-      return OpOfReduction(reduce);
-  }
-}
 
 struct ScatterArguments {
   // Without `needs_values`, the target and the updates may have null data.

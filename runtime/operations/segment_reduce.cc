@@ -82,8 +82,7 @@ class SegmentReduceInputs {
 
  private:
   Status ReadReduction(const skatter_segment_reduce_options& options) {
-    const std::optional<Op> op =
-        options.reduce == SKATTER_REDUCE_DEFAULT ? Op::kSum : OpOfReduction(options.reduce);
+    const std::optional<Op> op = OpOfSegment(options.reduce);
     if (!op.has_value()) {
       return Error(SKATTER_INVALID_ARGUMENT, "reduce is %d, which is no reduction of segments",
                    options.reduce);
@@ -129,7 +128,7 @@ class SegmentReduceInputs {
       return Error(SKATTER_INVALID_DTYPE, "weights need data of a real float type, but data is %s",
                    Name(data_.dtype));
     }
-    const bool may_be_float32 = SizeOf(data_.dtype) == 2;
+    const bool may_be_float32 = IsNarrow(data_.dtype);
     if (weights_.dtype != data_.dtype && !(may_be_float32 && weights_.dtype == DType::kFloat32)) {
       return Error(SKATTER_INVALID_DTYPE, "weights is %s, but must be %s%s, as data is",
                    Name(weights_.dtype), may_be_float32 ? "float32 or " : "", Name(data_.dtype));

@@ -39,11 +39,7 @@ struct Complex {
 template <typename T>
 concept IsComplex = requires { typename T::Part; };
 
-template <typename T>
-concept IsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
-
-template <typename T>
-concept IsReal = IsHalf<T> || std::is_floating_point_v<T>;
+#include "templates/floats.inc"
 
 constexpr int kLine = 64;  // The bytes of a cache line.
 

@@ -30,15 +30,7 @@ struct Complex {
   T imaginary;
 };
 
-template <typename T>
-concept Half = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
-
-template <typename T>
-concept RealFloat = Half<T> || std::is_floating_point_v<T>;
-
-// The type that arithmetic on T is done in.
-template <typename T>
-using Accumulator = std::conditional_t<Half<T>, float, T>;
+#include "templates/floats.inc"
 
 // What one access of this many bytes moves.
 template <int kBytes>
@@ -105,8 +97,8 @@ struct Pack {
 
 // A weight, which beside 16-bit data may be float32.
 template <typename T>
-SKATTER_DEVICE Accumulator<T> LoadWeight(const std::byte* from, bool is_16_bit) {
-  if (Half<T> && is_16_bit) return Widen(*reinterpret_cast<const T*>(from));
+SKATTER_DEVICE Accumulator<T> LoadWeight(const std::byte* from, bool is_narrow) {
+  if (IsNarrow<T> && is_narrow) return Widen(*reinterpret_cast<const T*>(from));
   return *reinterpret_cast<const Accumulator<T>*>(from);
 }
 

@@ -18,7 +18,12 @@ cases_test(
     optimised = True,
 )
 
-cases_test(name = "cpu_paths_test")
+cases_test(
+    name = "choice_test",
+    optimised = True,
+)
+
+cases_test(name = "large_calls_test")
 
 cases_test(name = "radix_partition_test")
 
@@ -28,7 +33,7 @@ cases_test(
     deps = ["//runtime"],
 )
 
-cases_test(name = "shared_index_test")
+cases_test(name = "private_copies_test")
 
 cases_test(
     name = "stack_test",

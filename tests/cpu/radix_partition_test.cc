@@ -1,5 +1,4 @@
-// Many scalars or narrow rows are partitioned into buckets before they are accumulated, if their
-// table is large or the threads are many.
+// The method scatter.radix_partition.
 #include <algorithm>
 #include <cstdint>
 #include <vector>
@@ -10,6 +9,7 @@
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -22,7 +22,10 @@ std::vector<int64_t> IndexWithHotSlots(Random& random, int64_t count, int64_t sl
   return index;
 }
 
-// Few slots are partitioned only for many threads, and then in one round.
+class RadixPartition : public testing::Test {
+  const WithMethod method_{"scatter.radix_partition"};
+};
+
 constexpr int64_t kFewSlots = 3001;
 constexpr int64_t kOneRound = 70'001;
 constexpr ScatterChoices kManyThreads = {.num_threads = 12};
@@ -31,7 +34,7 @@ testing::AssertionResult Matches(const ScatterArgs& args, const ScatterChoices& 
   return SameBits(Scatter(args, choices), reference::Scatter(args));
 }
 
-TEST(RadixPartition, EachReduction) {
+TEST_F(RadixPartition, EachReduction) {
   Random random(1);
   const std::vector<int64_t> index = IndexWithHotSlots(random, kOneRound, kFewSlots);
   for (const DType dtype : {kInt8, kBFloat16, kFloat32, kFloat64}) {
@@ -46,18 +49,19 @@ TEST(RadixPartition, EachReduction) {
   }
 }
 
-TEST(RadixPartition, EachSizeOfRow) {
+TEST_F(RadixPartition, EachSizeOfRow) {
   Random random(2);
   const std::vector<int64_t> index = IndexWithHotSlots(random, kOneRound, kFewSlots);
   for (const int64_t bytes : {2, 3, 5, 8, 9, 16, 17, 32}) {
     SCOPED_TRACE(bytes);
     ScatterArgs args = RandomScatter(random, kUint8, SKATTER_REDUCE_SUM, kFewSlots, {bytes}, index);
     args.at.index = Indices(index, kIndexDTypes[bytes % 2]);
+    const MustRun each("scatter.radix_partition");
     EXPECT_TRUE(Matches(args, {.num_threads = 64}));
   }
 }
 
-TEST(RadixPartition, EachPolicyAndAPlan) {
+TEST_F(RadixPartition, EachPolicyAndAPlan) {
   Random random(3);
   std::vector<int64_t> index = IndexWithHotSlots(random, kOneRound, kFewSlots);
   for (int64_t i = 5; i < kOneRound; i += 11) index[i] += (i % 5 - 2) * kFewSlots;
@@ -67,15 +71,14 @@ TEST(RadixPartition, EachPolicyAndAPlan) {
     args.at.wrap_negative = policy == SKATTER_OUT_OF_RANGE_DROP;
     EXPECT_TRUE(Matches(args, kManyThreads));
   }
-  // A plan's groups would be used, were the updates few enough to stay in a cache.
-  index = IndexWithHotSlots(random, 500'000, kFewSlots);
-  index[400'000] = kFewSlots;
+  index = IndexWithHotSlots(random, kOneRound, kFewSlots);
+  index[40'000] = kFewSlots;
   args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, kFewSlots, {}, index);
   args.at.out_of_range = SKATTER_OUT_OF_RANGE_DROP;
   EXPECT_TRUE(Matches(args, {.num_threads = 12, .plan = true}));
 }
 
-TEST(RadixPartition, CoordinatesAndStrides) {
+TEST_F(RadixPartition, CoordinatesAndStrides) {
   Random random(4);
   ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, 60 * 60, {},
                                    UniformIndices(random, kOneRound, 60 * 60));
@@ -90,18 +93,18 @@ TEST(RadixPartition, CoordinatesAndStrides) {
   EXPECT_TRUE(Matches(args, {.num_threads = 12, .out_strides = {1, 60}}));
 }
 
-TEST(RadixPartition, SegmentsOfWhichSomeAreEmpty) {
+TEST_F(RadixPartition, SegmentsOfWhichSomeAreEmpty) {
   Random random(5);
   const SegmentArgs args = {.data = RandomArray(random, kFloat32, {kOneRound}, Values::kMixed),
                             .ids = Indices(IndexWithHotSlots(random, kOneRound, kFewSlots)),
                             .num_segments = 2 * kFewSlots,
                             .empty_value = Vector(kFloat32, {7}),
                             .reduce = SKATTER_REDUCE_MEAN};
-  EXPECT_TRUE(SameBits(SegmentReduce(args, {.num_threads = 12}).out, SegmentReduce(args).out));
+  EXPECT_TRUE(MatchesReference(args));
 }
 
 // AccumulatorOps and partials last from round to round, and the table is written only at the end.
-TEST(RadixPartition, SeveralRounds) {
+TEST_F(RadixPartition, SeveralRounds) {
   Random random(6);
   constexpr int64_t kCount = 1'400'003;
   std::vector<int64_t> index = IndexWithHotSlots(random, kCount, kFewSlots);
@@ -120,7 +123,7 @@ TEST(RadixPartition, SeveralRounds) {
   }
 }
 
-TEST(RadixPartition, ALargeTableOnOneThread) {
+TEST_F(RadixPartition, ALargeTableOnOneThread) {
   Random random(7);
   constexpr int64_t kSlots = 200'001;
   const std::vector<int64_t> index = IndexWithHotSlots(random, 200'000, kSlots);

@@ -87,7 +87,10 @@ cc_library(
         "streams_test.cc",
     ],
     copts = ["-O0"],
-    deps = [":support"],
+    deps = [
+        ":support",
+        "//tests/support:catalogue",
+    ],
     alwayslink = True,
 )
 

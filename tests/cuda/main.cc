@@ -75,7 +75,8 @@ int main(int argc, char** argv) {
   // A device has no instruction sets or thread counts. Two runs remain, which differ in alignment.
   effort = {.num_isas = 1,
             .thread_counts = effort.thread_counts.first(2),
-            .seed_divisor = IsEmulated() ? 8 : 1};
+            .seed_divisor = IsEmulated() ? 8 : 1,
+            .forces_methods = false};
   if (const char* bytes = std::getenv("SKATTER_TEST_DEVICE_BYTES"))
     share_of_memory = std::stoull(bytes);
   testing::InitGoogleTest(&argc, argv);

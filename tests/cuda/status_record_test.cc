@@ -57,7 +57,7 @@ void CheckFault(const Operation& operation, skatter_code code, const Spoil& spoi
 
 TEST(StatusRecord, HasABadIndexOfEachOperation) {
   for (const Operation& operation : Operations()) {
-    if (operation.input == Operation::kPlain) continue;
+    if (operation.input == kPlain) continue;
     CheckFault(operation, SKATTER_INDEX_OUT_OF_RANGE, [](Operands& o, int position) {
       for (const Array& array : {o.index, o.elements, o.tuples, o.coordinates, o.offsets}) {
         array.origin<int32_t>()[position] = array.origin<int32_t>()[array.size() - 1] = -position;
@@ -126,7 +126,7 @@ TEST(StatusRecord, HasEachCallWithAPlanWhoseBuildFailed) {
   RememberPlan(*stand_in.get(), failed.plan, failed.storage);
 
   for (const Operation& operation : Operations()) {
-    if (operation.input != Operation::kIndexOrPlan) continue;
+    if (operation.input != kIndexOrPlan) continue;
     SCOPED_TRACE(operation.name);
     const Sample sample(operation, {.entries = 3, .slots = 2},
                         [&](Operands& o) { o.Use(stand_in.get()); });
@@ -145,7 +145,7 @@ TEST(StatusRecord, IsNeededOnlyWhereThereIsDataToCheck) {
     skatter_context context = *caller.context();
     context.status_record = nullptr;
     const skatter_status status = caller.Finish(sample.call.on_device(&context));
-    if (operation.input == Operation::kPlain) {
+    if (operation.input == kPlain) {
       EXPECT_TRUE(IsOk(status));
       EXPECT_TRUE(sample.MatchesCpu());
     } else {

@@ -5,6 +5,7 @@
 #include "gtest/gtest.h"
 #include "tests/fuzz/operations.h"
 #include "tests/support/random.h"
+#include "tests/support/trace.h"
 
 namespace skatter::test::fuzz {
 namespace {
@@ -19,7 +20,11 @@ void RunSeeds(int seeds, Mode mode) {
   }
 }
 
-TEST(Fuzz, SeededCallsMatchTheReferenceOrWriteNothing) { RunSeeds(3000, Mode::kSpoilArguments); }
+TEST(Fuzz, SeededCallsMatchTheReferenceOrWriteNothing) {
+  const Recorder recorder;
+  RunSeeds(3000, Mode::kSpoilArguments);
+  EXPECT_TRUE(recorder.RanEach(""));
+}
 
 TEST(Fuzz, SeededCallsStayInBoundsWhileTheirIndexChanges) { RunSeeds(2000, Mode::kChangeIndex); }
 

@@ -44,10 +44,7 @@ struct Grouped {
 };
 
 skatter_reduce DrawReduction(Draw& draw, DType dtype) {
-  std::vector<skatter_reduce> all = {SKATTER_REDUCE_SUM, SKATTER_REDUCE_PROD};
-  if (dtype != kBool) all.push_back(SKATTER_REDUCE_MEAN);
-  if (dtype.is_float()) all.push_back(SKATTER_REDUCE_LOGSUMEXP);
-  if (!dtype.is_complex()) all.insert(all.end(), {SKATTER_REDUCE_MIN, SKATTER_REDUCE_MAX});
+  const std::vector<skatter_reduce> all = ReductionsOf(Reduction::kSegments, dtype);
   return draw.Strays() ? static_cast<skatter_reduce>(draw.Between(1, 11)) : draw.Pick(all);
 }
 

@@ -14,6 +14,7 @@
 #include "tests/support/isa.h"
 #include "tests/support/plan.h"
 #include "tests/support/random.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -299,9 +300,18 @@ using GatherProperty = IsaTest;
 SKATTER_TEST_ON_EACH_ISA(GatherProperty);
 
 TEST_P(GatherProperty, SmallCalls) {
-  for (int seed = 0; seed < Seeds(700); ++seed) {
+  for (int seed = 0; seed < Seeds(400); ++seed) {
     ASSERT_TRUE(RandomCall(seed, 40).Check()) << "\n  seed " << seed;
   }
+}
+
+TEST_P(GatherProperty, EachMethodThatApplies) {
+  const Recorder recorder;
+  for (int seed = 1000; seed < 1000 + Seeds(400); ++seed) {
+    ASSERT_TRUE(OnEachMethod([&] { return RandomCall(seed, 40).Check(); })) << "\n  seed " << seed;
+  }
+  if (!effort.forces_methods) return;
+  EXPECT_TRUE(recorder.RanEach("gather."));
 }
 
 TEST_P(GatherProperty, CallsOfManyTiles) {

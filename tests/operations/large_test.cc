@@ -14,6 +14,7 @@
 #include "tests/support/isa.h"
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -132,6 +133,7 @@ TEST_P(Large, AssignedRowsLargerThanTheCache) {
 // The third level of the accumulators' partials, with a term in it and the levels below it just
 // begun.
 TEST_P(Large, AnAccumulationFoldsAgainPast256Cubed) {
+  const MustRun method("scatter.accumulate");
   Random random(4);
   constexpr int64_t kCount = (1 << 24) + 70'000;
   const Array data = RandomArray(random, kFloat32, {kCount / 1000 + 1}, Values::kMixed);

@@ -9,6 +9,7 @@
 #include "tests/support/isa.h"
 #include "tests/support/random.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -148,12 +149,28 @@ void CheckSeeds(int count, const Sizes& sizes) {
   }
 }
 
+TEST_P(Property, EachMethodThatApplies) {
+  const Recorder recorder;
+  for (int seed = 300 * GetParam(); seed < 300 * GetParam() + Seeds(300); ++seed) {
+    const Sizes sizes = {.max_entries = 700, .max_rank = 2, .max_extent = seed % 2 == 0 ? 4 : 40};
+    ASSERT_TRUE(OnEachMethod([&] { return RandomCall(seed, sizes).Check(); })) << "seed " << seed;
+  }
+  if (!effort.forces_methods) return;
+  EXPECT_TRUE(recorder.RanEach(
+      "fold.", {"fold.pipeline"}));  // Few seeds suit it, and its rows' tests force it.
+  EXPECT_TRUE(recorder.RanEach("group.", {"group.radix_sort"}));
+  for (const char* method :
+       {"scatter.accumulate", "scatter.privatize", "scatter.radix_partition"}) {
+    EXPECT_TRUE(recorder.Ran(method));
+  }
+}
+
 TEST_P(Property, TinyTensorsOfHighRank) {
   CheckSeeds(1000, {.max_entries = 8, .max_rank = 6, .max_extent = 3});
 }
 
 TEST_P(Property, SmallTensors) {
-  CheckSeeds(500, {.max_entries = 700, .max_rank = 3, .max_extent = 9});
+  CheckSeeds(300, {.max_entries = 700, .max_rank = 3, .max_extent = 9});
 }
 
 TEST_P(Property, WideSlices) {

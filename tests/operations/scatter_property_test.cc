@@ -9,6 +9,7 @@
 #include "tests/support/isa.h"
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -132,12 +133,24 @@ void CheckSeeds(int isa, int count, const Sizes& sizes) {
   }
 }
 
+TEST_P(ScatterProperty, EachMethodThatApplies) {
+  const Recorder recorder;
+  for (int seed = 300 * GetParam(); seed < 300 * GetParam() + Seeds(300); ++seed) {
+    const Sizes sizes = {
+        .max_entries = seed % 2 == 0 ? 30 : 1200, .max_rank = 1 + seed % 3, .max_extent = 6};
+    ASSERT_TRUE(OnEachMethod([&] { return RandomCall(seed, sizes).Check(); })) << "seed " << seed;
+  }
+  if (!effort.forces_methods) return;
+  EXPECT_TRUE(recorder.RanEach("scatter."));
+  EXPECT_TRUE(recorder.RanEach("group."));
+}
+
 TEST_P(ScatterProperty, TinyTensorsOfHighRank) {
-  CheckSeeds(GetParam(), 800, {.max_entries = 6, .max_rank = 5, .max_extent = 3});
+  CheckSeeds(GetParam(), 600, {.max_entries = 6, .max_rank = 5, .max_extent = 3});
 }
 
 TEST_P(ScatterProperty, SmallTensors) {
-  CheckSeeds(GetParam(), 400, {.max_entries = 1200, .max_rank = 3, .max_extent = 6});
+  CheckSeeds(GetParam(), 200, {.max_entries = 1200, .max_rank = 3, .max_extent = 6});
 }
 
 TEST_P(ScatterProperty, WideSlices) {
@@ -158,6 +171,7 @@ TEST_P(ScatterProperty, ManyBatchesAndColumns) {
 }
 
 TEST(ScatterPaths, TheTargetDwarfsTheUpdates) {
+  const MustRun method("group.radix_sort");
   Random random(1);
   constexpr int64_t kSlots = 40'000;
   for (const DType dtype : {kBFloat16, kFloat32}) {
@@ -172,7 +186,6 @@ TEST(ScatterPaths, TheTargetDwarfsTheUpdates) {
   }
 }
 
-// Scalars are accumulated. One thread filters the rows, and several group them, as all do float16.
 TEST(ScatterPaths, GroupsThatEndAroundABlock) {
   Random random(1);
   for (const int64_t block : {256, 256 * 256}) {
@@ -185,7 +198,7 @@ TEST(ScatterPaths, GroupsThatEndAroundABlock) {
       for (const DType dtype : {kFloat16, kFloat32}) {
         const ScatterArgs args =
             RandomScatter(random, dtype, reduce, 7, {block == 256 ? 70 : 1}, index);
-        EXPECT_TRUE(ScatterMatchesReference(args));
+        EXPECT_TRUE(OnEachMethod([&] { return ScatterMatchesReference(args); }));
         if (block > 256) continue;
         EXPECT_TRUE(ScatterMatchesReference(args, {.out_strides = {1, 7}}));
       }
@@ -195,6 +208,7 @@ TEST(ScatterPaths, GroupsThatEndAroundABlock) {
 
 // The last tile is narrower than the others, and some slots of each fill a block.
 TEST(ScatterPaths, TilesOfColumns) {
+  const WithMethod method("scatter.accumulate");
   Random random(1);
   const Dims shape = {700, 301};
   for (const DType dtype : {kBFloat16, kFloat32}) {
@@ -209,6 +223,7 @@ TEST(ScatterPaths, TilesOfColumns) {
 }
 
 TEST(ScatterPaths, AnAccumulationLeavesTheBitsOfOtherElements) {
+  const WithMethod method("scatter.accumulate");
   std::vector<int64_t> index(3000, 0);
   index[0] = index[1500] = 2;
   const std::vector<uint16_t> signalling_nans(3, 0xFF81);
@@ -222,6 +237,7 @@ TEST(ScatterPaths, AnAccumulationLeavesTheBitsOfOtherElements) {
 }
 
 TEST(ScatterPaths, SlotsThatRiseWithTheEntries) {
+  const WithMethod method("scatter.owner_computes");
   Random random(1);
   const Dims shape = {50, 4000};
   ScatterArgs args =

@@ -11,6 +11,7 @@
 #include "tests/support/effort.h"
 #include "tests/support/isa.h"
 #include "tests/support/plan.h"
+#include "tests/support/trace.h"
 #include "tests/support/unique_call.h"
 #include "tests/support/values.h"
 
@@ -104,7 +105,8 @@ using UniqueProperty = IsaTest;
 SKATTER_TEST_ON_EACH_ISA(UniqueProperty);
 
 TEST_P(UniqueProperty, AnyShapeDtypeAndStrides) {
-  for (int seed = 0; seed < Seeds(500); ++seed) {
+  const Recorder recorder;
+  for (int seed = 0; seed < Seeds(300); ++seed) {
     Random random(1000 * GetParam() + seed);
     const DType dtype = kAllDTypes[random.Below(std::ssize(kAllDTypes) - 2)];  // Not complex.
     Dims shape(random.Between(0, 4));
@@ -120,12 +122,16 @@ TEST_P(UniqueProperty, AnyShapeDtypeAndStrides) {
     args.data = RandomArray(random, dtype, shape, values, random.Pick({0, 2, 50}));
     if (random.OneIn(2)) args.data = args.data.WithStrides(RandomInputStrides(random, shape));
     if (random.OneIn(2)) args.fill_value = RandomArray(random, dtype, {}, Values::kMixed);
-    ASSERT_TRUE(UniqueMatchesReference(args, &random)) << "seed " << seed;
+    ASSERT_TRUE(OnEachMethod([&] { return UniqueMatchesReference(args, &random); }))
+        << "seed " << seed;
   }
+  if (!effort.forces_methods) return;
+  EXPECT_TRUE(recorder.RanEach("unique."));
 }
 
 // Each is large enough for 7 threads, and reaches another method or another corner of one.
 TEST(Unique, EachRangeOrderAndVariety) {
+  const MustRun direct("unique.direct"), hash("unique.hash"), sort("unique.sort");
   constexpr int64_t kCount = 120'000;
   Random random(1);
   const Int64s skewed = SkewedIndices(random, kCount, kCount);
@@ -156,6 +162,7 @@ TEST(Unique, EachRangeOrderAndVariety) {
 
 // The hash table outgrows the cache, so the keys are partitioned first.
 TEST(Unique, ManyDistinctKeysThatRepeat) {
+  const MustRun method("unique.partitioned_hash");
   Random random(4);
   const Array data = Generate({600'000}, [&](int64_t) { return random.Below(140'000) << 40; });
   for (const skatter_unique_order order : {kSorted, kFirst}) {
@@ -165,6 +172,7 @@ TEST(Unique, ManyDistinctKeysThatRepeat) {
 
 // One bucket would have most of them, so the threads share one table instead.
 TEST(Unique, ManyDistinctKeysBesideAHotOne) {
+  const MustRun first("unique.partitioned_hash"), then("unique.hash");
   Random random(5);
   const Array data =
       Generate({600'000}, [&](int64_t i) { return i % 3 != 0 ? 7 : random.Below(200'000) << 40; });
@@ -181,6 +189,7 @@ TEST(Unique, MoreElementsThanTheDtypeHasValues) {
 
 // Such rows go to a table even if they are in order, since the workspace has room for no more.
 TEST(Unique, MoreRowsThanTheyHaveValues) {
+  const MustRun method("unique.direct");
   std::vector<uint8_t> bytes;
   for (int row = 0; row < 80'000; ++row) {
     const int key = row * 4 / 5;
@@ -207,6 +216,7 @@ TEST(Unique, RowsThatAreNearlyEqual) {
 // Half of the distinct keys are at home in the first slot of the hash table. The others are spread
 // evenly, and the table is sized by them. Probing on would take 10^11 steps, and time the test out.
 TEST(Unique, KeysChosenToCollide) {
+  const MustRun first("unique.hash"), then("unique.sort");
   constexpr uint64_t kInverse = 0xF1DE83E19937733D;  // Of the hash's multiplier.
   const auto unhash = [](uint64_t hash) {
     const uint64_t mixed = hash * kInverse;

@@ -64,6 +64,14 @@ cc_library(
     srcs = ["samples.cc"],
     hdrs = ["samples.h"],
     copts = ["-O0"],
+    deps = [":catalogue"],
+)
+
+cc_library(
+    name = "catalogue",
+    srcs = ["catalogue.cc"],
+    hdrs = ["catalogue.h"],
+    copts = ["-O0"],
     deps = [":support"],
 )
 
@@ -80,6 +88,7 @@ cc_library(
         "scatter_call.cc",
         "segment_call.cc",
         "softmax_call.cc",
+        "trace.cc",
         "transpose_call.cc",
         "unique_call.cc",
     ],
@@ -92,9 +101,11 @@ cc_library(
         "gather_call.h",
         "isa.h",
         "plan.h",
+        "reductions.h",
         "scatter_call.h",
         "segment_call.h",
         "softmax_call.h",
+        "trace.h",
         "transpose_call.h",
         "unique_call.h",
     ],

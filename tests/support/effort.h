@@ -18,6 +18,7 @@ struct Effort {
   // otherwise they end on one, so that their alignment follows from their size.
   std::span<const int64_t> thread_counts = kThreadCounts;
   int seed_divisor = 1;
+  bool forces_methods = true;  // See OnEachMethod().
 };
 
 inline constinit Effort effort;

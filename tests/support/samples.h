@@ -1,9 +1,10 @@
-// One call of each kind, for the tests of what they all share: threads, memory and the caller's
-// state.
+// The catalogue's calls on the CPU, for the tests of what they all share: threads, memory and the
+// caller's state.
 #ifndef SKATTER_TESTS_SUPPORT_SAMPLES_H_
 #define SKATTER_TESTS_SUPPORT_SAMPLES_H_
 
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -28,6 +29,7 @@ struct Sample {
   Outputs expected;
   // It allocates only what the library does.
   std::function<skatter_status(const skatter_context*, const Outputs&)> run;
+  std::vector<std::shared_ptr<const void>> owned = {};  // What its arguments point into.
 };
 
 // Making them starts no thread.

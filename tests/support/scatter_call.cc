@@ -1,12 +1,10 @@
 #include "tests/support/scatter_call.h"
 
-#include <map>
 #include <sstream>
 #include <string>
 
 #include "tests/support/compare.h"
 #include "tests/support/effort.h"
-#include "tests/support/segment_call.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -113,21 +111,8 @@ testing::AssertionResult ScatterMatchesReference(const ScatterArgs& args, Scatte
   return testing::AssertionSuccess();
 }
 
-skatter_reduce ScatterReductionNamed(std::string_view name) {
-  const std::map<std::string_view, skatter_reduce> reductions = {
-      {"assign", SKATTER_REDUCE_ASSIGN}, {"sum", SKATTER_REDUCE_SUM},  {"sub", SKATTER_REDUCE_SUB},
-      {"prod", SKATTER_REDUCE_PROD},     {"div", SKATTER_REDUCE_DIV},  {"min", SKATTER_REDUCE_MIN},
-      {"max", SKATTER_REDUCE_MAX},       {"mean", SKATTER_REDUCE_MEAN}};
-  return reductions.at(name);
-}
-
 std::vector<skatter_reduce> ScatterReductions(DType dtype) {
-  std::vector<skatter_reduce> all = {SKATTER_REDUCE_ASSIGN, SKATTER_REDUCE_SUM,
-                                     SKATTER_REDUCE_PROD};
-  if (dtype != kBool) all.insert(all.end(), {SKATTER_REDUCE_SUB, SKATTER_REDUCE_MEAN});
-  if (!dtype.is_complex()) all.insert(all.end(), {SKATTER_REDUCE_MIN, SKATTER_REDUCE_MAX});
-  if (dtype.is_integer() || dtype.is_float()) all.push_back(SKATTER_REDUCE_DIV);
-  return all;
+  return ReductionsOf(Reduction::kScatter, dtype);
 }
 
 Array RandomOperand(Random& random, DType dtype, const Dims& shape, skatter_reduce reduce,
@@ -142,7 +127,7 @@ Array RandomOperand(Random& random, DType dtype, const Dims& shape, skatter_redu
     }
     return Tensor(dtype, shape, divisors);
   }
-  return RandomArray(random, dtype, shape, divides ? Values::kFactors : ValuesFor(reduce, dtype),
+  return RandomArray(random, dtype, shape, ValuesFor(reduce, dtype),
                      with_specials || dtype == kBool ? 30 : 0);
 }
 

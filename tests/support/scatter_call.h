@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "gtest/gtest.h"
@@ -14,6 +13,7 @@
 #include "tests/support/array.h"
 #include "tests/support/plan.h"
 #include "tests/support/random.h"
+#include "tests/support/reductions.h"
 
 namespace skatter::test {
 
@@ -56,7 +56,6 @@ testing::AssertionResult ScatterMatchesReference(const ScatterArgs& args,
                                                  ScatterChoices choices = {});
 
 std::vector<skatter_reduce> ScatterReductions(DType dtype);
-skatter_reduce ScatterReductionNamed(std::string_view name);
 
 // The values that show the most faults in a reduction. No integer divisor among them is 0.
 Array RandomOperand(Random& random, DType dtype, const Dims& shape, skatter_reduce reduce,

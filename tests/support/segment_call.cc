@@ -146,21 +146,6 @@ AssertionResult IsRefused(const SegmentCall& call, skatter_code code,
   return AssertionSuccess();
 }
 
-Values ValuesFor(skatter_reduce reduce, DType dtype) {
-  switch (reduce) {
-    case SKATTER_REDUCE_PROD:
-      return Values::kFactors;
-    case SKATTER_REDUCE_MIN:
-      return dtype == kBool ? Values::kFactors : Values::kTies;
-    case SKATTER_REDUCE_MAX:
-      return Values::kTies;
-    case SKATTER_REDUCE_LOGSUMEXP:
-      return Values::kLogits;
-    default:
-      return Values::kMixed;
-  }
-}
-
 std::vector<int64_t> OffsetsOf(const std::vector<int64_t>& lengths, int64_t first) {
   std::vector<int64_t> offsets = {first};
   for (const int64_t length : lengths) offsets.push_back(offsets.back() + length);

@@ -14,6 +14,7 @@
 #include "tests/support/array.h"
 #include "tests/support/plan.h"
 #include "tests/support/random.h"
+#include "tests/support/reductions.h"
 
 namespace skatter::test {
 
@@ -59,9 +60,6 @@ testing::AssertionResult MatchesReference(const SegmentArgs& args, Choices choic
 // The call fails as IsError() describes, and writes nothing.
 testing::AssertionResult IsRefused(const SegmentCall& call, skatter_code code,
                                    const std::vector<std::string>& phrases);
-
-// The values that show the most faults in a reduction.
-Values ValuesFor(skatter_reduce reduce, DType dtype);
 
 // For consecutive segments of these lengths, the first of which starts at `first`.
 std::vector<int64_t> OffsetsOf(const std::vector<int64_t>& lengths, int64_t first = 0);

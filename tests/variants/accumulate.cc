@@ -1,4 +1,4 @@
-// A few thousand scalars or narrow rows in no order are accumulated, by a scatter or by their ids.
+// The kernels that add scalars and narrow rows to accumulators, for a scatter or by their ids.
 #include <algorithm>
 #include <cstdint>
 #include <vector>
@@ -9,6 +9,7 @@
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 #include "tests/variants/checks.h"
 
@@ -30,13 +31,6 @@ std::vector<int64_t> MixedIndex(Random& random) {
   return index;
 }
 
-// No slot nears a block until the end, where slot 5 gets `hot` more updates.
-std::vector<int64_t> HotAtLast(Random& random, int64_t hot) {
-  std::vector<int64_t> index = UniformIndices(random, 2600, kSlots - 20);
-  for (int64_t k = 0; k < hot; ++k) index[index.size() - 1 - 2 * k] = 5;
-  return index;
-}
-
 // Long runs of one slot, which blocks of the fold and of the index both cut.
 std::vector<int64_t> Runs() {
   std::vector<int64_t> index;
@@ -49,17 +43,18 @@ std::vector<int64_t> Runs() {
 void CheckAccumulate(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
-  const skatter_reduce reduce = ScatterReductionNamed(variant.op);
+  const skatter_reduce reduce = ReductionNamed(variant.op).value;
   const bool needs_self = NeedsSelf(reduce);
   const DType dtype = DTypeNamed(variant.dtype);
   Random random(1);
 
   const auto check = [&](int64_t width, const std::vector<int64_t>& index) {
     SCOPED_TRACE(width);
+    const WithMethod method("scatter.accumulate");
     ScatterArgs args = RandomScatter(random, dtype, reduce, kSlots, {width}, index, width == 2);
     args.include_self = needs_self || width % 3 != 0;
     if (width == 1) {
-      // This few would be filtered, were they not two batches with indices of their own.
+      // Two batches with indices of their own.
       const auto count = static_cast<int64_t>(index.size()) / 2;
       ScatterArgs halves = args;
       halves.target = RandomOperand(random, dtype, {2, kSlots}, reduce);
@@ -85,20 +80,22 @@ void CheckAccumulate(const Variant& variant) {
   }
   check(widest, MixedIndex(random));
   check(1, Runs());
-  for (const int64_t hot : {0, 300}) check(1, HotAtLast(random, hot));
 
-  // If their order does not matter, this many updates go to a copy of the table for each thread.
-  constexpr int64_t kManySlots = 8191;
-  const std::vector<int64_t> index = UniformIndices(random, 4 * kManySlots + 5, kManySlots);
-  const ScatterArgs args = RandomScatter(random, dtype, reduce, kManySlots, {}, index, true);
+  // Private copies can be merged only if the order of the updates does not matter.
+  const bool is_extremum = reduce == SKATTER_REDUCE_MIN || reduce == SKATTER_REDUCE_MAX;
+  if (reduce == SKATTER_REDUCE_ASSIGN || (dtype.is_float() && !is_extremum)) return;
+  const WithMethod method("scatter.privatize");
+  const std::vector<int64_t> index = UniformIndices(random, 12'001, 3001);
+  const ScatterArgs args = RandomScatter(random, dtype, reduce, 3001, {}, index, true);
   EXPECT_TRUE(SameBits(Scatter(args, {.num_threads = 2}), reference::Scatter(args)));
 }
 
 void CheckAccumulateColumns(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
-  const skatter_reduce reduce = ScatterReductionNamed(variant.op);
+  const skatter_reduce reduce = ReductionNamed(variant.op).value;
   Random random(1);
+  const WithMethod method("scatter.accumulate");
   constexpr int64_t kRows = 420;
   constexpr int64_t kColumns = 19;
   constexpr int64_t kValues = 23;

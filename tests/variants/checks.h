@@ -24,6 +24,7 @@ void CheckGather(const Variant& variant);
 void CheckHeads(const Variant& variant);
 void CheckLinearize(const Variant& variant);
 void CheckFoldGrad(const Variant& variant);
+void CheckPointwise(const Variant& variant);
 void CheckPack(const Variant& variant);
 void CheckIndexRange(const Variant& variant);
 void CheckSortKey(const Variant& variant);

@@ -6,6 +6,7 @@
 #include "gtest/gtest.h"
 #include "tests/support/isa.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 #include "tests/variants/checks.h"
 #include "tests/variants/fold_cases.h"
@@ -17,9 +18,13 @@ void CheckFoldBlocks(const Variant& variant) {
   if (testing::Test::IsSkipped()) return;
   FoldCases cases(variant);
 
-  // The pipeline takes rows of at least 2 KiB.
-  const int64_t least = 2048 / cases.dtype().bytes;
-  for (const int64_t width : {least - 1, least, least + 1, least + 15}) {
+  const WithMethod method("fold.pipeline");
+
+  // From one vector of the widest kind, to either side of where the schedule changes.
+  const int64_t least = 16;
+  const int64_t narrow = 512 / cases.dtype().bytes;
+  for (const int64_t width : {least, least + 1, narrow, narrow + 3}) {
+    const MustRun each("fold.pipeline");
     ASSERT_TRUE(MatchesReference(cases.Make({.lengths = {512, 3, 257}, .width = width})));
   }
   ASSERT_TRUE(MatchesReference(cases.Make({.lengths = {768}, .width = 1031})));

@@ -8,19 +8,6 @@
 #include "tests/support/values.h"
 
 namespace skatter::test {
-namespace {
-
-skatter_reduce ReduceNamed(std::string_view op) {
-  if (op == "sum") return SKATTER_REDUCE_SUM;
-  if (op == "prod") return SKATTER_REDUCE_PROD;
-  if (op == "min" || op == "argmin") return SKATTER_REDUCE_MIN;
-  if (op == "max" || op == "argmax") return SKATTER_REDUCE_MAX;
-  if (op == "mean") return SKATTER_REDUCE_MEAN;
-  if (op == "logsumexp") return SKATTER_REDUCE_LOGSUMEXP;
-  throw std::invalid_argument("the tests know no reduction " + std::string(op));
-}
-
-}  // namespace
 
 std::vector<Route> Routes(DType dtype) {
   std::vector<Route> routes = {{}, {.rows = true}, {.shuffled_ids = true}};
@@ -37,7 +24,7 @@ std::vector<Route> Routes(DType dtype) {
 
 FoldCases::FoldCases(const Variant& variant)
     : dtype_(DTypeNamed(variant.dtype)),
-      reduce_(ReduceNamed(variant.op)),
+      reduce_(ReductionNamed(variant.op).value),
       return_arg_(variant.op.starts_with("arg")) {}
 
 SegmentArgs FoldCases::Make(const FoldCase& spec) {

@@ -1,6 +1,5 @@
 // Every entry point of a gradient kernel, at widths on each side of each vector size.
 #include <cstdint>
-#include <map>
 #include <string_view>
 #include <vector>
 
@@ -86,18 +85,12 @@ void CheckTargetOutOfRange(DType dtype, skatter_reduce reduce) {
 void CheckFoldGrad(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
-  const std::map<std::string_view, skatter_reduce> reductions = {
-      {"sum", SKATTER_REDUCE_SUM},    {"prod", SKATTER_REDUCE_PROD},
-      {"mean", SKATTER_REDUCE_MEAN},  {"logsumexp", SKATTER_REDUCE_LOGSUMEXP},
-      {"min", SKATTER_REDUCE_MIN},    {"max", SKATTER_REDUCE_MAX},
-      {"sub", SKATTER_REDUCE_SUB},    {"div", SKATTER_REDUCE_DIV},
-      {"argmin", SKATTER_REDUCE_MIN}, {"argmax", SKATTER_REDUCE_MAX},
-  };
-  const skatter_reduce reduce = reductions.at(variant.op);
+  const Reduction& reduction = ReductionNamed(variant.op);
+  const skatter_reduce reduce = reduction.value;
   const skatter_rule rule = variant.op.starts_with("arg") ? SKATTER_RULE_FIRST : SKATTER_RULE_EXACT;
   const DType dtype = DTypeNamed(variant.dtype);
-  if (variant.op != "sub" && variant.op != "div") CheckOnSegments(dtype, reduce, rule);
-  if (variant.op != "logsumexp") CheckOnScatter(dtype, reduce, rule);
+  if (reduction.use != Reduction::kScatter) CheckOnSegments(dtype, reduce, rule);
+  if (reduction.use != Reduction::kSegments) CheckOnScatter(dtype, reduce, rule);
   if (variant.op == "prod" || variant.op == "div") CheckTargetOutOfRange(dtype, reduce);
 }
 

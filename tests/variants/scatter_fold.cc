@@ -8,6 +8,7 @@
 #include "tests/support/isa.h"
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 #include "tests/variants/checks.h"
 
@@ -17,9 +18,11 @@ void CheckScatterFold(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
 
-  const skatter_reduce reduce = ScatterReductionNamed(variant.op);
+  const skatter_reduce reduce = ReductionNamed(variant.op).value;
   const DType dtype = DTypeNamed(variant.dtype);
   Random random(1);
+
+  const Forced forced({"scatter.owner_computes"});
 
   // On and beside each size of vector and of cache line, and past a panel.
   for (const int64_t width :
@@ -43,7 +46,7 @@ void CheckScatterFold(const Variant& variant) {
     ASSERT_TRUE(ScatterMatchesReference(RandomScatter(random, dtype, reduce, 1001, {}, index),
                                         {.in_place = true}));
   }
-  // Long sorted runs of narrow rows are groups as they are. Some slots have none.
+  // Long sorted runs, with some slots that have none.
   std::vector<int64_t> runs = UniformIndices(random, 2500, 12);
   for (int64_t& slot : runs) slot = 2 * slot + 1;
   std::ranges::sort(runs);
@@ -53,10 +56,10 @@ void CheckScatterFold(const Variant& variant) {
   }
 }
 
-// An index with a hot slot is folded in groups: narrow rows if it is sorted, and wide ones if it is
-// planned and there is work for four threads.
+// The index has a hot slot, and there is work for four threads.
 void CheckFoldSub(const Variant& variant) {
   const DType dtype = DTypeNamed(variant.dtype);
+  const WithMethod method("scatter.sort_and_fold");
   Random random(1);
   for (const int64_t width : {1, 3, 19, 300}) {
     const int64_t count = std::max<int64_t>((256 << 10) / (width * dtype.bytes + 16) + 1, 600);

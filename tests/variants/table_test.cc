@@ -11,6 +11,7 @@
 #include "tests/support/compare.h"
 #include "tests/support/dtype.h"
 #include "tests/support/isa.h"
+#include "tests/support/reductions.h"
 
 namespace skatter::test {
 namespace {
@@ -22,10 +23,12 @@ std::vector<skatter_kernel_info> Rows() {
 }
 
 std::set<std::string_view> FoldOps(DType dtype) {
-  std::set<std::string_view> ops = {"sum", "prod"};
-  if (dtype != kBool) ops.insert({"mean", "sub"});
-  if (!dtype.is_complex()) ops.insert({"min", "max", "argmin", "argmax"});
-  if (dtype.is_float()) ops.insert("logsumexp");
+  std::set<std::string_view> ops;
+  for (const Reduction& reduction : kReductions) {
+    if (reduction.use != Reduction::kScatter && reduction.takes(dtype)) ops.insert(reduction.name);
+  }
+  if (IsNumber(dtype)) ops.insert("sub");
+  if (IsOrdered(dtype)) ops.insert({"argmin", "argmax"});
   return ops;
 }
 

@@ -57,9 +57,9 @@ void CheckTranspose(const Variant& variant) {
   CheckMatrices(variant, {2, 3, 4, 5, 7, 15, 16, 17, 33, 67, 131, 259});
 }
 
-// Whole blocks, in one tile and in several.
+// Whole blocks and ragged edges, in one tile and in several.
 void CheckTransposeTiles(const Variant& variant) {
-  CheckMatrices(variant, {8, 16, 24, 64, 136, 264});
+  CheckMatrices(variant, {8, 16, 21, 24, 64, 137, 264});
 }
 
 }  // namespace skatter::test

@@ -193,7 +193,7 @@ class SegmentReduce(Segmented):
         super().check_shapes()
         if weights is None:
             return
-        narrow = data.dtype in (torch.float16, torch.bfloat16)
+        narrow = data.dtype.is_floating_point and data.dtype.itemsize < 4
         check_dtype("weights", weights, data.dtype, *([torch.float32] if narrow else []))
         shape = [self.entries()]
         if weights.ndim > 1 and positive(self.axis, data.ndim) == 0:

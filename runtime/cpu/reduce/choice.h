@@ -22,12 +22,12 @@ constexpr Choice ChooseFold(const FoldFacts& facts, const Tuning& tuning = kTuni
   using enum Method;
   const bool is_small =
       SaturatingMul(facts.entries + facts.segments, facts.row_bytes) <= tuning.fold.serial_bytes;
-  const bool has_whole_lines = facts.row_bytes >= tuning.fold.shortest_pipelined_row_bytes &&
-                               facts.row_bytes % kLineBytes == 0;
-  return {facts.is_one_plain_batch && is_small      ? kFoldSerial
-          : facts.suits_heads                       ? kFoldHeads
-          : facts.suits_pipeline && has_whole_lines ? kFoldPipeline
-                                                    : kFoldBatches,
+  const bool fills_vectors = facts.row_bytes % kLineBytes == 0 ||
+                             facts.row_bytes >= tuning.fold.shortest_ragged_pipelined_row;
+  return {facts.is_one_plain_batch && is_small    ? kFoldSerial
+          : facts.suits_heads                     ? kFoldHeads
+          : facts.suits_pipeline && fills_vectors ? kFoldPipeline
+                                                  : kFoldBatches,
           MethodSet()
               .Add(kFoldSerial, facts.is_one_plain_batch)
               .Add(kFoldHeads, facts.suits_heads)

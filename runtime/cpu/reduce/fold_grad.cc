@@ -362,7 +362,7 @@ class GradJob {
                   .grad = {step_.grad.data, step_.grad.strides[0], worker.segments()},
                   .divisors = step_.op == Op::kMean ? terms.counts : nullptr,
                   .out = {out.data, out.strides[0], worker.entries()},
-                  .out_is_16_bit = SizeOf(out.dtype) == 2});
+                  .out_is_narrow = IsNarrow(out.dtype)});
       if (terms.count == batch.size()) return;
       ForEachStrip(
           strips, [&](const Strip& strip) { worker.ZeroDropped(strip, GradWorker::kGradWeights); });
@@ -427,7 +427,7 @@ Tensor MeanWeights(const Env& env, DType dtype, const Tensor& weights, const Ind
       counts[args.count++] = groups.offsets[id + 1] - groups.offsets[id];
     }
     args.counts = counts;
-    args.weights_are_16_bit = SizeOf(weights.dtype) == 2;
+    args.weights_are_narrow = IsNarrow(weights.dtype);
     for (int64_t head = 0; head < shares.extents[1]; ++head) {
       if (weights.given()) {
         args.weights = {weights.data + (head > 0 ? head * weights.strides[1] : 0),

@@ -204,7 +204,7 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
       .residence = residence_,
       .next_rows = batch.next_rows,
       .weights = WeightsOf(batch, strip),
-      .weights_are_16_bit = step_.weights.given() && SizeOf(step_.weights.dtype) == 2,
+      .weights_are_narrow = step_.weights.given() && IsNarrow(step_.weights.dtype),
       .entries = batch.entries != nullptr ? batch.entries : scratch_.iota,
       .first_entry = batch.entries != nullptr ? 0 : begin,
       .out = out,
@@ -233,7 +233,7 @@ void FoldWorker::SumHeads(const Batch& batch, const HeadRows& values, const Fold
                        .values = values,
                        .weights = {weights.data + first * weights.strides[0], weights.strides[0],
                                    batch.entries != nullptr ? batch.entries : scratch_.iota},
-                       .weights_are_16_bit = SizeOf(weights.dtype) == 2,
+                       .weights_are_narrow = IsNarrow(weights.dtype),
                        .divides = step_.op == Op::kMean,
                        .out = out,
                        .scratch = scratch_.weights});

@@ -155,7 +155,7 @@ FoldGradArgs GradWorker::Args(const Strip& strip) const {
           .width = strip.width,
           .values = unused,
           .weights = step_.weights.given() ? weights : unused,
-          .weights_are_16_bit = SizeOf(step_.weights.dtype) == 2,
+          .weights_are_narrow = IsNarrow(step_.weights.dtype),
           .entries = of_targets_ ? tables_.target_entries : tables_.entries,
           .counts = tables_.counts,
           .grad = unused,

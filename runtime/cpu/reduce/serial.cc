@@ -72,7 +72,7 @@ void FoldSerially(const Env& env, const FoldStep& step, KernelRef<FoldKernel> ke
                          .dense_rows = is_dense ? groups.entries - begin : 0,
                          .residence = ResidenceOf(data),
                          .weights = nullptr,
-                         .weights_are_16_bit = false,
+                         .weights_are_narrow = false,
                          .entries = nullptr,
                          .first_entry = 0,
                          .out = {out.data, out.strides[0], nullptr, 0, /*partial=*/false},

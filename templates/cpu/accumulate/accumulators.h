@@ -24,7 +24,7 @@ static_assert(kFoldBlock == UINT8_MAX + 1);
 // `Reduction` combines partials.
 template <template <class> class Reduction, typename T>
 struct AccumulatorOps {
-  using Lane = std::conditional_t<IsHalf<T>, float, T>;
+  using Lane = Accumulator<T>;
   using Bits = hwy::UnsignedFromSize<sizeof(T)>;
   using One = hn::CappedTag<Lane, 1>;
 
@@ -140,7 +140,7 @@ struct AccumulatorOps {
 
   // As if nothing had carried. A slot without updates keeps its bits, be they those of a NaN.
   static void WriteResults(const Accumulators state) {
-    if (state.counts == nullptr || (!IsHalf<T> && state.includes_self && !state.divides)) {
+    if (state.counts == nullptr || (!IsNarrow<T> && state.includes_self && !state.divides)) {
       std::memcpy(state.results, state.accumulators, state.slots * state.width * sizeof(T));
       return;
     }

@@ -94,7 +94,7 @@ class DotWriter {
 
 template <typename T>
 struct Dots {
-  using Lane = std::conditional_t<IsHalf<T>, float, T>;
+  using Lane = Accumulator<T>;
   using Bits = hwy::MakeUnsigned<T>;
 
   static constexpr int64_t kSize = sizeof(T);

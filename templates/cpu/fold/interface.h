@@ -61,7 +61,7 @@ struct FoldArgs {
 
   // Null, or a factor for each term.
   const void* weights;
-  bool weights_are_16_bit;
+  bool weights_are_narrow;
 
   // For argmin and argmax: term t is the entry first_entry + entries[t].
   const int64_t* entries;

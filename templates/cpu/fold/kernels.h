@@ -18,11 +18,11 @@
 namespace skatter::internal {
 namespace {
 
-template <typename Half>
+template <typename Narrow>
 HWY_NOINLINE const float* WidenWeights(const FoldArgs& args) {
   auto* widened = reinterpret_cast<float*>(args.scratch);
   ForEachVector<float>(args.bounds[args.runs], [&](auto d, int64_t t) {
-    hn::StoreU(LoadWidened(d, static_cast<const Half*>(args.weights) + t), d, widened + t);
+    hn::StoreU(LoadWidened(d, static_cast<const Narrow*>(args.weights) + t), d, widened + t);
   });
   return widened;
 }
@@ -31,8 +31,8 @@ template <class R>
 void Fold(const FoldArgs& given) {
   using Value = typename R::Value;
   FoldArgs args = given;
-  if constexpr (IsHalf<Value>) {
-    if (args.weights_are_16_bit) args.weights = WidenWeights<Value>(args);
+  if constexpr (IsNarrow<Value>) {
+    if (args.weights_are_narrow) args.weights = WidenWeights<Value>(args);
   }
   if constexpr (kLanesPerTerm<typename R::FullState> == 1) {
     if (args.width == 1) return FoldColumn<R>(args);
@@ -114,7 +114,7 @@ constexpr FoldKernel MakeFold() {
       return {Fold<Recipe<Mean, T, Lane, __int128>>, MergeMean<T>, sizeof(__int128), true};
     }
   } else {
-    return MakeRealFold<Reduction, T, std::conditional_t<IsHalf<T>, float, T>>();
+    return MakeRealFold<Reduction, T, Accumulator<T>>();
   }
 }
 

@@ -29,7 +29,7 @@ struct FoldGradArgs {
 
   TermRows values;
   TermRows weights;  // One element each. With null data they are 1.
-  bool weights_are_16_bit;
+  bool weights_are_narrow;
   const int64_t* entries;  // For argmin and argmax: each term's number, below 2^31 - 1.
   const int64_t* counts;   // For mean: the size of each term's segment. For prod: its place there.
 

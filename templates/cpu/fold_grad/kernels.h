@@ -29,7 +29,7 @@ HWY_FLATTEN void Open(std::byte* states, int64_t count, int64_t width) {
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Start(const FoldGradArgs args, int sign) {
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
-    ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) {
+    ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) {
       StoreState(Rule::Single(d, term, c), term.state, term.width, c);
     });
   });
@@ -38,7 +38,7 @@ HWY_NOINLINE HWY_FLATTEN void Start(const FoldGradArgs args, int sign) {
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Observe(const FoldGradArgs args, int sign) {
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
-    ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) {
+    ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) {
       const auto before = LoadState(d, term.state, term.width, c);
       StoreState(Rule::Combine(d, before, Rule::Single(d, term, c)), term.state, term.width, c);
     });
@@ -64,10 +64,10 @@ HWY_FLATTEN void Join(const PiecesArgs& args) {
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Spread(const FoldGradArgs args, int sign) {
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
-    ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) {
+    ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) {
       const auto gradient = Times<Rule>(Rule::Slope(d, term, c), hn::Set(d, term.weight));
       if (term.out_in_lanes) {
-        hn::StoreU(gradient, d, reinterpret_cast<LaneOf<T>*>(term.out) + c);
+        hn::StoreU(gradient, d, reinterpret_cast<Accumulator<T>*>(term.out) + c);
       } else {
         StoreNarrowed(gradient, reinterpret_cast<T*>(term.out) + c);
       }
@@ -78,8 +78,8 @@ HWY_NOINLINE HWY_FLATTEN void Spread(const FoldGradArgs args, int sign) {
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Collect(const FoldGradArgs args, int sign) {
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
-    ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) {
-      auto* sum = reinterpret_cast<LaneOf<T>*>(term.out) + c;
+    ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) {
+      auto* sum = reinterpret_cast<Accumulator<T>*>(term.out) + c;
       const auto addend = Times<Rule>(Rule::Slope(d, term, c), hn::Set(d, term.weight));
       hn::StoreU(hn::Add(hn::LoadU(d, sum), addend), d, sum);
     });
@@ -88,7 +88,7 @@ HWY_NOINLINE HWY_FLATTEN void Collect(const FoldGradArgs args, int sign) {
 
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Dot(const FoldGradArgs args, int sign) {
-  using Lane = LaneOf<T>;
+  using Lane = Accumulator<T>;
   using Whole = hn::ScalableTag<Lane>;
   // A mean divides once for the row, instead of once for each column.
   constexpr bool kMean = std::is_same_v<Rule, Mean>;
@@ -114,7 +114,7 @@ HWY_NOINLINE HWY_FLATTEN void Dot(const FoldGradArgs args, int sign) {
 
 template <typename T>
 HWY_FLATTEN void Share(const FoldGradArgs& args) {
-  using Lane = LaneOf<T>;
+  using Lane = Accumulator<T>;
   for (int64_t t = 0; t < args.count; ++t) {
     *RowOf<Lane>(args.out, t) = Term<T>::WeightOf(args, t) / static_cast<Lane>(args.counts[t]);
   }
@@ -123,9 +123,9 @@ HWY_FLATTEN void Share(const FoldGradArgs& args) {
 template <typename T>
 HWY_FLATTEN void Narrow(const FoldGradArgs& args) {
   for (int64_t t = 0; t < args.count; ++t) {
-    const auto* from = RowOf<const LaneOf<T>>(args.others, t);
+    const auto* from = RowOf<const Accumulator<T>>(args.others, t);
     T* to = RowOf<T>(args.out, t);
-    ForEachColumn<LaneOf<T>>(
+    ForEachColumn<Accumulator<T>>(
         args.width, [&](auto d, int64_t c) { StoreNarrowed(hn::LoadU(d, from + c), to + c); });
   }
 }
@@ -169,7 +169,7 @@ template <class Reduction, typename T, template <class> class Number>
 constexpr FoldGradKernel MakeProducts() {
   using F = Factors<Number>;
   using Op = Signed<Reduction>;
-  using Lane = LaneOf<T>;
+  using Lane = Accumulator<T>;
 
   FoldGradKernel kernel = {};
   kernel.open = F::template Open<Lane>;
@@ -221,7 +221,7 @@ constexpr FoldGradKernel MakeFoldGrad() {
   using Op =
       std::conditional_t<requires { typename Reduction::Rule; }, Reduction, Signed<Reduction>>;
   using Rule = typename Op::Rule;
-  using Lane = LaneOf<T>;
+  using Lane = Accumulator<T>;
   // What only scatter has takes neither rows nor weights, and what it lacks takes no target.
   constexpr bool kOfSegments = !std::is_same_v<Rule, Sub>;
   constexpr bool kOfScatter = !std::is_same_v<Rule, Softmax>;

@@ -51,7 +51,7 @@ struct Factors {
   HWY_FLATTEN static void Start(const FoldGradArgs& given) {
     const FoldGradArgs args = given;
     ForEachTerm<T>(args, 1, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
-      ForEachColumn<LaneOf<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
+      ForEachColumn<Accumulator<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
         Number<D>::Of(LoadWidened(d, term.values + c)).Store(term.state + c, term.width);
         One(d).Store(term.state + kLanes * term.width + c, term.width);
       });
@@ -63,7 +63,7 @@ struct Factors {
   HWY_FLATTEN static void Multiply(const FoldGradArgs& given) {
     const FoldGradArgs args = given;
     ForEachTerm<T>(args, 1, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
-      ForEachColumn<LaneOf<T>>(term.width, [&](auto d, int64_t c) SKATTER_INLINE_LAMBDA {
+      ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) SKATTER_INLINE_LAMBDA {
         const auto before = Key(d, term, c);
         before.Store(term.others + c, term.width);
         before.TimesFactor(Weighted(d, term, c)).Store(term.state + c, term.width);
@@ -75,7 +75,7 @@ struct Factors {
   HWY_FLATTEN static void Divide(const FoldGradArgs& given) {
     const FoldGradArgs args = given;
     ForEachTerm<T>(args, 1, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
-      ForEachColumn<LaneOf<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
+      ForEachColumn<Accumulator<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
         const auto divisor = Number<D>::Of(LoadWidened(d, term.values + c));
         Key(d, term, c).Over(divisor).Store(term.state + c, term.width);
       });
@@ -108,8 +108,8 @@ struct Factors {
   HWY_FLATTEN static void Revisit(const FoldGradArgs& given) {
     const FoldGradArgs args = given;
     ForEachTerm<T>(args, 1, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
-      ForEachColumn<LaneOf<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
-        LaneOf<T>* mass = term.state + kLanes * term.width + c;
+      ForEachColumn<Accumulator<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
+        Accumulator<T>* mass = term.state + kLanes * term.width + c;
         const auto after = Number<D>::Load(mass, term.width);
         const auto others = Number<D>::Load(term.others + c, term.width).TimesFactor(after);
         Number<D>::Of(term.Grad(d, c)).Times(others).Store(term.others + c, term.width);
@@ -149,7 +149,7 @@ struct TargetFold {
   HWY_FLATTEN static void Start(const FoldGradArgs& given) {
     const FoldGradArgs args = given;
     ForEachTerm<T>(args, 1, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
-      ForEachColumn<LaneOf<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
+      ForEachColumn<Accumulator<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
         Store(Scaled<D>::Of(LoadWidened(d, term.values + c)), term, 0, c);
         for (int level = 1; level < kLevels; ++level)
           Store(Scaled<D>::Of(hn::Set(d, 1)), term, level, c);
@@ -161,7 +161,7 @@ struct TargetFold {
   HWY_FLATTEN static void Multiply(const FoldGradArgs& given) {
     const FoldGradArgs args = given;
     ForEachTerm<T>(args, 1, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
-      ForEachColumn<LaneOf<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
+      ForEachColumn<Accumulator<T>>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
         // A term that begins a block first closes the one before, on each level where that is full.
         for (int64_t level = 0, place = term.place; place % kFoldBlock == 0;
              ++level, place /= kFoldBlock) {

@@ -13,9 +13,6 @@ namespace skatter::internal {
 namespace {
 
 template <typename T>
-using LaneOf = std::conditional_t<IsHalf<T>, float, T>;
-
-template <typename T>
 HWY_INLINE T* RowOf(const TermRows& rows, int64_t t) {
   return reinterpret_cast<T*>(rows.data + rows.rows[t] * rows.stride);
 }
@@ -36,7 +33,7 @@ HWY_INLINE void ForEachColumn(int64_t width, F f) {
 // One term's operands. It is inlined into every kernel, which drops those that it does not read.
 template <typename T>
 struct Term {
-  using Lane = LaneOf<T>;
+  using Lane = Accumulator<T>;
 
   Term(const FoldGradArgs& args, int64_t t, int64_t columns, Lane sign)
       : width(columns),
@@ -45,7 +42,7 @@ struct Term {
         state(RowOf<Lane>(args.states, t)),
         others(RowOf<Lane>(args.others, t)),
         out(RowOf<std::byte>(args.out, t)),
-        out_in_lanes(IsHalf<T> && args.out_in_lanes),
+        out_in_lanes(IsNarrow<T> && args.out_in_lanes),
         weight(WeightOf(args, t)),
         signed_weight(weight * sign),
         entry(args.entries[t]),
@@ -54,7 +51,7 @@ struct Term {
 
   static Lane WeightOf(const FoldGradArgs& args, int64_t t) {
     if (args.weights.data == nullptr) return 1;
-    if (!IsHalf<T> || !args.weights_are_16_bit) return *RowOf<const Lane>(args.weights, t);
+    if (!IsNarrow<T> || !args.weights_are_narrow) return *RowOf<const Lane>(args.weights, t);
     return hn::GetLane(LoadWidened(hn::CappedTag<Lane, 1>(), RowOf<const T>(args.weights, t)));
   }
 
@@ -93,7 +90,7 @@ HWY_INLINE void Prefetch(const TermRows& rows, int64_t t, int64_t bytes) {
 
 // Calls f(term) for each term in turn.
 template <typename T, typename F>
-HWY_INLINE void ForEachTerm(const FoldGradArgs& args, LaneOf<T> sign, F f) {
+HWY_INLINE void ForEachTerm(const FoldGradArgs& args, Accumulator<T> sign, F f) {
   // A single column gets a loop of its own, which is short enough for loads to run ahead unaided.
   if (args.width == 1) {
     for (int64_t t = 0; t < args.count; ++t) f(Term<T>(args, t, 1, sign));

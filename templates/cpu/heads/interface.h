@@ -32,7 +32,7 @@ struct HeadSumArgs {
   int64_t width;
   HeadRows values;   // Its rows have the lookahead.
   HeadRows weights;  // So do these.
-  bool weights_are_16_bit;
+  bool weights_are_narrow;
   bool divides;  // By the number of terms, unless `out` is partial.
   FoldRows out;
   std::byte* scratch;  // For each weight in the accumulator type.
@@ -47,7 +47,7 @@ struct HeadDotArgs {
   HeadRows grad;
   const int64_t* divisors;  // Null, or one for each term.
   HeadRows out;
-  bool out_is_16_bit;  // Otherwise it has the accumulator type.
+  bool out_is_narrow;  // Otherwise it has the accumulator type.
 };
 
 struct HeadsKernel {

@@ -16,7 +16,7 @@ namespace {
 
 template <template <class> class Reduction, typename T>
 struct Heads {
-  using Lane = std::conditional_t<IsHalf<T>, float, T>;
+  using Lane = Accumulator<T>;
   using Whole = hn::ScalableTag<Lane>;
 
   static constexpr int64_t kAhead = 16;  // Terms.
@@ -110,7 +110,7 @@ struct Heads {
     if constexpr (kLanes<D> > 2) {
       if (args.width <= 2 * kLanes<D>) return SumRuns<hn::Half<D>>(args);
     }
-    args.weights_are_16_bit ? StageWeights<T>(args) : StageWeights<Lane>(args);
+    args.weights_are_narrow ? StageWeights<T>(args) : StageWeights<Lane>(args);
     SumTiles<D>(args);
   }
 
@@ -162,7 +162,7 @@ struct Heads {
           auto dot = hn::LoadU(d, dots + head);
           if (args.divisors != nullptr)
             dot = hn::Div(dot, hn::Set(d, static_cast<Lane>(args.divisors[t])));
-          if (args.out_is_16_bit) return StoreNarrowed(dot, RowOf<T>(args.out, t) + head);
+          if (args.out_is_narrow) return StoreNarrowed(dot, RowOf<T>(args.out, t) + head);
           hn::StoreU(dot, d, RowOf<Lane>(args.out, t) + head);
         });
       }

@@ -51,7 +51,7 @@ HWY_INLINE T* ElementOf(const ScatterRows& operand, int64_t i, int64_t offset = 
 // An element is kParts values of T, which are combined apart.
 template <template <class> class Reduction, typename T, int kParts>
 struct Scatter {
-  using Lane = std::conditional_t<IsHalf<T>, float, T>;
+  using Lane = Accumulator<T>;
   using OneElement = hn::CappedTag<Lane, kParts>;
   static constexpr bool kDivides = std::is_same_v<Reduction<OneElement>, Div<OneElement>>;
   using Widest =
@@ -236,7 +236,7 @@ constexpr ScatterFoldKernel MakeScatterFold() {
   if constexpr (IsComplex<T>) {
     using OnParts = Scatter<Reduction, typename T::Part, 2>;
     return {OnParts::Run, OnParts::RunScalars, false};
-  } else if constexpr (IsHalf<T> && Scatter<Reduction, T, 1>::kDivides) {
+  } else if constexpr (IsNarrow<T> && Scatter<Reduction, T, 1>::kDivides) {
     return {Scatter<Reduction, T, 1>::RunGroups, nullptr, true};
   } else {
     return {Scatter<Reduction, T, 1>::Run, Scatter<Reduction, T, 1>::RunScalars, false};

@@ -54,7 +54,7 @@ struct EntryPoints {
 
 template <template <typename> class Form, typename T>
 constexpr SoftmaxKernel MakeSoftmax() {
-  using Lane = std::conditional_t<IsHalf<T>, float, T>;
+  using Lane = Accumulator<T>;
   using Points = EntryPoints<Form<Lane>, T, Lane>;
   return {Points::Run, Points::Summarize, Points::Merge, Points::Finish, sizeof(Lane)};
 }

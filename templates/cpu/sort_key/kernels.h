@@ -23,7 +23,7 @@ struct SortKey {
     const auto bits = LoadWidened(d, values);
     if constexpr (IsReal<T>) {
       // Sign and magnitude become two's complement, which has only one zero.
-      constexpr auto kInfinity = static_cast<int64_t>(hwy::ExponentMask<T>());
+      constexpr auto kInfinity = static_cast<int64_t>(FloatFormat<T>::kInfinityBits);
       const auto magnitude = hn::And(bits, hn::Set(d, hwy::LimitsMax<Signed>()));
       const auto sign = hn::BroadcastSignBit(bits);
       return hn::IfThenElse(hn::Gt(magnitude, hn::Set(d, kInfinity)), hn::Set(d, kInfinity + 1),

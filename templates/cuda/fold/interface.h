@@ -25,7 +25,7 @@ struct FoldArgs {
   Sliced out;
   Sliced arg;      // For argmin and argmax.
   Sliced weights;  // With null data they are 1.
-  bool weights_are_16_bit;
+  bool weights_are_narrow;
   Columns<kOperands> columns;
   bool slices_interleave;  // Whether neighbouring slices of `data` lie closer than its columns.
 

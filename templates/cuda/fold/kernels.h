@@ -38,8 +38,10 @@ template <Op kOp, typename T>
 constexpr auto ReductionOf() {
   if constexpr (kOp == Op::kArgmin || kOp == Op::kArgmax) {
     return ArgExtremum<Unsigned<T>>{ExtremumOf<T>(kOp == Op::kArgmax)};
-  } else if constexpr (kOp == Op::kMin || kOp == Op::kMax || std::is_same_v<T, bool>) {
-    return ExtremumOf<T>(kOp == Op::kMax || kOp == Op::kSum);
+  } else if constexpr (kOp == Op::kMin || kOp == Op::kMax) {
+    return ExtremumOf<T>(kOp == Op::kMax);
+  } else if constexpr (std::is_same_v<T, bool> && (kOp == Op::kSum || kOp == Op::kProd)) {
+    return ExtremumOf<T>(kOp == Op::kSum);
   } else if constexpr (kOp == Op::kSum || kOp == Op::kSub) {
     return Sum<Unsigned<T>>{{}, kOp == Op::kSub};
   } else if constexpr (kOp == Op::kProd) {
@@ -48,9 +50,10 @@ constexpr auto ReductionOf() {
     return Quotient<T>{};
   } else if constexpr (kOp == Op::kLogsumexp) {
     return Logsumexp<T>{};
-  } else if constexpr (std::is_integral_v<T>) {
+  } else if constexpr (kOp == Op::kMean && std::is_integral_v<T>) {
     return IntegerMean<Unsigned<T>>{SignBitOf<T>()};
   } else {
+    static_assert(kOp == Op::kMean, "ReductionOf() must name each reduction of the matrix");
     return Mean<T>{};
   }
 }

@@ -78,7 +78,7 @@ template <typename T>
 struct Mean : Running<T> {
   SKATTER_DEVICE Term<T> Combine(Term<T> a, Term<T> b) const { return a + b; }
   SKATTER_DEVICE T Finish(Term<T> sum, int64_t terms) const {
-    if constexpr (RealFloat<T>) {
+    if constexpr (IsReal<T>) {
       return Narrow<T>(sum / static_cast<Term<T>>(terms));
     } else {
       const auto count = static_cast<decltype(sum.real)>(terms);
@@ -130,7 +130,7 @@ struct Extremum {
 
   SKATTER_DEVICE Key Lift(Term<T> term, int64_t /*position*/) const {
     const auto bits = BitCast<Key>(term);
-    if constexpr (RealFloat<T>) {
+    if constexpr (IsReal<T>) {
       return std::isnan(term) ? 0 : bits ^ ((bits & kSign) != 0 ? ~flip : flip ^ kSign);
     } else {
       return bits ^ flip;
@@ -139,7 +139,7 @@ struct Extremum {
   SKATTER_DEVICE Key Combine(Key a, Key b) const { return b < a ? b : a; }
   SKATTER_DEVICE T Finish(Key key, int64_t /*terms*/) const {
     const Key ordered = key ^ flip;
-    if constexpr (RealFloat<T>) {
+    if constexpr (IsReal<T>) {
       return Narrow<T>(BitCast<Term<T>>((ordered & kSign) != 0 ? ordered ^ kSign : ~ordered));
     } else {
       return static_cast<T>(ordered);

@@ -40,7 +40,7 @@ template <typename Reduction>
 struct Folder : FoldArgs {
   using Value = typename Reduction::Value;
   using State = typename Reduction::State;
-  using Weight = std::conditional_t<RealFloat<Value>, Term<Value>, int>;
+  using Weight = std::conditional_t<IsReal<Value>, Term<Value>, int>;
   using Offsets = Box<kOperands>::Offsets;
 
   constexpr int64_t runs() const { return cuts.slots + groups.segments; }
@@ -109,14 +109,14 @@ struct Folder : FoldArgs {
       packs[i] = Pack<Value, kPack>::Load(sources[i]);
       factors[i] = 1;
     });
-    if constexpr (RealFloat<Value>) {
+    if constexpr (IsReal<Value>) {
       if (weights.data == nullptr) return;
-      const auto read = [&](bool is_16_bit) {
+      const auto read = [&](bool is_narrow) {
         Unroll<kLoads>([&](int i) {
-          factors[i] = LoadWeight<Value>(stretch.weights + entries[i] * weights.stride, is_16_bit);
+          factors[i] = LoadWeight<Value>(stretch.weights + entries[i] * weights.stride, is_narrow);
         });
       };
-      Half<Value>&& weights_are_16_bit ? read(true) : read(false);
+      IsNarrow<Value>&& weights_are_narrow ? read(true) : read(false);
     }
   }
 
@@ -125,7 +125,7 @@ struct Folder : FoldArgs {
     if constexpr (MayNegate<Reduction>) {
       if (reduction.negates_entries && !is_self) weight = -weight;
     }
-    if constexpr (RealFloat<Value> || (MayNegate<Reduction> && std::is_integral_v<Value>)) {
+    if constexpr (IsReal<Value> || (MayNegate<Reduction> && std::is_integral_v<Value>)) {
       return Term<Value>{Widen(value)} * static_cast<Term<Value>>(weight);
     } else if constexpr (MayNegate<Reduction>) {
       return weight < 0 ? Value{-value.real, -value.imaginary} : value;

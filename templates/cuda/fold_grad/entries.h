@@ -182,8 +182,8 @@ struct Clear {
 };
 
 template <typename T>
-SKATTER_DEVICE void StoreWeight(std::byte* to, Accumulator<T> weight, bool is_16_bit) {
-  if (Half<T> && is_16_bit) {
+SKATTER_DEVICE void StoreWeight(std::byte* to, Accumulator<T> weight, bool is_narrow) {
+  if (IsNarrow<T> && is_narrow) {
     *reinterpret_cast<T*>(to) = Narrow<T>(weight);
   } else {
     *reinterpret_cast<Accumulator<T>*>(to) = weight;
@@ -251,7 +251,7 @@ struct Dot {
       if (parts > 1) {
         part_sums[(all.entries[i] * args.heads + own.head) * parts + own.part] = total;
       } else {
-        StoreWeight<T>(head.At(kGradWeights, all.entries[i]), total, args.weights_are_16_bit);
+        StoreWeight<T>(head.At(kGradWeights, all.entries[i]), total, args.weights_are_narrow);
       }
     }
   }
@@ -297,7 +297,7 @@ struct AddParts {
       if (team.lane() != 0) return;
       const auto [entry, head] = heads.Divide(weight);
       StoreWeight<T>(Column<T, 1>(args, head * per_head).At(kGradWeights, entry), total,
-                     args.weights_are_16_bit);
+                     args.weights_are_narrow);
     });
   }
 
@@ -322,7 +322,7 @@ struct Share {
       const Sliced& weights = args.weights;
       const int64_t offset = entry * weights.stride + head * args.head_stride;
       share = weights.data != nullptr
-                  ? LoadWeight<T>(weights.data + offset, args.weights_are_16_bit)
+                  ? LoadWeight<T>(weights.data + offset, args.weights_are_narrow)
                   : 1;
       share /= static_cast<A>(args.groups.offsets[segment + 1] - args.groups.offsets[segment]);
     }

@@ -37,7 +37,7 @@ struct FoldGradArgs {
   Columns<kRoles> columns;
   int64_t inner;  // The columns come in runs of this many that lie closer together than slices do.
   int64_t heads;  // Of the weights. For `spread` and `dot`, each has a run of the columns.
-  bool weights_are_16_bit;
+  bool weights_are_narrow;
   bool grad_data_is_float32;  // Beside 16-bit data. It goes with packs of one element.
   bool include_target;
 
@@ -62,7 +62,7 @@ struct CutGroups {
 struct MeanWeightsArgs {
   Sliced weights;  // With null data they are 1.
   int64_t head_stride;
-  bool weights_are_16_bit;
+  bool weights_are_narrow;
   int64_t entries;
   int64_t heads;
   Numbers ids;

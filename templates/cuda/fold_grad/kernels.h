@@ -30,6 +30,8 @@ constexpr auto RuleOf() {
   } else if constexpr (kOp == Op::kLogsumexp) {
     return Logsumexp<A>{};
   } else {
+    static_assert(kOp == Op::kMin || kOp == Op::kMax || kOp == Op::kArgmin || kOp == Op::kArgmax,
+                  "RuleOf() must name each reduction of the matrix");
     using Key = typename Extremum<A>::Key;
     constexpr Key kReversal = kOp == Op::kMax || kOp == Op::kArgmax ? ~Key{0} : 0;
     return Extremum<A>{{}, kReversal, kOp == Op::kArgmin || kOp == Op::kArgmax};
@@ -128,7 +130,7 @@ constexpr FoldGradKernel MakeFoldGrad() {
   }
   if constexpr (kOfSegments) kernel.dot = ByPack<Singly::RunDot, InPacks::RunDot, std::byte*>;
   if constexpr (kOp == Op::kMean) kernel.share = RunShare<T>;
-  if constexpr (kOp == Op::kSum && Half<T>) kernel.narrow = RunNarrow<T>;
+  if constexpr (kOp == Op::kSum && IsNarrow<T>) kernel.narrow = RunNarrow<T>;
   return kernel;
 }
 

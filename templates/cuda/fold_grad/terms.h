@@ -116,16 +116,16 @@ class Column {
   template <int kSize>
   SKATTER_DEVICE Pack<A, kSize> Weights(const Batch<kSize>& batch) const {
     Pack<A, kSize> weights;
-    const auto load = [&](bool is_16_bit) {
+    const auto load = [&](bool is_narrow) {
 #pragma unroll
       for (int i = 0; i < kSize; ++i) {
-        weights[i] = LoadWeight<T>(At(kWeights, batch.entries[i]), is_16_bit);
+        weights[i] = LoadWeight<T>(At(kWeights, batch.entries[i]), is_narrow);
       }
     };
     if (!args_.Has(kWeights)) {
 #pragma unroll
       for (A& weight : weights.values) weight = 1;
-    } else if (Half<T> && args_.weights_are_16_bit) {
+    } else if (IsNarrow<T> && args_.weights_are_narrow) {
       load(true);
     } else {
       load(false);
@@ -136,7 +136,7 @@ class Column {
   // Stores value_of(c) as each element c of the pack.
   template <typename F>
   SKATTER_DEVICE void Store(Role role, int64_t slice, F value_of) const {
-    if constexpr (Half<T> && kPack == 1) {
+    if constexpr (IsNarrow<T> && kPack == 1) {
       if (role == kGradData && args_.grad_data_is_float32) {
         *reinterpret_cast<A*>(At(role, slice)) = value_of(0);
         return;

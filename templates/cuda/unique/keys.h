@@ -37,12 +37,8 @@ struct Encoding {
 
 template <typename T>
 constexpr Encoding<Word<sizeof(T)>> EncodingOf() {
-  if constexpr (std::is_same_v<T, Float16>) {
-    return {.infinity = 0x7C00};
-  } else if constexpr (std::is_same_v<T, BFloat16>) {
-    return {.infinity = 0x7F80};
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return {.infinity = std::bit_cast<Word<sizeof(T)>>(std::numeric_limits<T>::infinity())};
+  if constexpr (IsReal<T>) {
+    return {.infinity = FloatFormat<T>::kInfinityBits};
   } else if constexpr (std::is_same_v<T, bool>) {
     return {.ceiling = 1};  // A view of other bytes is true wherever they are not 0.
   } else {

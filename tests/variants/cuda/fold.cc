@@ -1,7 +1,6 @@
 // A CUDA fold reads packs of columns, single columns, or windows of one column, and merges the
 // partials of long segments level by level. Scatters reach the same kernels, with a term more.
 #include <cstdint>
-#include <map>
 #include <numeric>
 #include <string_view>
 #include <vector>
@@ -104,14 +103,12 @@ void CheckZeroDivisors(DType dtype) {
 }  // namespace
 
 void CheckFoldOnCuda(const Variant& variant) {
-  const std::map<std::string_view, skatter_reduce> scatters = {
-      {"sum", SKATTER_REDUCE_SUM},  {"sub", SKATTER_REDUCE_SUB}, {"prod", SKATTER_REDUCE_PROD},
-      {"div", SKATTER_REDUCE_DIV},  {"min", SKATTER_REDUCE_MIN}, {"max", SKATTER_REDUCE_MAX},
-      {"mean", SKATTER_REDUCE_MEAN}};
+  const Reduction& reduction = ReductionNamed(variant.op);
   const DType dtype = DTypeNamed(variant.dtype);
-  if (scatters.contains(variant.op)) CheckScatters(dtype, scatters.at(variant.op));
+  if (reduction.use != Reduction::kSegments && reduction.name == variant.op)
+    CheckScatters(dtype, reduction.value);
   if (variant.op == "div" && dtype.is_integer()) CheckZeroDivisors(dtype);
-  if (variant.op == "sub" || variant.op == "div") return;
+  if (reduction.use == Reduction::kScatter) return;
 
   FoldCases cases(variant);
   CheckWindows(cases);

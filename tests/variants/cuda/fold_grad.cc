@@ -1,7 +1,6 @@
 // The gradient kernels take packs of columns or single ones, in teams of lanes whose size follows
 // the shape, and join the pieces of long segments and of much-read rows level by level.
 #include <cstdint>
-#include <map>
 #include <string_view>
 #include <vector>
 
@@ -129,18 +128,12 @@ class Cases {
 }  // namespace
 
 void CheckFoldGradOnCuda(const Variant& variant) {
-  const std::map<std::string_view, skatter_reduce> reductions = {
-      {"sum", SKATTER_REDUCE_SUM},    {"prod", SKATTER_REDUCE_PROD},
-      {"mean", SKATTER_REDUCE_MEAN},  {"logsumexp", SKATTER_REDUCE_LOGSUMEXP},
-      {"min", SKATTER_REDUCE_MIN},    {"max", SKATTER_REDUCE_MAX},
-      {"sub", SKATTER_REDUCE_SUB},    {"div", SKATTER_REDUCE_DIV},
-      {"argmin", SKATTER_REDUCE_MIN}, {"argmax", SKATTER_REDUCE_MAX},
-  };
+  const Reduction& reduction = ReductionNamed(variant.op);
   const DType dtype = DTypeNamed(variant.dtype);
   const bool is_linear = variant.op == "sum" || variant.op == "mean";
-  const skatter_reduce reduce = reductions.at(variant.op);
+  const skatter_reduce reduce = reduction.value;
   const skatter_rule rule = variant.op.starts_with("arg") ? SKATTER_RULE_FIRST : SKATTER_RULE_EXACT;
-  if (variant.op != "logsumexp") {
+  if (reduction.use != Reduction::kSegments) {
     // A scatter that sums has a gather for its gradient. It is assign's that comes to a sum's row.
     Cases(dtype, variant.op == "sum" ? SKATTER_REDUCE_ASSIGN : reduce, rule).CheckScatters();
   }

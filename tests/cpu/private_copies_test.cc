@@ -1,5 +1,5 @@
-// Where each slot has several updates, threads may share the index and not the slots: each fills a
-// table of its own, with accumulators or for assign with the last entries, and those are merged.
+// The methods in which threads share the index and not the slots. In scatter.privatize each fills
+// its own accumulators, and in scatter.last_writer its own records, and those are then merged.
 #include <algorithm>
 #include <cstdint>
 #include <string>
@@ -12,13 +12,14 @@
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
 namespace {
 
-using SharedIndex = IsaTest;
-SKATTER_TEST_ON_EACH_ISA(SharedIndex);
+using PrivateCopies = IsaTest;
+SKATTER_TEST_ON_EACH_ISA(PrivateCopies);
 
 constexpr int64_t kSlots = 5003;
 constexpr int64_t kEntries = 40'009;
@@ -33,12 +34,17 @@ std::vector<int64_t> IndexWithGaps(Random& random) {
   return index;
 }
 
-TEST_P(SharedIndex, EachSizeOfRow) {
+const char* MethodFor(skatter_reduce reduce) {
+  return reduce == SKATTER_REDUCE_ASSIGN ? "scatter.last_writer" : "scatter.privatize";
+}
+
+TEST_P(PrivateCopies, EachSizeOfRow) {
   Random random(1);
   const std::vector<int64_t> index = IndexWithGaps(random);
   for (const skatter_reduce reduce : {SKATTER_REDUCE_ASSIGN, SKATTER_REDUCE_SUB}) {
     for (const int64_t bytes : {1, 3, 32}) {
       SCOPED_TRACE(bytes);
+      const WithMethod method(MethodFor(reduce));
       ScatterArgs args = RandomScatter(random, kUint8, reduce, kSlots, {bytes}, index);
       args.at.index = Indices(index, kIndexDTypes[bytes % 2]);
       EXPECT_TRUE(ScatterMatchesReference(args, {.in_place = bytes == 3}));
@@ -47,7 +53,8 @@ TEST_P(SharedIndex, EachSizeOfRow) {
 }
 
 // A task that starts before the others takes their parts too.
-TEST_P(SharedIndex, AnyCopyMayHaveAllTheUpdates) {
+TEST_P(PrivateCopies, AnyCopyMayHaveAllTheUpdates) {
+  const WithMethod method("scatter.privatize");
   Random random(8);
   const ScatterArgs args =
       RandomScatter(random, kInt32, SKATTER_REDUCE_SUM, kSlots, {}, IndexWithGaps(random));
@@ -63,7 +70,8 @@ TEST_P(SharedIndex, AnyCopyMayHaveAllTheUpdates) {
   }
 }
 
-TEST_P(SharedIndex, SlotsWithoutUpdatesAreToldFromTheRest) {
+TEST_P(PrivateCopies, SlotsWithoutUpdatesAreToldFromTheRest) {
+  const WithMethod method("scatter.privatize");
   Random random(2);
   const std::vector<int64_t> index = IndexWithGaps(random);
   for (const DType dtype : {kInt32, kBFloat16}) {
@@ -78,7 +86,8 @@ TEST_P(SharedIndex, SlotsWithoutUpdatesAreToldFromTheRest) {
   }
 }
 
-TEST_P(SharedIndex, ASlotWithoutUpdatesKeepsTheBitsOfItsNaN) {
+TEST_P(PrivateCopies, ASlotWithoutUpdatesKeepsTheBitsOfItsNaN) {
+  const WithMethod method("scatter.privatize");
   constexpr uint32_t kSignalling = 0x7f812345;
   Random random(3);
   const std::vector<int64_t> index = IndexWithGaps(random);
@@ -89,13 +98,14 @@ TEST_P(SharedIndex, ASlotWithoutUpdatesKeepsTheBitsOfItsNaN) {
   }
 }
 
-TEST_P(SharedIndex, EachPolicyAndAPlan) {
+TEST_P(PrivateCopies, EachPolicyAndAPlan) {
   Random random(4);
   std::vector<int64_t> index = IndexWithGaps(random);
   for (int64_t i = 5; i < kEntries; i += 11) index[i] += (i % 5 - 2) * kSlots;
   for (const skatter_reduce reduce : {SKATTER_REDUCE_ASSIGN, SKATTER_REDUCE_MAX}) {
     ScatterArgs args = RandomScatter(random, kFloat32, reduce, kSlots, {}, index);
     for (const auto policy : {SKATTER_OUT_OF_RANGE_DROP, SKATTER_OUT_OF_RANGE_CLAMP}) {
+      const WithMethod method(MethodFor(reduce));
       args.at.out_of_range = policy;
       args.at.wrap_negative = policy == SKATTER_OUT_OF_RANGE_DROP;
       const Array expected = reference::Scatter(args);
@@ -106,7 +116,8 @@ TEST_P(SharedIndex, EachPolicyAndAPlan) {
   }
 }
 
-TEST_P(SharedIndex, ABadIndexInAnyPartWritesNothing) {
+TEST_P(PrivateCopies, ABadIndexInAnyPartWritesNothing) {
+  const WithMethod method("scatter.privatize");
   Random random(5);
   const std::vector<int64_t> good = IndexWithGaps(random);
   for (const int64_t width : {1, 3}) {
@@ -124,6 +135,7 @@ TEST_P(SharedIndex, ABadIndexInAnyPartWritesNothing) {
 }
 
 TEST(LastWriter, AlongAnyAxisWithAnyStrides) {
+  const WithMethod method("scatter.last_writer");
   Random random(6);
   std::vector<int64_t> index = IndexWithGaps(random);
   for (const int32_t axis : {0, 1, 2}) {
@@ -145,6 +157,7 @@ TEST(LastWriter, AlongAnyAxisWithAnyStrides) {
 
 // Threads then share the panels of the rows.
 TEST(LastWriter, FewSlotsOfLongRows) {
+  const WithMethod method("scatter.last_writer");
   Random random(7);
   const std::vector<int64_t> index = UniformIndices(random, 260, 5);
   EXPECT_TRUE(ScatterMatchesReference(

@@ -1,4 +1,4 @@
-// Ways that the CPU takes only for large calls of a certain kind.
+// What the CPU's methods do only in large calls.
 #include <cstdint>
 #include <cstring>
 #include <numeric>
@@ -14,13 +14,14 @@
 #include "tests/support/random.h"
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
 namespace {
 
-using CpuPaths = IsaTest;
-SKATTER_TEST_ON_EACH_ISA(CpuPaths);
+using LargeCalls = IsaTest;
+SKATTER_TEST_ON_EACH_ISA(LargeCalls);
 
 // Two threads have a range of these slots each.
 constexpr int64_t kSlots = 9001;
@@ -28,7 +29,8 @@ constexpr int64_t kEntries = 140'003;
 
 // An accumulation into one table checks the index as it goes: in the kernel, or with ranges in the
 // filter.
-TEST_P(CpuPaths, AnAccumulationThatMeetsABadIndexWritesNothing) {
+TEST_P(LargeCalls, AnAccumulationThatMeetsABadIndexWritesNothing) {
+  const WithMethod method("scatter.accumulate");
   Random random(1);
   const std::vector<int64_t> good = UniformIndices(random, kEntries, kSlots);
   ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, kSlots, {}, good);
@@ -52,7 +54,8 @@ TEST_P(CpuPaths, AnAccumulationThatMeetsABadIndexWritesNothing) {
   }
 }
 
-TEST_P(CpuPaths, SoDoesOneThatWorksItsSlotsOut) {
+TEST_P(LargeCalls, SoDoesOneThatWorksItsSlotsOut) {
+  const WithMethod method("scatter.accumulate");
   Random random(2);
   const Dims shape = {kEntries, 3};
   ScatterArgs args =
@@ -69,7 +72,8 @@ TEST_P(CpuPaths, SoDoesOneThatWorksItsSlotsOut) {
 }
 
 // With an index this much larger than the table, several jobs check it as they go, in a copy.
-TEST_P(CpuPaths, AnAccumulationOfSeveralJobsChecksALargeIndexAsItGoes) {
+TEST_P(LargeCalls, AnAccumulationOfSeveralJobsChecksALargeIndexAsItGoes) {
+  const WithMethod method("scatter.accumulate");
   constexpr int64_t kLanes = 43;
   constexpr int64_t kValues = 1001;
   constexpr int64_t kLength = 25'003;
@@ -103,7 +107,8 @@ TEST_P(CpuPaths, AnAccumulationOfSeveralJobsChecksALargeIndexAsItGoes) {
 }
 
 // From a million updates on, each block lists the cache lines of the next block or batch.
-TEST_P(CpuPaths, AnAccumulationOfManyNarrowRows) {
+TEST_P(LargeCalls, AnAccumulationOfManyNarrowRows) {
+  const WithMethod method("scatter.accumulate");
   constexpr int64_t kLength = 180'001;
   Random random(5);
   ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_SUM, 1, {}, {0});
@@ -114,7 +119,8 @@ TEST_P(CpuPaths, AnAccumulationOfManyNarrowRows) {
 }
 
 // It reads the target, and copies the slots without updates, only range by range.
-TEST_P(CpuPaths, AnAccumulationIntoAnotherTensor) {
+TEST_P(LargeCalls, AnAccumulationIntoAnotherTensor) {
+  const WithMethod method("scatter.accumulate");
   Random random(2);
   std::vector<int64_t> index = UniformIndices(random, kEntries, kSlots);
   for (int64_t& slot : index) slot -= slot % 7 == 3 ? 1 : 0;
@@ -147,6 +153,7 @@ TEST(CpuFold, ManySegmentsOfAFewBlocks) {
 }
 
 TEST(CpuGather, TakesALargeTableInBands) {
+  const MustRun method("gather.bands");
   constexpr int64_t kRows = 16'411;
   constexpr int64_t kWidth = 256;
   constexpr int64_t kCount = 4 * kRows + 5;
