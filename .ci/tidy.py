@@ -3,16 +3,24 @@
 A header is checked as part of the files that include it. Kernel algorithms are headers that only
 generated files include, so those are checked too: the CPU's for one instruction set, and CUDA's as
 the emulator compiles them.
+
+A file that passed is not checked again until it, a header that it read, or an option changes.
 """
 
+import functools
+import hashlib
 import json
 import os
 import subprocess
 import sys
+import tempfile
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-CLANG_TIDY = Path(sys.executable).with_name("clang-tidy")
+TOOLS = Path(sys.executable).parent
+CONFIG = Path(".clang-tidy").resolve()
+PASSED = TOOLS.parent / "var" / "tidy"  # It goes with the tools, so a new clang-tidy starts afresh.
 GCC_ONLY = {
     "--param=tsan-instrument-func-entry-exit=0",
     "-fno-canonical-system-headers",
@@ -22,26 +30,76 @@ GCC_ONLY = {
     "-Wno-free-nonheap-object",
 }
 
+# Parsing GoogleTest is two fifths of the time for a test, so tests that have the same options share
+# a precompiled header. That pays from a few files on.
+FEWEST_FILES_TO_PRECOMPILE = 4
+
+Options = tuple[str, ...]
+
 
 def bazel(*arguments: str) -> str:
     command = ["./bazelw", *arguments, "--ui_event_filters=-info,-debug", "--noshow_progress"]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def compile_options() -> dict[str, list[str]]:
-    """Maps each source file to its compiler's options."""
+def compile_options() -> dict[str, Options]:
+    """Maps each source file to its compiler's options, but for those that name its outputs."""
     query = bazel("aquery", "mnemonic(CppCompile, //...)", "--output=jsonproto")
     options = {}
     for action in json.loads(query)["actions"]:
         arguments = action["arguments"]
         end = arguments.index("-c")
-        options[arguments[end + 1]] = [a for a in arguments[1:end] if a not in GCC_ONLY]
+        outputs = arguments.index("-MD")  # Then come -MF, its file, and -frandom-seed.
+        kept = arguments[1:outputs] + arguments[outputs + 4 : end]
+        options[arguments[end + 1]] = (*(a for a in kept if a not in GCC_ONLY), "-w")
     return options
+
+
+@functools.cache
+def digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file.exists() else ""
+
+
+def record_of(source: str, options: Options) -> Path:
+    """Where the digests of a passed file's inputs are kept."""
+    key = repr((source, options, digest(CONFIG), digest(Path(__file__))))
+    return PASSED / hashlib.sha256(key.encode()).hexdigest()
+
+
+def has_passed(source: str, options: Options, root: Path) -> bool:
+    record = record_of(source, options)
+    return record.exists() and all(
+        digest(root / file) == known for file, known in json.loads(record.read_text()).items()
+    )
+
+
+def precompile(options: Options, root: Path, header: Path) -> Options:
+    """Returns the options that use a precompiled GoogleTest."""
+    header.write_text("#include <gmock/gmock.h>\n")
+    output = f"{header}.pch"
+    command = ["-xc++-header", "-fpch-instantiate-templates", *options, str(header), "-o", output]
+    subprocess.run([str(TOOLS / "clang++-22"), *command], cwd=root, check=True)
+    return ("-include-pch", output)
+
+
+def tidy(source: str, options: Options, precompiled: Options, root: Path) -> bool:
+    command = [str(TOOLS / "clang-tidy"), "--quiet", f"--config-file={CONFIG}", source, "--"]
+    command += [*options, *precompiled, "-H"]  # -H lists each header after a row of dots.
+    result = subprocess.run(command, cwd=root, capture_output=True, text=True)
+    lines = result.stderr.splitlines()
+    if result.returncode != 0:
+        print(result.stdout, *(line for line in lines if line[:1] != "."), sep="\n", flush=True)
+        return False
+    inputs = [source, *(line.split(" ", 1)[1] for line in lines if line[:1] == ".")]
+    with tempfile.NamedTemporaryFile("w", dir=PASSED, delete=False) as record:
+        json.dump({file: digest(root / file) for file in inputs}, record)
+    os.replace(record.name, record_of(source, options))
+    return True
 
 
 def main(files: list[str]) -> int:
     bazel("build", "//...", "--output_groups=compilation_prerequisites_INTERNAL_")
-    root = bazel("info", "execution_root").strip()
+    root = Path(bazel("info", "execution_root").strip())
     options = compile_options()
 
     sources = []  # The kernels take longest, so they go first.
@@ -49,20 +107,30 @@ def main(files: list[str]) -> int:
         family_and_device = f"{folder.name}_{folder.parent.name}"
         sources += sorted(s for s in options if Path(s).name.startswith(family_and_device))[:1]
     sources += [file for file in files if file.endswith((".c", ".cc"))]
+    unknown = [source for source in sources if source not in options]
+    for source in unknown:
+        print(f"{source}: no Bazel target compiles this file")
+    sources = [s for s in sources if s in options and not has_passed(s, options[s], root)]
+    print(f"clang-tidy: {len(sources)} files to check", flush=True)
 
-    def tidy(source: str) -> bool:
-        if source not in options:
-            print(f"{source}: no Bazel target compiles this file")
-            return False
-        config = f"--config-file={Path('.clang-tidy').resolve()}"
-        command = [str(CLANG_TIDY), "--quiet", config, source, "--", *options[source], "-w"]
-        result = subprocess.run(command, cwd=root, capture_output=True, text=True)
-        if result.returncode != 0:
-            print(result.stdout + result.stderr, flush=True)
-        return result.returncode == 0
+    # A file that is edited while clang-tidy runs must not be recorded as it is afterwards.
+    for file in files:
+        digest(root / file)
 
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return 0 if all(list(pool.map(tidy, sources))) else 1
+    PASSED.mkdir(parents=True, exist_ok=True)
+    uses = Counter(options[source] for source in sources if "googletest" in str(options[source]))
+    shared = [each for each, count in uses.items() if count >= FEWEST_FILES_TO_PRECOMPILE]
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool,
+    ):
+        headers = [Path(scratch, f"{i}.h") for i in range(len(shared))]
+        made = pool.map(lambda each, header: precompile(each, root, header), shared, headers)
+        precompiled = dict(zip(shared, made, strict=True))
+        passes = pool.map(
+            lambda s: tidy(s, options[s], precompiled.get(options[s], ()), root), sources
+        )
+        return 0 if all(list(passes)) and not unknown else 1
 
 
 if __name__ == "__main__":

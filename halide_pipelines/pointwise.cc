@@ -7,6 +7,12 @@ namespace {
 
 using Halide::Expr;
 
+// Without F16C, Halide's own cast makes an infinity of a NaN.
+Expr RoundToFloat16(const Expr& value) {
+  const Expr rounded = Halide::reinterpret<uint16_t>(cast(Halide::Float(16), value));
+  return reinterpret(Halide::Float(16), select(is_nan(value), Expr(uint16_t{0x7e00}), rounded));
+}
+
 // Halide's own cast can carry a NaN's payload into its sign, and so make it a zero.
 Expr RoundToBFloat16(const Expr& value) {
   const Expr bits = Halide::reinterpret<uint32_t>(value);
@@ -31,7 +37,7 @@ class Pointwise : public Halide::Generator<Pointwise> {
     if (op == Op::kConjugate) {
       output(column_, row_) = value ^ (cast(type, column_ % 2) << (type.bits() - 1));
     } else {
-      output(column_, row_) = type.is_bfloat() ? RoundToBFloat16(value) : cast(type, value);
+      output(column_, row_) = type.is_bfloat() ? RoundToBFloat16(value) : RoundToFloat16(value);
     }
   }
 

@@ -1,7 +1,7 @@
 """Calls that between them cover the inputs on which each method could win."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -45,9 +45,8 @@ def _scatter(reduce: str, entries: int, slots: int, width: int, order: str) -> C
     options: dict[str, Any] = {"reduce": reduce.split("_")[0]}
     options["include_self"] = not reduce.endswith("_alone")
     dtype = "int32" if reduce.endswith("_int32") else "float32"
-    index: Array | skatter.Plan = _index(entries, slots, order)
-    if order == "plan":
-        index = skatter.Plan(index, slots)
+    ids = _index(entries, slots, order)
+    index = skatter.Plan(ids, slots) if order == "plan" else ids
     table, updates = _values((slots, width), dtype), _values((entries, width), dtype)
     return partial(skatter.scatter, table, index, updates, out=table, **options)
 
@@ -95,7 +94,9 @@ def _unique(keys: int, distinct: int, spread: int) -> Call:
     return partial(skatter.unique, values, order="first", return_inverse=True)
 
 
-def _cases_of(step: str, prepare: Callable[..., Call], rows: Any) -> Iterator[Case]:
+def _cases_of(
+    step: str, prepare: Callable[..., Call], rows: Iterable[tuple[Any, ...]]
+) -> Iterator[Case]:
     for row in rows:
         name = " ".join([prepare.__name__[1:], *map(str, row)])
         yield Case(step, name, partial(prepare, *row))

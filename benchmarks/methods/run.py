@@ -1,4 +1,4 @@
-"""Forces each of the CPU's methods in turn, and shows what it gains and where the choice is poor."""
+"""Forces each of the CPU's methods in turn, to show its gain and where the choice is poor."""
 
 import argparse
 import re
@@ -63,8 +63,8 @@ def summary(outcomes: list[Outcome]) -> str:
         losses.append([x.case, x.chosen, f"{x.loss:.2f}", describe(x)])
     mean = statistics.geometric_mean(outcome.loss for outcome in outcomes)
     return (
-        f"{report.table(gains)}\n\n{report.table(losses)}\n\nOver {len(outcomes)} cases, the chosen "
-        f"method's time over the best one's has a geometric mean of {mean:.2f}."
+        f"{report.table(gains)}\n\n{report.table(losses)}\n\nOver {len(outcomes)} cases, the "
+        f"chosen method's time over the best one's has a geometric mean of {mean:.2f}."
     )
 
 

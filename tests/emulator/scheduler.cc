@@ -20,18 +20,18 @@ namespace {
 
 namespace context = boost::context;
 
-// Deals [0, size) from a random start by a random step, which takes no memory for a huge grid.
-class Deck {
+// Visits [0, size) from a random start by a random step, which takes no memory for a huge grid.
+class RandomOrder {
  public:
-  Deck() = default;
-  Deck(uint32_t size, std::mt19937& random)
+  RandomOrder() = default;
+  RandomOrder(uint32_t size, std::mt19937& random)
       : size_(size), left_(size), next_(random() % size), step_(random() % size) {
     while (std::gcd(step_, size_) != 1) ++step_;
   }
 
   bool empty() const { return left_ == 0; }
 
-  uint32_t Deal() {
+  uint32_t Next() {
     --left_;
     next_ += step_;
     if (next_ >= size_) next_ -= size_;
@@ -51,7 +51,7 @@ class Scheduler {
   void Run(const cudaLaunchConfig_t& config, const BoundKernel& kernel) {
     kernel_ = kernel;
     block_size_ = static_cast<int>(config.blockDim.x);
-    blocks_ = Deck(config.gridDim.x, random_);
+    blocks_ = RandomOrder(config.gridDim.x, random_);
     running.kernel = kernel.name;
     SwitchTo(NextWorker());
     running.kernel = nullptr;
@@ -112,8 +112,8 @@ class Scheduler {
   // Moves on to the next block when this one is done.
   bool HasUnstartedThread() {
     if (live_ == 0 && !blocks_.empty()) {
-      running.block = blocks_.Deal();
-      unstarted_ = Deck(block_size_, random_);
+      running.block = blocks_.Next();
+      unstarted_ = RandomOrder(block_size_, random_);
       live_ = block_size_;
       for (int first = 0; first < block_size_; first += kLanes) {
         warps_[first / kLanes] = {~0U >> std::max(first + kLanes - block_size_, 0), 0};
@@ -124,7 +124,7 @@ class Scheduler {
   }
 
   void RunThread() {
-    const int thread = running.thread = static_cast<int>(unstarted_.Deal());
+    const int thread = running.thread = static_cast<int>(unstarted_.Next());
     checker::Enter();
     kernel_.run(kernel_.closure);
     checker::Leave();
@@ -236,9 +236,9 @@ class Scheduler {
   std::mt19937 random_{1};  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   BoundKernel kernel_ = {};
   int block_size_ = 0;
-  Deck blocks_;
+  RandomOrder blocks_;
 
-  Deck unstarted_;
+  RandomOrder unstarted_;
   int live_ = 0;
   std::vector<int> ready_;
   std::vector<int> at_barrier_;

@@ -156,8 +156,8 @@ TEST_P(Property, EachMethodThatApplies) {
     ASSERT_TRUE(OnEachMethod([&] { return RandomCall(seed, sizes).Check(); })) << "seed " << seed;
   }
   if (!effort.forces_methods) return;
-  EXPECT_TRUE(recorder.RanEach(
-      "fold.", {"fold.pipeline"}));  // Few seeds suit it, and its rows' tests force it.
+  // Few seeds suit these two, and their rows' tests force them.
+  EXPECT_TRUE(recorder.RanEach("fold.", {"fold.heads", "fold.pipeline"}));
   EXPECT_TRUE(recorder.RanEach("group.", {"group.radix_sort"}));
   for (const char* method :
        {"scatter.accumulate", "scatter.privatize", "scatter.radix_partition"}) {

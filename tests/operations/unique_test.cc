@@ -164,7 +164,7 @@ TEST(Unique, EachRangeOrderAndVariety) {
 TEST(Unique, ManyDistinctKeysThatRepeat) {
   const MustRun method("unique.partitioned_hash");
   Random random(4);
-  const Array data = Generate({600'000}, [&](int64_t) { return random.Below(140'000) << 40; });
+  const Array data = Generate({800'000}, [&](int64_t) { return random.Below(130'000) << 40; });
   for (const skatter_unique_order order : {kSorted, kFirst}) {
     ASSERT_TRUE(UniqueMatchesReference({data, order}));
   }

@@ -6,6 +6,7 @@
 #include "tests/support/backward_call.h"
 #include "tests/support/isa.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 #include "tests/variants/checks.h"
 
@@ -15,6 +16,7 @@ void CheckHeads(const Variant& variant) {
   SelectIsaOrSkip(IsaNamed(variant.isa));
   if (testing::Test::IsSkipped()) return;
   const DType dtype = DTypeNamed(variant.dtype);
+  const MustRun method("fold.heads");
   Random random(1);
   // Heads that are narrower and wider than a vector, odd and even, and on each side of the limits.
   constexpr std::pair<int64_t, int64_t> kShapes[] = {{2, 1},  {3, 1},  {2, 3},  {3, 4},

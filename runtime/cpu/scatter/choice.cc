@@ -25,14 +25,12 @@ class CostModel {
     return Shared(sort + Row(costs_.fold_cost + read) + table, facts_.workers);
   }
 
-  int64_t OwnerComputes() const {
+  int64_t OwnerComputes(SlotSharing owners) const {
     const int64_t filter = facts_.sorted ? 0 : costs_.filter_cost * facts_.strips;
-    return InRanges(filter, Row(costs_.apply_cost) + TableRow(), *facts_.owners) /
-           facts_.strip_groups;
+    return InRanges(filter, Row(costs_.apply_cost) + TableRow(), owners) / facts_.strip_groups;
   }
 
-  int64_t Accumulate() const {
-    const AccumulatorFacts& own = *facts_.accumulators;
+  int64_t Accumulate(const AccumulatorFacts& own) const {
     const int64_t add =
         costs_.accumulate_cost + Miss(own.slots / own.sharing.ranges * own.slot_bytes);
     const int64_t times = own.shares_index ? own.batches : 1;
@@ -40,15 +38,13 @@ class CostModel {
            std::min<int64_t>(own.jobs, own.workers);
   }
 
-  int64_t Privatize() const {
-    const AccumulatorFacts& own = *facts_.accumulators;
+  int64_t Privatize(const AccumulatorFacts& own) const {
     const int64_t merge = costs_.merge_cost * own.copies * own.slots / own.entries;
     return Shared(costs_.accumulate_cost + Miss(own.slots * own.slot_bytes) + merge, own.copies);
   }
 
   // Only a hot slot keeps ranges from being equal, and it would hold up its bucket too.
-  int64_t RadixPartition() const {
-    const AccumulatorFacts& own = *facts_.accumulators;
+  int64_t RadixPartition(const AccumulatorFacts& own) const {
     const int64_t hot = own.sharing.busiest - SlotSharing::kAll / own.sharing.ranges;
     return Shared(costs_.partition_cost + costs_.accumulate_cost, own.workers) +
            hot * costs_.accumulate_cost;
@@ -124,8 +120,7 @@ bool PrefersLastWriter(const ScatterFacts& facts, const Tuning& tuning) {
 }
 
 // The cases that the costs miss, in which groups come cheaper than accumulators do.
-bool GroupsAreCheap(const ScatterFacts& facts, const Tuning& tuning) {
-  const AccumulatorFacts& own = *facts.accumulators;
+bool GroupsAreCheap(const ScatterFacts& facts, const AccumulatorFacts& own, const Tuning& tuning) {
   const int64_t shortest = facts.mode == FoldStep::Mode::kSegments
                                ? tuning.accumulate.shortest_segment
                                : tuning.accumulate.shortest_group_with_target;
@@ -142,8 +137,7 @@ bool GroupsAreCheap(const ScatterFacts& facts, const Tuning& tuning) {
 }
 
 // The cases in which updating the table itself spares work that accumulators would need.
-bool TableBeatsAccumulators(const ScatterFacts& facts, const Tuning& tuning) {
-  const AccumulatorFacts& own = *facts.accumulators;
+bool TableBeatsAccumulators(const AccumulatorFacts& own, const Tuning& tuning) {
   if (!own.could_use_table) return false;
   // Its loop for scalars is the same, has less to set up, and counts a shared index only once.
   const bool is_small =
@@ -158,8 +152,9 @@ bool TableBeatsAccumulators(const ScatterFacts& facts, const Tuning& tuning) {
 
 // The fastest of the methods with accumulators, unless a method without them is faster still.
 std::optional<Method> ChooseAccumulators(const ScatterFacts& facts, const Tuning& tuning) {
-  if (!facts.accumulators.has_value() || GroupsAreCheap(facts, tuning)) return std::nullopt;
+  if (!facts.accumulators.has_value()) return std::nullopt;
   const AccumulatorFacts& own = *facts.accumulators;
+  if (GroupsAreCheap(facts, own, tuning)) return std::nullopt;
   const CostModel model(facts, tuning);
   std::optional<Method> fastest;
   int64_t least = model.SortAndFold();
@@ -168,12 +163,12 @@ std::optional<Method> ChooseAccumulators(const ScatterFacts& facts, const Tuning
     fastest = method;
     least = cost;
   };
-  weigh(kScatterAccumulate, model.Accumulate());
+  weigh(kScatterAccumulate, model.Accumulate(own));
   if (own.entries >= tuning.accumulate.many_entries) {
-    weigh(kScatterRadixPartition, model.RadixPartition());
-    if (own.copies > 1) weigh(kScatterPrivatize, model.Privatize());
+    weigh(kScatterRadixPartition, model.RadixPartition(own));
+    if (own.copies > 1) weigh(kScatterPrivatize, model.Privatize(own));
   }
-  if (fastest == kScatterAccumulate && TableBeatsAccumulators(facts, tuning)) return std::nullopt;
+  if (fastest == kScatterAccumulate && TableBeatsAccumulators(own, tuning)) return std::nullopt;
   return fastest;
 }
 
@@ -185,7 +180,8 @@ Method Fastest(const ScatterFacts& facts, const Tuning& tuning) {
   if (!facts.owners.has_value()) return kScatterSortAndFold;
   if (facts.entries < kFoldBlock) return kScatterOwnerComputes;
   const CostModel model(facts, tuning);
-  return HasRunsToFold(facts, tuning.scatter) || model.SortAndFold() < model.OwnerComputes()
+  return HasRunsToFold(facts, tuning.scatter) ||
+                 model.SortAndFold() < model.OwnerComputes(*facts.owners)
              ? kScatterSortAndFold
              : kScatterOwnerComputes;
 }

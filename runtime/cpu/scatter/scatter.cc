@@ -115,6 +115,32 @@ class SliceMethods {
   std::optional<OwnerComputes> owner_;
 };
 
+Status Number(const Env& env, const ScatterByIndexStep& step, ScatterStep* numbered) {
+  return step.Number([&](const auto& linear, auto* to) { return Linearize(env, linear, to); },
+                     numbered);
+}
+
+// Chooses the method, and runs it unless it has accumulators. It is out of line, so that its
+// layouts are off the stack while those run, and `env` keeps its arena for them.
+[[gnu::noinline]] Status ChooseAndRunOnSlices(const Env& env, const ScatterByIndexStep& step,
+                                              const std::optional<Accumulation>& plan,
+                                              Method* method) {
+  Arena rest = env.arena;
+  const Env with_numbers = {env.threads, env.kernels, rest};
+  ScatterStep numbered = step.Unnumbered();
+  const bool is_checked = ChecksFirst(plan);
+  if (is_checked) SKATTER_TRY(Number(with_numbers, step, &numbered));
+
+  SliceMethods methods(with_numbers, numbered);
+  *method = env.Decide(ChooseScatter(methods.Facts(plan.has_value() ? &*plan : nullptr)));
+  if (HasAccumulators(*method)) return {};
+  if (!is_checked) SKATTER_TRY(Number(with_numbers, step, &numbered));
+  if (step.DividesIntegers()) SKATTER_TRY(CheckDivisors(env, numbered));
+  if (step.given.source != nullptr) Copy(env, *step.given.source, step.given.table);
+  methods.Run(*method);
+  return {};
+}
+
 }  // namespace
 
 void Scatter(const Env& env, const ScatterStep& step) {
@@ -126,13 +152,9 @@ void Scatter(const Env& env, const ScatterStep& step) {
 Status ScatterByIndex(const Env& env, const ScatterByIndexStep& step) {
   const IndexedUpdates& given = step.given;
   ScatterStep numbered = step.Unnumbered();
-  const auto number = [&](const Env& in) {
-    return step.Number([&](const auto& linear, auto* to) { return Linearize(in, linear, to); },
-                       &numbered);
-  };
   if (env.dry()) {
     ReserveAccumulators(env, given);
-    SKATTER_TRY(number(env));
+    SKATTER_TRY(Number(env, step, &numbered));
     Scatter(env, numbered);
     return {};
   }
@@ -141,21 +163,10 @@ Status ScatterByIndex(const Env& env, const ScatterByIndexStep& step) {
   const bool others_sort =
       !numbered.include_self || !ScatterKernelFor(env, given.op, given.table.dtype);
   PlanAccumulators(env, given, others_sort, plan);
-  // Accumulators need no numbers, so they start again from the arena as it is now.
-  Arena rest = env.arena;
-  const Env with_numbers = {env.threads, env.kernels, rest};
-  const bool is_checked = ChecksFirst(plan);
-  if (is_checked) SKATTER_TRY(number(with_numbers));
-
-  SliceMethods methods(with_numbers, numbered);
-  const Method method =
-      env.Decide(ChooseScatter(methods.Facts(plan.has_value() ? &*plan : nullptr)));
-  if (plan.has_value() && HasAccumulators(method)) return RunAccumulators(env, method, *plan);
-  if (!is_checked) SKATTER_TRY(number(with_numbers));
-  if (step.DividesIntegers()) SKATTER_TRY(CheckDivisors(env, numbered));
-  if (given.source != nullptr) Copy(env, *given.source, given.table);
-  methods.Run(method);
-  return {};
+  Method method = {};
+  SKATTER_TRY(ChooseAndRunOnSlices(env, step, plan, &method));
+  return plan.has_value() && HasAccumulators(method) ? RunAccumulators(env, method, *plan)
+                                                     : Status();
 }
 
 Status FoldByIds(const Env& env, const FoldByIdsStep& step) {

@@ -181,15 +181,15 @@ struct Scatter {
   template <typename Slot>
   HWY_INLINE static int64_t ScalarsInTurns(ScatterScalarsArgs args) {
     constexpr int kTurns = 4;
-    const int64_t stretch = (args.end - args.begin) / kTurns;
-    for (int64_t k = args.begin; k < args.begin + stretch; ++k) {
+    const int64_t range_size = (args.end - args.begin) / kTurns;
+    for (int64_t k = args.begin; k < args.begin + range_size; ++k) {
       Unroll<kTurns>([&](auto turn) {
-        const int64_t entry = k + turn * stretch;
+        const int64_t entry = k + turn * range_size;
         const int64_t slot = ReadOnce(static_cast<const Slot*>(args.slots) + entry);
         if (Owns(args, slot)) ApplyScalar(args, slot, args.updates + entry * args.update_stride);
       });
     }
-    args.begin += kTurns * stretch;
+    args.begin += kTurns * range_size;
     return Scalars<Slot, false>(args);
   }
 

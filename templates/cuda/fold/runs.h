@@ -72,37 +72,37 @@ struct Folder : FoldArgs {
 
   // The entries from some position on, numbered in 32 bits, which halves the cost of an address.
   // Only entries with no order and no rows can be more, and those count from the position.
-  struct Stretch {
+  struct Cursor {
     const std::byte* data;
     const std::byte* weights;
     uint32_t skip;
   };
 
-  SKATTER_DEVICE Stretch StretchFrom(int64_t position, const Offsets& at) const {
+  SKATTER_DEVICE Cursor CursorAt(int64_t position, const Offsets& at) const {
     const int64_t origin = groups.order != nullptr || rows.given() ? 0 : position;
     return {data.data + origin * data.stride + at[kData],
             weights.data + origin * weights.stride + at[kWeights],
             static_cast<uint32_t>(position - origin)};
   }
 
-  // Reads the entries at these steps into a stretch, or in the first one's place `self`, if that is
+  // Reads the entries at these steps from a cursor, or in the first one's place `self`, if that is
   // not null. Each branch is around all of them, so that their loads are in flight together.
   template <int kLoads, int kPack>
-  SKATTER_DEVICE void Read(const Stretch& stretch, const uint32_t (&steps)[kLoads],
+  SKATTER_DEVICE void Read(const Cursor& cursor, const uint32_t (&steps)[kLoads],
                            const std::byte* self, Pack<Value, kPack> (&packs)[kLoads],
                            Weight (&factors)[kLoads]) const {
     uint32_t entries[kLoads];
     const std::byte* sources[kLoads];
-    Unroll<kLoads>([&](int i) { entries[i] = stretch.skip + steps[i]; });
+    Unroll<kLoads>([&](int i) { entries[i] = cursor.skip + steps[i]; });
     if (groups.order != nullptr) {
       Unroll<kLoads>([&](int i) { entries[i] = groups.order[entries[i]]; });
     }
     if (rows.given()) {
       int64_t slices[kLoads];
       Unroll<kLoads>([&](int i) { slices[i] = rows[entries[i]]; });
-      Unroll<kLoads>([&](int i) { sources[i] = stretch.data + slices[i] * data.stride; });
+      Unroll<kLoads>([&](int i) { sources[i] = cursor.data + slices[i] * data.stride; });
     } else {
-      Unroll<kLoads>([&](int i) { sources[i] = stretch.data + entries[i] * data.stride; });
+      Unroll<kLoads>([&](int i) { sources[i] = cursor.data + entries[i] * data.stride; });
     }
     if (self != nullptr) sources[0] = self;
     Unroll<kLoads>([&](int i) {
@@ -113,7 +113,7 @@ struct Folder : FoldArgs {
       if (weights.data == nullptr) return;
       const auto read = [&](bool is_narrow) {
         Unroll<kLoads>([&](int i) {
-          factors[i] = LoadWeight<Value>(stretch.weights + entries[i] * weights.stride, is_narrow);
+          factors[i] = LoadWeight<Value>(cursor.weights + entries[i] * weights.stride, is_narrow);
         });
       };
       IsNarrow<Value>&& weights_are_narrow ? read(true) : read(false);

@@ -33,7 +33,7 @@ struct FoldRows {
   SKATTER_DEVICE void FoldRun(const Run& run, const Offsets& at, State (&states)[kPack]) const {
     constexpr int kLoads = Tuning::Fold::kLoads;
     const Reduction& reduction = folder.reduction;
-    const auto stretch = folder.StretchFrom(run.first, at);
+    const auto cursor = folder.CursorAt(run.first, at);
     const std::byte* self = run.has_self ? folder.OutOf(run.segment, at) : nullptr;
 #pragma unroll 1
     for (uint32_t done = 0; done < run.terms; done += kLoads, self = nullptr) {
@@ -43,7 +43,7 @@ struct FoldRows {
       if (self != nullptr) steps[0] = 1;
       Pack<typename Reduction::Value, kPack> packs[kLoads];
       typename Folder<Reduction>::Weight weights[kLoads];
-      folder.Read(stretch, steps, self, packs, weights);
+      folder.Read(cursor, steps, self, packs, weights);
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
         if (done + i >= run.terms) break;
@@ -130,14 +130,14 @@ struct FoldColumn {
                             const Offsets& at) const {
     constexpr int kLoads = Tuning::Fold::kWindowLoads;
     static_assert(kWindow % (kLoads * kWarp) == 0);
-    const auto stretch = folder.StretchFrom(start, at);
+    const auto cursor = folder.CursorAt(start, at);
 #pragma unroll 1
     for (uint32_t first = lane; first < length; first += kLoads * kWarp) {
       uint32_t steps[kLoads];
       Unroll<kLoads>([&](int i) { steps[i] = std::min(first + i * kWarp, length - 1); });
       Pack<Value, 1> values[kLoads];
       typename Folder<Reduction>::Weight weights[kLoads];
-      folder.Read(stretch, steps, nullptr, values, weights);
+      folder.Read(cursor, steps, nullptr, values, weights);
       Term<Value>* column = &tile[first];
       Unroll<kLoads>(
           [&](int i) { column[i * (kWarp + 1)] = folder.TermOf(values[i][0], weights[i], false); });

@@ -20,12 +20,12 @@
 namespace skatter::internal::cuda {
 namespace {
 
-// Gives each team a batch of entries, and a stretch of their columns that share a weight. Its lanes
-// deal those out, so that finding the entries is paid for once for several columns.
+// Gives each team a batch of entries, and a range of their columns that share a weight. Its lanes
+// take those in turn, so that finding the entries is paid for once for several columns.
 template <int kBatch>
-class Stretches {
+class Tiling {
  public:
-  struct Stretch {
+  struct Tile {
     Batch<kBatch> batch;
     int64_t head;
     int64_t part;  // Of the head.
@@ -33,7 +33,7 @@ class Stretches {
     int64_t end;
   };
 
-  Stretches(const FoldGradArgs& args, int64_t pack_bytes)
+  Tiling(const FoldGradArgs& args, int64_t pack_bytes)
       : entries_(args.entries),
         per_head_(args.columns.box.size / args.heads),
         heads_(args.heads),
@@ -46,7 +46,7 @@ class Stretches {
   int64_t parts() const { return BlocksFor(per_head_, per_part_); }
   int64_t blocks() const { return entries_ > 0 ? teams_.blocks() : 0; }
 
-  // Calls f(team, stretch), unless the thread's team has none.
+  // Calls f(team, tile), unless the thread's team has none.
   template <typename F>
   SKATTER_DEVICE void Run(Thread thread, F f) const {
     teams_.Run(thread, [&](const SubWarp& team, int64_t task) {
@@ -57,8 +57,8 @@ class Stretches {
       const int64_t head = in_heads.remainder;
       const int64_t part = in_batches.quotient;
       const int64_t begin = head * per_head_ + part * per_part_;
-      f(team, Stretch{Batch<kBatch>(in_batches.remainder, batches_.value(), entries_), head, part,
-                      begin, std::min(begin + per_part_, (head + 1) * per_head_)});
+      f(team, Tile{Batch<kBatch>(in_batches.remainder, batches_.value(), entries_), head, part,
+                   begin, std::min(begin + per_part_, (head + 1) * per_head_)});
     });
   }
 
@@ -108,13 +108,13 @@ struct Spread {
   using Operands = Column<T, kPack>;
   static constexpr int kThreads = Tuning::kThreads;
   static constexpr int kBatch = Tuning::FoldGrad::Batch(kPack * sizeof(T));
-  using Stretch = typename Stretches<kBatch>::Stretch;
+  using Tile = typename Tiling<kBatch>::Tile;
 
   SKATTER_DEVICE void operator()(Thread thread) const {
-    stretches.Run(thread, [&](const SubWarp& team, const Stretch& own) { Work(team, own); });
+    tiling.Run(thread, [&](const SubWarp& team, const Tile& own) { Work(team, own); });
   }
 
-  SKATTER_DEVICE void Work(const SubWarp& team, const Stretch& own) const {
+  SKATTER_DEVICE void Work(const SubWarp& team, const Tile& own) const {
     const Batch<kBatch>& all = own.batch;
     const auto segments = LookUp(args.ids, all.entries);
     const auto from = all.Map(args.slices[kGrad], segments);
@@ -140,7 +140,7 @@ struct Spread {
     }
   }
 
-  Stretches<kBatch> stretches;
+  Tiling<kBatch> tiling;
   Linear<A> rule;
   FoldGradArgs args;
 };
@@ -199,14 +199,14 @@ struct Dot {
   static constexpr bool kLinear = Rule::kNotes == Notes::kNone;
   static constexpr int kBatch = Tuning::FoldGrad::Batch(
       kPack * (sizeof(T) + (kLinear ? sizeof(T) : sizeof(typename Rule::Note))));
-  using Stretch = typename Stretches<kBatch>::Stretch;
+  using Tile = typename Tiling<kBatch>::Tile;
   static_assert(kBatch * Tuning::FoldGrad::kMaxParts <= Tuning::FoldGrad::kMaxPartSums);
 
   SKATTER_DEVICE void operator()(Thread thread) const {
-    stretches.Run(thread, [&](const SubWarp& team, const Stretch& own) { Work(team, own); });
+    tiling.Run(thread, [&](const SubWarp& team, const Tile& own) { Work(team, own); });
   }
 
-  SKATTER_DEVICE void Work(const SubWarp& team, const Stretch& own) const {
+  SKATTER_DEVICE void Work(const SubWarp& team, const Tile& own) const {
     const Batch<kBatch>& all = own.batch;
     const auto segments = LookUp(args.ids, all.entries);
     const auto rows = all.Map(args.slices[kData]);
@@ -276,7 +276,7 @@ struct Dot {
     }
   }
 
-  Stretches<kBatch> stretches;
+  Tiling<kBatch> tiling;
   int64_t parts;
   A* part_sums;
   Rule rule;

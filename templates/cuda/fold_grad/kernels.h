@@ -46,8 +46,8 @@ struct Launches {
 
   static void RunSpread(Queue& queue, const FoldGradArgs& args) {
     if (args.Has(kGradData)) {
-      const Stretches<Spread<T, kPack>::kBatch> stretches(args, kPack * sizeof(T));
-      Launch(queue, stretches.blocks(), Spread<T, kPack>{stretches, kRule, args});
+      const Tiling<Spread<T, kPack>::kBatch> tiling(args, kPack * sizeof(T));
+      Launch(queue, tiling.blocks(), Spread<T, kPack>{tiling, kRule, args});
     }
     if (args.Has(kGradTarget)) {
       const Cells cells(args, args.groups.segments);
@@ -74,10 +74,10 @@ struct Launches {
 
   static void RunDot(Queue& queue, const FoldGradArgs& args, std::byte* part_sums) {
     using Kernel = Dot<Rule, T, kPack>;
-    const Stretches<Kernel::kBatch> stretches(args, kPack * sizeof(T));
-    const int64_t parts = stretches.parts();
+    const Tiling<Kernel::kBatch> tiling(args, kPack * sizeof(T));
+    const int64_t parts = tiling.parts();
     auto* sums = reinterpret_cast<Accumulator<T>*>(part_sums);
-    Launch(queue, stretches.blocks(), Kernel{stretches, parts, sums, kRule, args});
+    Launch(queue, tiling.blocks(), Kernel{tiling, parts, sums, kRule, args});
     if (parts == 1) return;
     const Teams teams(args.entries * args.heads, parts, parts);
     const int64_t per_head = args.columns.box.size / args.heads;

@@ -1,6 +1,7 @@
 // The walk over groups of entries, of which the long ones are cut into pieces.
 //
-// A team of lanes has one column of one piece, and deals out its entries. What it does is a *job*:
+// A team of lanes has one column of one piece, whose entries its lanes take in turn. What it does
+// is a *job*:
 //
 //   Fold(piece, column)           the states of one lane's entries
 //   Close(piece, column, states)  what follows from the states of the whole group

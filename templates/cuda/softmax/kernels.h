@@ -42,7 +42,7 @@ struct Prepare {
       const int64_t begin = index * length + (is_before ? 0 : after - padded);
       if (begin >= args.entries) return;
       const Run rest = {begin, is_before ? before : args.entries};
-      Strip<T, kPack>(args, thread, strip).Store(all.Deal(rest), tile);
+      Strip<T, kPack>(args, thread, strip).Store(all.StripeOf(rest), tile);
     }
   }
 

@@ -91,7 +91,7 @@ struct LongSegments {
     SummaryMerger<Form> mergers[kPack];
 #pragma unroll 1
     for (; run.begin < run.end; run.begin += all.capacity()) {
-      const auto tile = strip.template Load<Form>(all.Deal(run));
+      const auto tile = strip.template Load<Form>(all.StripeOf(run));
       Unroll<kPack>([&](int c) { mergers[c].Add(Form::Summarize(tile.columns[c])); });
     }
     Summaries summaries;
@@ -107,10 +107,10 @@ struct LongSegments {
     const int64_t length = all.capacity();
 #pragma unroll 1
     for (int64_t skip = (run.size() - 1) & -length; skip >= 0; skip -= length) {
-      const Hand hand = all.Deal({run.begin + skip, run.end});
-      auto tile = strip.template Load<Form>(hand);
+      const Stripe stripe = all.StripeOf({run.begin + skip, run.end});
+      auto tile = strip.template Load<Form>(stripe);
       Unroll<kPack>([&](int c) { tile.template Finish<Form>(c, outcomes[c]); });
-      strip.Store(hand, tile);
+      strip.Store(stripe, tile);
     }
   }
 
@@ -150,13 +150,13 @@ struct MergePieces {
       SummaryMerger<Form> merger;
 #pragma unroll 1
       for (Run rest = pieces; rest.size() > 0; rest.begin += all.capacity()) {
-        const Hand hand = all.Deal(rest);
+        const Stripe stripe = all.StripeOf(rest);
         Summary<Real> loaded[kTerms] = {};
         Unroll<kTerms>([&](int i) {
-          if (hand.Has(i)) loaded[i] = summaries[hand.first + i * hand.step];
+          if (stripe.Has(i)) loaded[i] = summaries[stripe.first + i * stripe.step];
         });
         Unroll<kTerms>([&](int i) {
-          if (hand.Has(i)) merger.Add(loaded[i]);
+          if (stripe.Has(i)) merger.Add(loaded[i]);
         });
       }
       const auto merged = all.Merged<Form>(Pack<Summary<Real>, 1>{merger.summary()});

@@ -60,8 +60,8 @@ class Seating {
  public:
   struct Round {
     Team team;
-    Hand hand;
-    Hand common;  // The thread's hand if all the round's segments are dealt as one run.
+    Stripe stripe;
+    Stripe common;  // The thread's stripe if all the round's segments are striped as one run.
   };
 
   // `segment` is the lane's. A long one asks for more seats than there are, and so ends a round.
@@ -107,8 +107,8 @@ class Seating {
     // A round is no longer than a tile, so 32 bits do for what is relative to it.
     const int64_t begin = warp.Shuffle(begin_, first);
     const auto distance = static_cast<uint32_t>(begin_ - begin);
-    return {team, team.Deal(begin + warp.Shuffle(distance, owner), taken ? length : 0),
-            all_.Deal(begin, static_cast<int>(warp.Shuffle(distance + length_, last)))};
+    return {team, team.StripeOf(begin + warp.Shuffle(distance, owner), taken ? length : 0),
+            all_.StripeOf(begin, static_cast<int>(warp.Shuffle(distance + length_, last)))};
   }
 
  private:
@@ -124,8 +124,8 @@ class Seating {
   int end_seat_;
 };
 
-// Deals a round's results again, to all seats as one team. A small team's lone elements would fill
-// only part of a sector with each store, and L1 merges loads but not stores.
+// Stripes a round's results again, over all seats as one team. A small team's lone elements would
+// fill only part of a sector with each store, and L1 merges loads but not stores.
 template <typename Real>
 class Redeal {
  public:
@@ -138,10 +138,10 @@ class Redeal {
   SKATTER_DEVICE void operator()(const Team& all, const Seating::Round& round,
                                  Term<Real> (&terms)[kTerms]) {
     const int lane = all.warp.lane();
-    const auto distance = static_cast<uint32_t>(round.hand.first - round.common.first);
+    const auto distance = static_cast<uint32_t>(round.stripe.first - round.common.first);
     Unroll<kTerms>([&](int i) {
-      const uint32_t cell = ((distance + i * round.hand.step) << all.column_shift) + lane;
-      cells_[round.hand.Has(i) ? cell + cell / kWarp : kSpare + lane] = terms[i].value;
+      const uint32_t cell = ((distance + i * round.stripe.step) << all.column_shift) + lane;
+      cells_[round.stripe.Has(i) ? cell + cell / kWarp : kSpare + lane] = terms[i].value;
     });
     all.warp.Sync();
     Unroll<kTerms>([&](int i) { terms[i].value = cells_[i * kRow + lane]; });
@@ -179,10 +179,10 @@ struct ShortSegments {
     if constexpr (kPack == 1) redeal.Clear(all.warp);
     for (Seating seating(all, segment); !seating.done();) {
       const Seating::Round round = seating.Next();
-      auto tile = strip.template Load<Form>(round.hand);
+      auto tile = strip.template Load<Form>(round.stripe);
       Normalize(Form{}, round.team, tile);
       if constexpr (kPack == 1) redeal(all, round, tile.columns[0]);
-      strip.Store(kPack == 1 ? round.common : round.hand, tile);
+      strip.Store(kPack == 1 ? round.common : round.stripe, tile);
     }
   }
 

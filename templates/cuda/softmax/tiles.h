@@ -1,7 +1,7 @@
 // How a warp holds entries in its registers.
 //
 // The low bits of a lane choose its pack of the strip, and the high bits its *seat*. A run of
-// positions is dealt in turn to a *team* of adjacent seats. So the order of a sum follows from the
+// positions is striped over a *team* of adjacent seats. So the order of a sum follows from the
 // run and the number of seats, whatever the size of a pack.
 #ifndef SKATTER_TEMPLATES_CUDA_SOFTMAX_TILES_H_
 #define SKATTER_TEMPLATES_CUDA_SOFTMAX_TILES_H_
@@ -33,7 +33,7 @@ SKATTER_DEVICE int64_t WarpInGrid(Thread thread) {
 SKATTER_DEVICE uint32_t Ballot(bool holds) { return __ballot_sync(~0U, holds); }
 
 // The positions of a run that fall to one thread: `first`, and every `step` from there.
-struct Hand {
+struct Stripe {
   SKATTER_DEVICE bool Has(int i) const { return i * step < left; }
 
   int64_t first;
@@ -51,13 +51,13 @@ struct Team {
   // The positions that it holds at once.
   SKATTER_DEVICE int capacity() const { return size * kTerms; }
 
-  SKATTER_DEVICE Hand Deal(int64_t begin, int length) const {
+  SKATTER_DEVICE Stripe StripeOf(int64_t begin, int length) const {
     return {begin + rank, size, length - rank};
   }
 
-  // Deals as much of a run as it can hold.
-  SKATTER_DEVICE Hand Deal(Run run) const {
-    return Deal(run.begin, static_cast<int>(std::min<int64_t>(run.size(), capacity())));
+  // Stripes as much of a run as it can hold.
+  SKATTER_DEVICE Stripe StripeOf(Run run) const {
+    return StripeOf(run.begin, static_cast<int>(std::min<int64_t>(run.size(), capacity())));
   }
 
   // Combines the seats' values, column by column. They all get the same bits.
@@ -116,9 +116,9 @@ class Strip {
   SKATTER_DEVICE bool exists() const { return exists_; }
   SKATTER_DEVICE int64_t first_column() const { return pack_ * kPack; }
 
-  // Terms past the end of the hand are masked.
+  // Terms past the end of the stripe are masked.
   template <typename Form>
-  SKATTER_DEVICE Tile<Real, kPack> Load(Hand hand) const {
+  SKATTER_DEVICE Tile<Real, kPack> Load(Stripe stripe) const {
     Packs values;
     Packs grads = {};
 #pragma unroll
@@ -126,8 +126,8 @@ class Strip {
 #pragma unroll
       for (T& value : pack.values) value = Narrow<T>(Form::kMasked);
     }
-    Read<SoftmaxArgs::kValues>(hand, values);
-    if constexpr (Form::kTakesGrad) Read<SoftmaxArgs::kGrad>(hand, grads);
+    Read<SoftmaxArgs::kValues>(stripe, values);
+    if constexpr (Form::kTakesGrad) Read<SoftmaxArgs::kGrad>(stripe, grads);
 
     Tile<Real, kPack> tile;
     Unroll<kTerms>([&](int i) {
@@ -136,42 +136,42 @@ class Strip {
     return tile;
   }
 
-  SKATTER_DEVICE void Store(Hand hand, const Tile<Real, kPack>& tile) const {
+  SKATTER_DEVICE void Store(Stripe stripe, const Tile<Real, kPack>& tile) const {
     Packs packs;
     Unroll<kTerms>([&](int i) {
       Unroll<kPack>([&](int c) { packs[i][c] = Narrow<T>(tile.columns[c][i].value); });
     });
-    ForEachPack<SoftmaxArgs::kOut>(hand, [&](int i, std::byte* to) { packs[i].Store(to); });
+    ForEachPack<SoftmaxArgs::kOut>(stripe, [&](int i, std::byte* to) { packs[i].Store(to); });
   }
 
  private:
   using Packs = Pack<T, kPack>[kTerms];
 
   template <int kOperand>
-  SKATTER_DEVICE void Read(Hand hand, Packs& packs) const {
+  SKATTER_DEVICE void Read(Stripe stripe, Packs& packs) const {
     ForEachPack<kOperand>(
-        hand, [&](int i, const std::byte* from) { packs[i] = Pack<T, kPack>::Load(from); });
+        stripe, [&](int i, const std::byte* from) { packs[i] = Pack<T, kPack>::Load(from); });
   }
 
   template <int kOperand, typename F>
-  SKATTER_DEVICE void ForEachPack(Hand hand, F f) const {
-    if (!exists_) hand.left = 0;
+  SKATTER_DEVICE void ForEachPack(Stripe stripe, F f) const {
+    if (!exists_) stripe.left = 0;
     const int64_t stride = args_.operands[kOperand].stride;
     if (const int32_t* order = args_.orders[kOperand]) {
       // With a condition each, these loads would not be in flight together. An order is an index,
       // so its positions fit in 32 bits, as those of offsets alone may not.
       const auto last = static_cast<uint32_t>(args_.entries - 1);
-      const auto first = static_cast<uint32_t>(hand.first);
+      const auto first = static_cast<uint32_t>(stripe.first);
       uint32_t slices[kTerms];
-      Unroll<kTerms>([&](int i) { slices[i] = order[std::min(first + i * hand.step, last)]; });
+      Unroll<kTerms>([&](int i) { slices[i] = order[std::min(first + i * stripe.step, last)]; });
       Unroll<kTerms>([&](int i) {
-        if (hand.Has(i)) f(i, origins_[kOperand] + slices[i] * stride);
+        if (stripe.Has(i)) f(i, origins_[kOperand] + slices[i] * stride);
       });
     } else {
-      std::byte* pack = origins_[kOperand] + hand.first * stride;
+      std::byte* pack = origins_[kOperand] + stripe.first * stride;
 #pragma unroll
-      for (int i = 0; i < kTerms; ++i, pack += hand.step * stride) {
-        if (hand.Has(i)) f(i, pack);
+      for (int i = 0; i < kTerms; ++i, pack += stripe.step * stride) {
+        if (stripe.Has(i)) f(i, pack);
       }
     }
   }

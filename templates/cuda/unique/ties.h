@@ -159,16 +159,16 @@ struct MergePass {
   SKATTER_DEVICE bool Idle() const { return int64_t{1} << (pass & ~1) >= ties.survey->longest_tie; }
 
   SKATTER_DEVICE void operator()(const SubWarp& group, int64_t item) const {
-    const int64_t stretch = int64_t{1} << pass;
+    const int64_t run = int64_t{1} << pass;
     int64_t position = item * Tuning::Unique::kMergedPerSearch;
     const int64_t last =
         std::min(position + Tuning::Unique::kMergedPerSearch, ties.reader.rows.count);
-    int64_t begin = position - (ties.Before(position) & (2 * stretch - 1));
+    int64_t begin = position - (ties.Before(position) & (2 * run - 1));
     for (int64_t tie_end = position; position < last; begin = position) {
       if (position == tie_end) tie_end = position + 1 + ties.After(position);
-      const int64_t end = std::min(begin + 2 * stretch, tie_end);
+      const int64_t end = std::min(begin + 2 * run, tie_end);
       const int64_t stop = std::min(end, last);
-      Merge(group, begin, std::min(begin + stretch, end), end, position, stop);
+      Merge(group, begin, std::min(begin + run, end), end, position, stop);
       position = stop;
     }
   }
