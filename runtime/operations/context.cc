@@ -55,7 +55,8 @@ Status Context::Read(const skatter_context* given) {
 
 Trace* Context::BeginTrace(Request request) {
   if (observer_ == nullptr) return nullptr;
-  threads_.ReportTo(&trace_.emplace(request));
+  trace_ = new (trace_storage_) Trace(request);
+  threads_.ReportTo(trace_);
   return trace();
 }
 
@@ -71,7 +72,7 @@ void Context::NoteOperands(Trace& trace, const Operands& operands) {
 }
 
 void Context::EndTrace(const Status& status) {
-  if (!trace_.has_value()) return;
+  if (trace_ == nullptr) return;
   trace_->NoteEnd(status);
   observer_(*trace_);
 }

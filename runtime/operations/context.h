@@ -11,7 +11,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <memory>
-#include <optional>
+#include <type_traits>
 
 #include "runtime/core/arena.h"
 #include "runtime/core/status.h"
@@ -136,7 +136,7 @@ class Context {
     return device.Explain(executor.queue().error);
   }
 
-  Trace* trace() { return trace_.has_value() ? &*trace_ : nullptr; }
+  Trace* trace() { return trace_; }
   Kernels KernelsOf(Device device) { return {device, isa_, trace()}; }
   static void NoteOperands(Trace& trace, const Operands& operands);
 
@@ -152,7 +152,11 @@ class Context {
   void* stream_ = nullptr;
   skatter_status_record* record_ = nullptr;
   Trace::Observer observer_ = nullptr;
-  std::optional<Trace> trace_;
+  Trace* trace_ = nullptr;
+  // Not a std::optional, whose storage GCC zeroes even when it is empty. That is a tenth of the
+  // time of a tiny call.
+  alignas(Trace) std::byte trace_storage_[sizeof(Trace)];
+  static_assert(std::is_trivially_destructible_v<Trace>);
 };
 
 }  // namespace skatter::internal
