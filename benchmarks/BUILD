@@ -55,8 +55,8 @@ py_binary(
 # ./bazelw run //benchmarks:methods -- [PATTERN] [--rounds N]
 py_binary(
     name = "methods",
-    srcs = HARNESS + glob(["methods/*.py"]),
-    main = "methods/run.py",
+    srcs = HARNESS + glob(["forced/*.py"]),
+    main = "forced/run.py",
     deps = ["//python:skatter"],
 )
 

@@ -6,7 +6,7 @@ import statistics
 from dataclasses import dataclass
 
 from benchmarks import harness, report
-from benchmarks.methods.cases import Case, cases
+from benchmarks.forced.cases import Case, cases
 from skatter import _native
 
 WORST_SHOWN = 15
@@ -21,7 +21,7 @@ class Outcome:
     def gain(self, method: str) -> float:
         """The time of the best other method over this one's."""
         others = [time for name, time in self.seconds.items() if name != method]
-        return min(others, default=0) / self.seconds[method]
+        return min(others) / self.seconds[method]
 
     @property
     def loss(self) -> float:
@@ -54,9 +54,9 @@ def describe(outcome: Outcome) -> str:
 def summary(outcomes: list[Outcome]) -> str:
     gains = [["Method", "Cases chosen", "Greatest gain", "On"]]
     for method in _native._methods():
-        if raced := [outcome for outcome in outcomes if method in outcome.seconds]:
+        if raced := [x for x in outcomes if method in x.seconds and len(x.seconds) > 1]:
             best = max(raced, key=lambda outcome: outcome.gain(method))
-            chosen = sum(outcome.chosen == method for outcome in raced)
+            chosen = sum(outcome.chosen == method for outcome in outcomes)
             gains.append([method, str(chosen), f"{best.gain(method):.2f}", best.case])
     losses = [["Case", "Chosen", "Its time over the best", "Milliseconds"]]
     for x in sorted(outcomes, key=lambda outcome: -outcome.loss)[:WORST_SHOWN]:
