@@ -31,6 +31,11 @@ pytest_test(
 )
 
 pytest_test(
+    name = "definitions_test",
+    data = ["determinism.md"],
+)
+
+pytest_test(
     name = "operator_names_test",
     data = ["operator_names_test.txt"],
 )

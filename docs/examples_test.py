@@ -85,7 +85,9 @@ def call(operation, x, reduce):
         "transpose": (x,),
         "unique": (x,),
     }.get(operation.split("_")[0], (x, index))
-    return getattr(skatter, operation)(*arguments, **({"reduce": reduce} if reduce else {}))
+    reduce, _, dtype = reduce.partition(", to ")
+    options = {name: value for name, value in [("reduce", reduce), ("dtype", dtype)] if value}
+    return getattr(skatter, operation)(*arguments, **options)
 
 
 @pytest.mark.parametrize("row", support_rows(), ids=lambda row: " ".join(row[:2]))
@@ -94,7 +96,8 @@ def test_operations_take_the_dtypes_in_the_support_table(row):
     for operation, (dtype, mark) in itertools.product(
         operations.split(", "), zip(DTYPES, marks, strict=True)
     ):
-        with contextlib.nullcontext() if mark else pytest.raises(TypeError):
+        is_own_dtype = reduce.endswith(f"to {np.dtype(dtype)}")
+        with contextlib.nullcontext() if mark or is_own_dtype else pytest.raises(TypeError):
             call(operation, np.ones(1, dtype), reduce)
 
 

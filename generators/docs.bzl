@@ -5,7 +5,10 @@ load(":matrix.bzl", "DTYPES", "FLOATS", "ISAS")
 load(":operations.bzl", "OPERATIONS")
 
 def _row(names, dtypes, reduce = None):
-    return struct(names = names, dtypes = dtypes, reduce = reduce or "")
+    reduce = reduce or ""
+    if reduce.startswith("wide_"):
+        reduce = reduce.removeprefix("wide_") + ", to float32"
+    return struct(names = names, dtypes = dtypes, reduce = reduce)
 
 def support_table(name):
     """Makes the Markdown page `name`, which says what each operation takes."""

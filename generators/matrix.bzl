@@ -67,7 +67,12 @@ REDUCTIONS = {
     "max": ORDERED,
     "mean": _INTEGERS + FLOATS + _COMPLEX,
     "logsumexp": FLOATS,
+    "var": FLOATS,
+    "std": FLOATS,
 }
+
+# The reductions that can give float32 from narrower data. Each is the op wide_<name>.
+WIDE_REDUCTIONS = {op: ["int8", "uint8"] + _NARROW_FLOATS for op in ["sum", "mean"]}
 
 SCATTER_REDUCTIONS = {
     "assign": DTYPES.keys(),
@@ -78,12 +83,15 @@ SCATTER_REDUCTIONS = {
 def _own_body(op, dtype):
     return op, dtype
 
+def _dispersion_body(op, dtype):
+    return "var" if op == "std" else op, dtype  # An argument says whether to take the root.
+
 def _fold_body(op, dtype):
     if dtype == "bool":
         return {"sum": "max", "prod": "min"}.get(op, op), "uint8"
     if DTYPES[dtype].kind == "Int" and op in ["sum", "sub", "prod"]:
         return op, "u" + dtype  # Two's complement wraps to the same bits.
-    return op, dtype
+    return _dispersion_body(op, dtype)
 
 def _fold_blocks_body(op, dtype):
     return "sum" if op == "mean" else op, dtype  # A partial is not yet divided.
@@ -132,7 +140,12 @@ def _cuda_family(ops):
 
 INDICES = ["int32", "int64"]
 _ARGS = ["argmin", "argmax"]
-_FOLDS = REDUCTIONS | {op: ORDERED for op in _ARGS} | {"sub": SCATTER_REDUCTIONS["sub"]}
+_FOLDS = (
+    REDUCTIONS |
+    {op: ORDERED for op in _ARGS} |
+    {"wide_" + op: dtypes for op, dtypes in WIDE_REDUCTIONS.items()} |
+    {"sub": SCATTER_REDUCTIONS["sub"]}
+)
 _SOFTMAXES = {op: FLOATS for op in ["softmax", "log_softmax", "softmax_grad", "log_softmax_grad"]}
 _FOLD_GRADS = {op: FLOATS for op in REDUCTIONS.keys() + _ARGS + ["sub", "div"]}
 
@@ -178,7 +191,7 @@ _CPU_FAMILIES = {
     "heads": _family({"sum": FLOATS}),
     "dot": _family({"sum": FLOATS}),
     "softmax": _family(_SOFTMAXES),
-    "fold_grad": _family(_FOLD_GRADS),
+    "fold_grad": _family(_FOLD_GRADS, body = _dispersion_body),
 }
 
 _CUDA_FAMILIES = {

@@ -3,7 +3,7 @@
 The needs follow the steps in runtime/. Every test fails if a call runs a kernel that is not listed.
 """
 
-load(":matrix.bzl", "DEVICES", "DTYPES", "FLOATS", "INDICES", "ORDERED", "REDUCTIONS", "SCATTER_REDUCTIONS", "WIDTHS")
+load(":matrix.bzl", "DEVICES", "DTYPES", "FLOATS", "INDICES", "ORDERED", "REDUCTIONS", "SCATTER_REDUCTIONS", "WIDE_REDUCTIONS", "WIDTHS")
 
 def _kernels(device, family, ops = None, dtypes = None):
     """Those of the family's kernels that exist with these ops and dtypes. None stands for all."""
@@ -116,6 +116,7 @@ def _segment_forward(op, dtype):
 def _segment_backward(op, dtype):
     return (
         _RESOLVE + _fold_grad(op, dtype) + _heads(op, dtype) +
+        (_kernels("cpu", "dot", dtypes = [dtype]) if op in ["sum", "mean"] else []) +
         [need for weights in _with_weights(dtype) for need in _copy(weights)] +
         (_fold(["sum"], dtype) if op in ["sum", "mean"] else []) +
         (_gather(dtype) if op == "sum" else [])
@@ -190,6 +191,8 @@ def _operations():
     for op, dtypes in REDUCTIONS.items():
         forward = _operation(["segment_reduce"], dtypes, _segment_forward, op)
         operations |= _pair("segment_" + op, forward, FLOATS, _segment_backward)
+    for op, dtypes in WIDE_REDUCTIONS.items():
+        operations["segment_wide_" + op] = _operation(["segment_reduce"], dtypes, _segment_forward, "wide_" + op)
 
     forward = _operation(_forms("gather"), DTYPES.keys(), _gather_forward)
     operations |= _pair("gather", forward, FLOATS, _gather_backward)

@@ -18,6 +18,12 @@ cc_library(
     textual_hdrs = ["floats.inc"],
 )
 
+# The arithmetic that every device compiles from one source.
+cc_library(
+    name = "common",
+    textual_hdrs = glob(["common/*.h"]),
+)
+
 # What the runtime sees of the CPU kernels. A kernel computes whatever slice of the work it is
 # given, on the calling thread. It checks nothing and allocates nothing.
 cc_library(
@@ -25,10 +31,13 @@ cc_library(
     hdrs = glob(["cpu/*/interface.h"]) + ["cpu/read_once.h"],
 )
 
-# The length of a block defines results, so other families and the pipelines need it too.
+# The orders of a fold and of a dot product define results, so other families need them too.
 cc_library(
     name = "cpu_fold_interface",
-    hdrs = ["cpu/fold/interface.h"],
+    hdrs = [
+        "cpu/dot/interface.h",
+        "cpu/fold/interface.h",
+    ],
 )
 
 cc_library(
@@ -51,6 +60,7 @@ cc_library(
             "cpu/{}/*.h".format(family),
         ]) + (glob(["cpu/accumulate/*.h"]) if family == "accumulate_columns" else []),
         deps = [
+            ":common",
             ":cpu_fold_interface",
             ":floats",
             "@skatter_tools//:halide_runtime_header",
@@ -80,6 +90,7 @@ cc_library(
             "cuda/{}/*.h".format(family),
         ]) + (["cuda/sort/interface.h"] if family != "sort" else []),
         deps = [
+            ":common",
             ":floats",
             "//runtime/core:matrix",
         ],

@@ -23,7 +23,7 @@ struct Dtype {
 
 // The most used come first. On Linux, NumPy's long long is a second 64-bit type beside long.
 constexpr Dtype kDtypes[] = {
-    {NPY_FLOAT32, {kDLFloat, 32, 1}, "float32"},
+    {NPY_FLOAT32, kFloat32, "float32"},
     {NPY_INT64, kInt64, "int64"},
     {NPY_INT32, kInt32, "int32"},
     {NPY_FLOAT64, kFloat64, "float64"},
@@ -128,6 +128,24 @@ const DLDataType* FindDtype(int numpy_type) {
 const char* DtypeName(DLDataType dtype) {
   const Dtype* entry = Find(dtype);
   return entry != nullptr ? entry->name : nullptr;
+}
+
+DLDataType ParseDtype(nb::handle value, const char* name) {
+  // Spelling out one of NumPy's dtypes takes longer than a small call.
+  PyArray_Descr* descr = nullptr;
+  if (PyArray_DescrConverter(value.ptr(), &descr) != 0) {
+    const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(descr));
+    const DLDataType* own = FindDtype(descr->type_num);
+    if (own != nullptr && PyArray_ISNBO(descr->byteorder)) return *own;
+    if (owner.attr(Text("name")).equal(Text("bfloat16"))) return kBfloat16;
+    Raise(PyExc_TypeError, "%s is %S, which skatter does not compute with", name, owner.ptr());
+  }
+  PyErr_Clear();
+  const nb::object text = nb::str(value).attr(Text("removeprefix"))("torch.");
+  for (const Dtype& entry : kDtypes) {
+    if (text.equal(Text(entry.name))) return entry.dlpack;
+  }
+  Raise(PyExc_TypeError, "%s must be a dtype, such as float32, not %.80R", name, value.ptr());
 }
 
 DLDataType FromNumPyDtype(nb::handle array, const char* name) {

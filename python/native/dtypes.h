@@ -9,6 +9,7 @@ namespace skatter::python {
 inline constexpr DLDataType kInt32 = {kDLInt, 32, 1};
 inline constexpr DLDataType kInt64 = {kDLInt, 64, 1};
 inline constexpr DLDataType kUint64 = {kDLUInt, 64, 1};
+inline constexpr DLDataType kFloat32 = {kDLFloat, 32, 1};
 inline constexpr DLDataType kFloat64 = {kDLFloat, 64, 1};
 
 constexpr bool SameDtype(DLDataType a, DLDataType b) {
@@ -23,6 +24,9 @@ constexpr int BytesOf(DLDataType dtype) { return dtype.bits * dtype.lanes / 8; }
 
 // NumPy's name for `dtype`, or null if skatter does not know it.
 const char* DtypeName(DLDataType dtype);
+
+// Takes a dtype of PyTorch's, or whatever numpy.dtype() does.
+DLDataType ParseDtype(nb::handle value, const char* name);
 
 // The element type with one of NumPy's own type numbers, or null if the matrix lacks it.
 const DLDataType* FindDtype(int numpy_type);

@@ -17,7 +17,7 @@ namespace skatter::python {
 // It lasts as long as the process.
 class Signature {
  public:
-  static constexpr size_t kMaxParameters = 20;
+  static constexpr size_t kMaxParameters = 24;
 
   // As vectorcall passes them: the values of the keywords follow the positional ones.
   struct Arguments {

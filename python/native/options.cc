@@ -41,6 +41,14 @@ int64_t ParseInt64(nb::handle value, const char* name) {
   return ParseInteger<int64_t>(value, name);
 }
 
+double ParseReal(nb::handle value, const char* name) {
+  const double number = PyFloat_AsDouble(value.ptr());
+  if (number != -1 || PyErr_Occurred() == nullptr) return number;
+  if (!PyErr_ExceptionMatches(PyExc_TypeError)) throw nb::python_error();
+  PyErr_Clear();
+  Raise(PyExc_TypeError, "%s must be a real number, not %.80R", name, value.ptr());
+}
+
 int32_t ParseChoice(nb::handle value, const char* name, std::span<const Choice> choices) {
   Py_ssize_t size = 0;
   if (const char* text = PyUnicode_AsUTF8AndSize(value.ptr(), &size)) {

@@ -16,6 +16,9 @@ bool ParseFlag(nb::handle value, const char* name);
 int32_t ParseInt32(nb::handle value, const char* name);
 int64_t ParseInt64(nb::handle value, const char* name);
 
+// It takes whatever has __float__ or __index__.
+double ParseReal(nb::handle value, const char* name);
+
 // A string that stands for a value of one of the C ABI's enums.
 struct Choice {
   std::string_view text;

@@ -20,7 +20,7 @@ namespace {
 constexpr char kScatterDoc[] = R"(Combines slices of `updates` into `target` along an axis.
 
 An element's contributions are its value in `target`, and then its updates in row-major order. The
-result has the same bits on every run, thread count and instruction set.
+result has the same bits on every run, thread count, instruction set and device.
 
 Args:
     target: A NumPy or DLPack array with any strides, or a list.

@@ -21,15 +21,15 @@ constexpr char kDoc[] = R"(Reduces the entries of each segment.
 
 Entry k of n is slice k of `data` along `axis`, or slice `rows[k]`, times `weights[k]`. Exactly
 one of `ids` and `offsets` groups the entries. The result has the same bits on every run, thread
-count and instruction set (logsumexp: on one instruction set).
+count, instruction set and device.
 
 Args:
     data: A NumPy or DLPack array with any strides, or a list.
     ids: The segment of each entry, as n integers in any order (sorted ones are faster), or a
         `Plan`.
     offsets: Segment s is the entries from `offsets[s]` up to `offsets[s + 1]`, as in CSR.
-    reduce: "sum", "prod", "min", "max", "mean" or "logsumexp". "add", "mul", "amin" and "amax"
-        are other names for the first four.
+    reduce: "sum", "prod", "min", "max", "mean", "logsumexp", "var" or "std". "add", "mul", "amin"
+        and "amax" are other names for the first four.
     num_segments: By default the largest id + 1, or what `offsets` or the plan imply. Ids that
         wrap or clamp need it.
     axis: The axis of `data` to reduce.
@@ -46,11 +46,17 @@ Args:
         or "clamp".
     check: On a GPU, False neither waits for the checks nor reports them. The CPU always does.
     ids_sorted: A promise, which is checked, that `ids` never decrease.
+    correction: What var and std subtract from the count before they divide by it. A segment with
+        no more entries than that gets `empty_value`.
+    dtype: The result's type. A sum or mean of float16, bfloat16, int8 or uint8 may give float32,
+        which `weights` may then be too.
+    scale, bias: For such integers, a float32 for each slice, with any stride. Slice r stands for
+        `data[r] * scale[r] + bias[r]`.
     out: The array to write to, or with `return_arg` a tuple of two.
 
 Returns:
-    `out`, or else a new array of the library and dtype of `data`, with the segments along
-    `axis`. With `return_arg`, the tuple (result, arg).
+    `out`, or else a new array of the library of `data`, with the segments along `axis`. With
+    `return_arg`, the tuple (result, arg).
 
 Raises:
     IndexError: An index is out of range.
@@ -64,7 +70,8 @@ Example:
 
 constexpr char kBackwardDoc[] = R"(The gradients of `segment_reduce`'s data and weights.
 
-The arguments that are not listed here are the forward call's. The data is a real float.
+The arguments that are not listed here are the forward call's. The data is a real float, and
+the result has its type.
 
 Args:
     grad: The gradient of the forward result, with its shape and dtype.
@@ -87,6 +94,7 @@ constexpr Choice kReductions[] = {
     {"sum", SKATTER_REDUCE_SUM},   {"prod", SKATTER_REDUCE_PROD},
     {"min", SKATTER_REDUCE_MIN},   {"max", SKATTER_REDUCE_MAX},
     {"mean", SKATTER_REDUCE_MEAN}, {"logsumexp", SKATTER_REDUCE_LOGSUMEXP},
+    {"var", SKATTER_REDUCE_VAR},   {"std", SKATTER_REDUCE_STD},
     {"add", SKATTER_REDUCE_SUM},   {"mul", SKATTER_REDUCE_PROD},
     {"amin", SKATTER_REDUCE_MIN},  {"amax", SKATTER_REDUCE_MAX},
 };
@@ -94,8 +102,12 @@ constexpr Choice kReductions[] = {
 // The forward call's arguments, in the order of its signature.
 struct Given {
   nb::handle data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value, return_arg,
-      wrap_negative, out_of_range, check, ids_sorted;
+      wrap_negative, out_of_range, check, ids_sorted, correction, dtype, scale, bias;
 };
+
+Array ImportOptionalFloats(const Placement& place, nb::handle object, const char* name) {
+  return object.is_none() ? Array() : ImportValuesAs(place, object, name, kFloat32);
+}
 
 // The same for the C ABI.
 struct Inputs {
@@ -106,20 +118,23 @@ struct Inputs {
                {"ids", given.ids},
                {"offsets", given.offsets},
                {"rows", given.rows},
-               {"weights", given.weights}},
+               {"weights", given.weights},
+               {"scale", given.scale},
+               {"bias", given.bias}},
               out, given.check),
         data(ImportValues(place, given.data, "data")),
+        dtype(given.dtype.is_none() ? data.dtype() : ParseDtype(given.dtype, "dtype")),
         ids(place, given.ids, "ids", IndexOrPlan::kOptional),
         offsets(ImportOptionalIndex(place, given.offsets, "offsets")),
         rows(place, given.rows, "rows", IndexOrPlan::kOptional),
         // Beside other data, the fault to report is the runtime's: only real floats take weights.
-        weights(given.weights.is_none()
-                    ? Array()
-                    : ImportValuesAs(place, given.weights, "weights",
-                                     IsRealFloat(data.dtype()) ? data.dtype() : kFloat64)),
-        empty(given.empty_value.is_none()
-                  ? Element()
-                  : ToElement(given.empty_value, "empty_value", data.dtype())),
+        weights(given.weights.is_none() ? Array()
+                                        : ImportValuesAs(place, given.weights, "weights",
+                                                         IsRealFloat(dtype) ? dtype : kFloat64)),
+        scale(ImportOptionalFloats(place, given.scale, "scale")),
+        bias(ImportOptionalFloats(place, given.bias, "bias")),
+        empty(given.empty_value.is_none() ? Element()
+                                          : ToElement(given.empty_value, "empty_value", dtype)),
         options{.struct_size = sizeof(options),
                 .ids = ids.get(),
                 .offsets = offsets.tensor(),
@@ -129,7 +144,11 @@ struct Inputs {
                 .reduce = ParseChoice(given.reduce, "reduce", kReductions),
                 .axis = ParseInt32(given.axis, "axis"),
                 .return_arg = ParseFlag(given.return_arg, "return_arg"),
-                .ids_sorted = ParseFlag(given.ids_sorted, "ids_sorted")} {
+                .ids_sorted = ParseFlag(given.ids_sorted, "ids_sorted"),
+                .correction = ParseReal(given.correction, "correction"),
+                .scale = scale.tensor(),
+                .bias = bias.tensor(),
+                .dtype = dtype} {
     ParseIndexOptions(given.wrap_negative, given.out_of_range, options);
     options.num_segments = ParseNumSegments(place, given.num_segments, options, [&] {
       skatter_shape shape;
@@ -139,10 +158,13 @@ struct Inputs {
 
   const Placement place;
   const Array data;
+  const DLDataType dtype;  // Of the result.
   const IndexOrPlan ids;
   const Array offsets;
   const IndexOrPlan rows;
   const Array weights;
+  const Array scale;
+  const Array bias;
   const Element empty;
   skatter_segment_reduce_options options;
 };
@@ -151,14 +173,16 @@ nb::object SegmentReduce(nb::handle data, nb::handle ids, nb::handle offsets, nb
                          nb::handle num_segments, nb::handle axis, nb::handle rows,
                          nb::handle weights, nb::handle empty_value, nb::handle return_arg,
                          nb::handle wrap_negative, nb::handle out_of_range, nb::handle check,
-                         nb::handle ids_sorted, nb::handle out) {
-  const Inputs in({data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value,
-                   return_arg, wrap_negative, out_of_range, check, ids_sorted},
-                  /*grad=*/{}, out);
+                         nb::handle ids_sorted, nb::handle correction, nb::handle dtype,
+                         nb::handle scale, nb::handle bias, nb::handle out) {
+  const Inputs in(
+      {data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value, return_arg,
+       wrap_negative, out_of_range, check, ids_sorted, correction, dtype, scale, bias},
+      /*grad=*/{}, out);
   skatter_shape shape;
   if (out.is_none()) Check(skatter_segment_reduce_shape(in.data.tensor(), &in.options, &shape));
   Results results(in.place, out, in.options.return_arg ? 2 : 1, data, in.data);
-  const DLTensor* reduced = results.Add(shape, in.data.dtype());
+  const DLTensor* reduced = results.Add(shape, in.dtype);
   const DLTensor* arg = in.options.return_arg ? results.Add(shape, kInt64) : nullptr;
   in.place.Run(skatter_segment_reduce_workspace, skatter_segment_reduce, in.data.tensor(),
                &in.options, reduced, arg);
@@ -170,10 +194,13 @@ nb::object SegmentReduceBackward(nb::handle grad, nb::handle data, nb::handle id
                                  nb::handle num_segments, nb::handle axis, nb::handle rows,
                                  nb::handle weights, nb::handle empty_value, nb::handle return_arg,
                                  nb::handle wrap_negative, nb::handle out_of_range,
-                                 nb::handle check, nb::handle ids_sorted, nb::handle out) {
-  const Inputs in({data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value,
-                   return_arg, wrap_negative, out_of_range, check, ids_sorted},
-                  grad, out);
+                                 nb::handle check, nb::handle ids_sorted, nb::handle correction,
+                                 nb::handle dtype, nb::handle scale, nb::handle bias,
+                                 nb::handle out) {
+  const Inputs in(
+      {data, ids, offsets, reduce, num_segments, axis, rows, weights, empty_value, return_arg,
+       wrap_negative, out_of_range, check, ids_sorted, correction, dtype, scale, bias},
+      grad, out);
   const Array upstream = ImportValuesAs(in.place, grad, "grad", in.data.dtype());
   const int32_t parsed_rule = ParseRule(rule);
   const Gradients gradients(in.place, out, needs, data, in.data, in.weights);
@@ -189,7 +216,7 @@ void DefineSegmentReduce(nb::module_& module) {
   const std::string keywords =
       "offsets=None, reduce='sum', num_segments=None, axis=0, rows=None, weights=None, "
       "empty_value=None, return_arg=False, wrap_negative=False, out_of_range='error', check=True, "
-      "ids_sorted=False, out=None";
+      "ids_sorted=False, correction=0, dtype=None, scale=None, bias=None, out=None";
   Define<SegmentReduce>(module, "segment_reduce", "data, ids=None, *, " + keywords, kDoc);
   Define<SegmentReduceBackward>(
       module, "segment_reduce_backward",

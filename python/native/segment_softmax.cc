@@ -18,7 +18,7 @@ constexpr char kDoc[] = R"(Takes the softmax of the entries of each segment, col
 
 Entry k of n is slice k of `data` along `axis`. Exactly one of `ids` and `offsets` groups the
 entries. An entry in no segment gives 0, as does a group of only -inf; a group with NaN or +inf
-gives NaN. The result has the same bits on every run and thread count of one instruction set.
+gives NaN. The result has the same bits on every run, thread count and device.
 
 Args:
     data: A NumPy or DLPack array of a real float type with any strides, or a list.

@@ -24,7 +24,8 @@ or +inf gives NaN. The cost never depends on `shape`.
 Args:
     indices: The coordinates, as integers of shape [nnz, rank] with a rank of at least 2, in any
         order (sorted ones are faster). None may be negative.
-    values: Shape [nnz], of a real float type: a NumPy or DLPack array, or a list.
+    values: Shape [nnz, ...], of a real float type: a NumPy or DLPack array, or a list. Each column,
+        such as an attention head, is normalised by itself.
     shape: The extents to check the coordinates against. An extent of 0 means "not known".
     order: The order of the result: "sorted" by coordinates, stably, or that of the "input".
     log: Give the logarithm of the softmax, with -inf in place of 0.
@@ -110,7 +111,8 @@ nb::object SparseSoftmax(nb::handle indices, nb::handle values, nb::handle shape
   const bool with_permutation = options.get()->return_permutation != 0;
   Results results(place, out, with_permutation ? 2 : 1, values, logits);
   const DLTensor* softmax = results.Add(result_shape, logits.dtype());
-  const DLTensor* permutation = with_permutation ? results.Add(result_shape, kInt64) : nullptr;
+  const skatter_shape entries = {1, {result_shape.extents[0]}};
+  const DLTensor* permutation = with_permutation ? results.Add(entries, kInt64) : nullptr;
   place.Run(skatter_sparse_softmax_workspace, skatter_sparse_softmax, coordinates.tensor(),
             logits.tensor(), options.get(), softmax, permutation);
   return results.Finish();
@@ -128,7 +130,9 @@ nb::object SparseSoftmaxBackward(nb::handle grad, nb::handle output, nb::handle 
   Check(skatter_sparse_softmax_backward(nullptr, gradient.tensor(), softmax.tensor(),
                                         coordinates.tensor(), options.get(), nullptr));
 
-  const skatter_shape result_shape = {1, {softmax.tensor()->shape[0]}};
+  skatter_shape result_shape;
+  Check(skatter_sparse_softmax_shape(coordinates.tensor(), softmax.tensor(), options.get(),
+                                     &result_shape));
   Results results(place, out, 1, output, softmax);
   place.Run(skatter_sparse_softmax_backward_workspace, skatter_sparse_softmax_backward,
             gradient.tensor(), softmax.tensor(), coordinates.tensor(), options.get(),

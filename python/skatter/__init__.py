@@ -5,8 +5,7 @@
 array([5., 0., 2.])
 
 They take NumPy, PyTorch, CuPy, JAX and other DLPack arrays, on the CPU or a CUDA GPU. A result has
-the same bits on every run and thread count, and but for softmax, logsumexp and gradients, on every
-instruction set and device.
+the same bits on every run, thread count, instruction set and device.
 """
 
 from skatter import _threadpoolctl

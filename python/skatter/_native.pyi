@@ -39,7 +39,7 @@ _ScatterReduction: TypeAlias = Literal[
     "assign", "sum", "sub", "prod", "div", "min", "max", "mean", "add", "mul", "amin", "amax"
 ]
 _SegmentReduction: TypeAlias = Literal[
-    "sum", "prod", "min", "max", "mean", "logsumexp", "add", "mul", "amin", "amax"
+    "sum", "prod", "min", "max", "mean", "logsumexp", "var", "std", "add", "mul", "amin", "amax"
 ]
 
 @final
@@ -81,6 +81,10 @@ def segment_reduce(
     out_of_range: _OutOfRange = "error",
     check: bool = True,
     ids_sorted: bool = False,
+    correction: float = 0,
+    dtype: Any = None,
+    scale: _Input | None = None,
+    bias: _Input | None = None,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 @overload
@@ -100,6 +104,10 @@ def segment_reduce(
     out_of_range: _OutOfRange = "error",
     check: bool = True,
     ids_sorted: bool = False,
+    correction: float = 0,
+    dtype: Any = None,
+    scale: _Input | None = None,
+    bias: _Input | None = None,
     out: tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
 ) -> tuple[_Result, _Result]: ...
 @overload
@@ -119,6 +127,10 @@ def segment_reduce(
     out_of_range: _OutOfRange = "error",
     check: bool = True,
     ids_sorted: bool = False,
+    correction: float = 0,
+    dtype: Any = None,
+    scale: _Input | None = None,
+    bias: _Input | None = None,
     out: _SupportsDLPack | tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
 ) -> _Result | tuple[_Result, _Result]: ...
 def transpose(
@@ -290,6 +302,10 @@ def segment_reduce_backward(
     out_of_range: _OutOfRange = "error",
     check: bool = True,
     ids_sorted: bool = False,
+    correction: float = 0,
+    dtype: Any = None,
+    scale: _Input | None = None,
+    bias: _Input | None = None,
     out: _GradientsOut | None = None,
 ) -> tuple[_Result, _Result]: ...
 def scatter(

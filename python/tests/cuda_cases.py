@@ -26,7 +26,7 @@ def call(function: Callable[..., object], *arguments: object, **keywords: object
     return function, arguments, keywords
 
 
-SAME_BITS = {
+NEVER_WAITING = {
     "scatter": call(scatter, DATA, IDS, GRAD, reduce="sum"),
     "scatter_elements": call(skatter.scatter_elements, DATA, ELEMENTS, GRAD),
     "scatter_nd": call(skatter.scatter_nd, DATA, TUPLES, WEIGHTS, reduce="max"),
@@ -42,8 +42,6 @@ SAME_BITS = {
     "aggregate": call(segment_reduce, DATA, offsets=OFFSETS, rows=IDS, weights=WEIGHTS),
     "transpose": call(transpose, DATA),
     "unique_padded": call(unique, IDS, padded=True, return_index=True, return_inverse=True),
-}
-CLOSE = {
     "segment_softmax": call(skatter.segment_softmax, DATA, IDS, num_segments=5),
     "sparse_softmax": call(skatter.sparse_softmax, TUPLES, WEIGHTS, return_permutation=True),
     "scatter_backward": call(skatter.scatter_backward, GRAD, DATA, IDS, GRAD, reduce="prod"),
@@ -67,7 +65,7 @@ WAITING = {
     "unique": call(unique, IDS, return_index=True, return_inverse=True, return_counts=True),
     "unique_columns": call(unique, TUPLES.T.copy(), axis=1),
 }
-CALLS = SAME_BITS | CLOSE | WAITING
+CALLS = NEVER_WAITING | WAITING
 
 
 def results_of(returned: object) -> tuple[Any, ...]:
@@ -101,10 +99,7 @@ def assert_as_on_cpu(lib: Library, case: str | Call, returned: object) -> None:
             assert actual is None
             continue
         assert isinstance(actual, lib.array_type)
-        if isinstance(case, str) and case in CLOSE:
-            np.testing.assert_allclose(lib.get(actual), expected, 1e-5, 1e-5, strict=True)
-        else:
-            assert_same(lib.get(actual), expected)
+        assert_same(lib.get(actual), expected)
 
 
 def assert_runs_as_on_cpu(lib: Library, *arguments: Any, **keywords: Any) -> None:

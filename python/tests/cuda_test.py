@@ -14,12 +14,11 @@ import numpy as np
 import pytest
 from cuda_cases import (
     CALLS,
-    CLOSE,
     DATA,
     ELEMENTS,
     GRAD,
     IDS,
-    SAME_BITS,
+    NEVER_WAITING,
     SUMS,
     TUPLES,
     WEIGHTS,
@@ -286,7 +285,7 @@ def test_num_segments_is_not_inferred_unchecked(lib):
 
 
 @emulated_only
-@pytest.mark.parametrize("case", SAME_BITS | CLOSE)
+@pytest.mark.parametrize("case", NEVER_WAITING)
 def test_an_unchecked_call_never_waits(lib, case):
     run = bind(lib, case, **unchecked(case))
     # This copy comes before any later work on the legacy stream, and runs only if the host waits.
@@ -375,7 +374,7 @@ def test_a_second_device(lib):
 
 
 @only(WITH_STREAMS)
-@pytest.mark.parametrize("case", SAME_BITS | CLOSE)
+@pytest.mark.parametrize("case", NEVER_WAITING)
 def test_a_function_is_captured(lib, case):
     run = bind(lib, case, **unchecked(case))
     run()  # CUDA loads a kernel at its first launch.

@@ -84,3 +84,24 @@ def test_bad_arguments_for_segments():
         skatter.segment_softmax([1.0], [-1], wrap_negative=True)
     with pytest.raises(ValueError, match="num_segments is 0"):
         skatter.segment_softmax([1.0], offsets=[0, 1], num_segments=0)
+
+
+@pytest.mark.parametrize("order", ["sorted", "input"])
+@pytest.mark.parametrize("heads", [(3,), (2, 2), (0,)])
+def test_each_value_of_an_entry_is_normalised_by_itself(order, heads):
+    random = np.random.default_rng(1)
+    indices = random.integers(0, 4, (30, 2))
+    values, grad = random.standard_normal((2, 30, *heads))
+    options = {"order": order, "return_permutation": True}
+    result, permutation = skatter.sparse_softmax(indices, values, **options)
+    gradient = skatter.sparse_softmax_backward(grad, result, indices, order=order)
+    assert result.shape == gradient.shape == values.shape
+    assert (
+        permutation.tolist() == skatter.sparse_softmax(indices, np.zeros(30), **options)[1].tolist()
+    )
+    for head in np.ndindex(heads):
+        at = (slice(None), *head)
+        alone = skatter.sparse_softmax(indices, values[at], order=order)
+        assert result[at].tolist() == alone.tolist()
+        expected = skatter.sparse_softmax_backward(grad[at], alone, indices, order=order)
+        assert gradient[at].tolist() == expected.tolist()

@@ -23,8 +23,6 @@ inline int64_t NumHeads(const Tensor& weights) {
   return weights.rank == 2 ? weights.extents[1] : 1;
 }
 
-inline constexpr Tensor kNoTensor = {};
-
 // The slice of each tensor that an entry belongs to, where tensors number theirs differently.
 struct Slices {
   Integers grad;  // Null for these three: its segment.
@@ -63,6 +61,8 @@ struct FoldGradStep {
   // takes a step of its own, whose `target` is `grad` and which has no grad_data.
   const Tensor& grad_target = kNoTensor;
   Slices slices = {};
+
+  double correction = 0;  // For var and std.
 };
 
 // Room for the result of the step MeanWeights, on data of `dtype`.

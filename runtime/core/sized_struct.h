@@ -12,8 +12,8 @@ namespace skatter::internal {
 
 // Reads a struct that starts with its size, from a caller built against any release. `first_size`
 // is the size that the struct had when it was introduced, and never changes. Its fields are 8
-// bytes wide up to `wide_size`, and 4 from there on. A size must not cut one, such as a pointer, in
-// two.
+// bytes wide up to `wide_size`, and 4 from there to `first_size`. Later releases add 8 bytes at a
+// time. A size must not cut a field, such as a pointer, in two.
 template <typename Struct>
 Status ReadSizedStruct(const char* name, const Struct* given, size_t first_size, Struct* read,
                        size_t wide_size = sizeof(size_t)) {
@@ -25,7 +25,8 @@ Status ReadSizedStruct(const char* name, const Struct* given, size_t first_size,
   if (given == nullptr) return {};
   const size_t size = given->struct_size == 0 ? first_size : given->struct_size;
   constexpr size_t kLargest = 4096;
-  if (size < sizeof(size_t) || size > kLargest || size % (size < wide_size ? 8 : 4) != 0) {
+  const bool is_in_wide_part = size < wide_size || (size > first_size && size < sizeof(Struct));
+  if (size < sizeof(size_t) || size > kLargest || size % (is_in_wide_part ? 8 : 4) != 0) {
     return Error(SKATTER_INVALID_ARGUMENT, "%s.struct_size is %zu, which is not the struct's size",
                  name, size);
   }

@@ -13,6 +13,9 @@ namespace skatter::internal {
 
 constexpr bool HasArg(Op op) { return op == Op::kArgmin || op == Op::kArgmax; }
 
+// A sum or mean whose result is float32, although its data is narrower.
+constexpr bool IsWide(Op op) { return op == Op::kWideSum || op == Op::kWideMean; }
+
 // Whether a scatter's result depends on where the blocks of the fold begin.
 constexpr bool RoundsInBlocks(Op op, DType dtype) {
   return (IsRealFloat(dtype) || IsComplex(dtype)) &&
@@ -31,6 +34,8 @@ struct FoldStep {
   // How many terms a group has beside its entries.
   int64_t self_terms() const { return mode == Mode::kIncludeSelf ? 1 : 0; }
 
+  DType out_dtype() const { return IsWide(op) ? DType::kFloat32 : data.dtype; }
+
   Op op;
   const Tensor& data;
   int axis;
@@ -44,6 +49,11 @@ struct FoldStep {
   // For scatter, which has no weights and no arg. Sub is only for kIncludeSelf.
   Mode mode = Mode::kSegments;
   Integers destinations = {};  // The slice of `out` for each group. Null: group s has slice s.
+
+  double correction = 0;  // For var and std.
+  // For a wide op on integers: slice r stands for data[r] * scale[r] + bias[r].
+  const Tensor& scale = kNoTensor;
+  const Tensor& bias = kNoTensor;
 };
 
 // A fold by ids that are not yet checked, so that a device may check them as it reduces.

@@ -38,8 +38,8 @@ inline bool AreApart(const Footprint& a, const Footprint& b) {
 struct Operands {
   DLDevice device() const { return read[0].device; }
 
-  Footprint written[5];
-  Footprint read[5];
+  Footprint written[6];
+  Footprint read[6];
 };
 
 // Turns a device into the one whose kernels serve its memory.
@@ -65,6 +65,8 @@ struct Tensor {
   int64_t extents[SKATTER_MAX_RANK];
   int64_t strides[SKATTER_MAX_RANK];  // In bytes.
 };
+
+inline constexpr Tensor kNoTensor = {};
 
 // How many elements a slice along `axis` has.
 inline int64_t SliceSize(const Tensor& tensor, int axis) {

@@ -46,6 +46,9 @@ void Executor::Fold(const FoldStep& step) {
                    .includes_self = step.mode == FoldStep::Mode::kIncludeSelf,
                    .fills_empty = step.mode == FoldStep::Mode::kSegments,
                    .empty_value = {},
+                   .correction = step.correction,
+                   .scale = SlicedOf(step.scale, 0),
+                   .bias = SlicedOf(step.bias, 0),
                    .cuts = cuts,
                    .partials = partials,
                    .panel = panel - panel % columns.pack};

@@ -6,13 +6,15 @@
 #include "runtime/core/sizes.h"
 #include "runtime/cuda/executor.h"
 #include "runtime/cuda/operands.h"
+#include "templates/cpu/dot/interface.h"
 #include "templates/cuda/fold_grad/interface.h"
-#include "templates/cuda/tuning.h"
 
 namespace skatter::internal::cuda {
 namespace {
 
 using enum FoldGradArgs::Role;
+
+static_assert(kDotSpan == internal::kDotSpan);
 
 // The columns that lie closer together than an operand's slices, counted from the innermost.
 int64_t InnerColumns(const FoldGradArgs& args, FoldGradArgs::Role role) {
@@ -37,8 +39,12 @@ FoldGradArgs ArgsOf(const FoldGradStep& step, int pack, std::byte* notes) {
                                          &step.target, &step.grad_target};
   order = *tensors[leader];
   order.name = nullptr;
-  const bool by_head = IsLinear(step.op) || step.grad_weights.given();
-  if (by_head && step.weights.rank == 2) order.strides[1] = kTooLarge;
+  if (step.grad_weights.given()) {
+    // A sum along a row takes its columns in row-major order, which also puts the heads outermost.
+    for (int i = 0; i < order.rank; ++i) order.strides[i] = order.rank - i;
+  } else if (IsLinear(step.op) && step.weights.rank == 2) {
+    order.strides[1] = kTooLarge;
+  }
   const bool unrounded = step.grad_data.given() && step.grad_data.dtype != step.grad.dtype;
 
   FoldGradArgs args = {.operands = {},
@@ -55,7 +61,8 @@ FoldGradArgs ArgsOf(const FoldGradStep& step, int pack, std::byte* notes) {
                        .no_segment = step.ids.bound,
                        .no_row = step.rows != nullptr ? step.rows->bound : -1,
                        .groups = GroupingOf(step.groups),
-                       .notes = notes};
+                       .notes = notes,
+                       .correction = step.correction};
   for (int role = 0; role < kRoles; ++role)
     args.operands[role] = SlicedOf(*tensors[role], step.axis);
   args.slices[kData] = NumbersOf(step.rows != nullptr ? step.rows->values : step.slices.data);
@@ -81,24 +88,28 @@ void Executor::FoldGrad(const FoldGradStep& step) {
     return take(SaturatingMul(count, SliceSize(step.grad, step.axis)));
   };
 
+  const int note_size = kernel.traits().note_size;
   std::byte* notes = nullptr;
   if (step.op == Op::kProd) {
-    if (!step.grad_target.given()) notes = take_slices(SaturatingMul(step.ids.size, 2));
+    if (!step.grad_target.given()) notes = take_slices(SaturatingMul(step.ids.size, note_size));
   } else if (!linear && (collects || step.grad_weights.given())) {
-    notes = take_slices(SaturatingMul(step.groups.segments, 2));
+    notes = take_slices(SaturatingMul(step.groups.segments, note_size));
   }
   const FoldGradArgs args = dry() ? FoldGradArgs() : ArgsOf(step, kernel.traits().pack, notes);
   const auto walk = [&](auto run, const Groups& groups, int64_t accumulators) {
     const Arena::Scope pieces(arena_);
-    const Cuts cuts =
-        kernel.traits().piece_shift > 0 ? Cut(groups, kernel.traits().piece_shift) : Cuts{};
+    const bool stays_whole = step.op == Op::kDiv || (Scales(step.op) && step.grad_target.given());
+    const Cuts cuts = stays_whole ? Cuts{} : Cut(groups, kFoldShift);
     std::byte* partials = take_slices(accumulators * cuts.slots);
     if (!dry()) run(queue_, args, {GroupingOf(groups), cuts, partials});
   };
 
-  if (!linear) walk(kernel.traits().summarize, step.groups, step.op == Op::kProd ? 4 : 2);
+  if (!linear) walk(kernel.traits().summarize, step.groups, kernel.traits().partial_size);
   if (collects) walk(kernel.traits().collect, step.readers, 1);
-  std::byte* part_sums = take(step.grad_weights.given() ? Tuning::FoldGrad::kMaxPartSums : 0);
+  // Rounding up less than doubles the spans of a head that has more than one.
+  const int64_t most_spans = 2 * SliceSize(step.grad, step.axis) / kDotSpan;
+  std::byte* part_sums =
+      take(step.grad_weights.given() ? SaturatingMul(step.ids.size, most_spans) : 0);
   if (dry()) return;
   if (linear) {
     kernel->spread(queue_, args);

@@ -1,5 +1,4 @@
-// Shapes the strips and pieces of a softmax. They set the order of its sums, so they follow from
-// extents and strides alone, and never from an address.
+// Shapes the strips and pieces of a softmax. They change no result.
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>

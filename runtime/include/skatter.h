@@ -136,7 +136,9 @@ typedef enum skatter_reduce {
   SKATTER_REDUCE_LOGSUMEXP = 6, /* Only for segments. */
   SKATTER_REDUCE_ASSIGN = 7,    /* This and the next two are only for scatter. */
   SKATTER_REDUCE_SUB = 8,
-  SKATTER_REDUCE_DIV = 9
+  SKATTER_REDUCE_DIV = 9,
+  SKATTER_REDUCE_VAR = 10, /* These two are only for segments. */
+  SKATTER_REDUCE_STD = 11
 } skatter_reduce;
 
 /* What becomes of an index that is outside [0, n) after `wrap_negative` has added n to -n..-1. */
@@ -212,7 +214,7 @@ typedef struct skatter_segment_reduce_options {
   skatter_index rows;
   const DLTensor* weights;
 
-  /* One element of `data`'s dtype, in host memory. Null: 0, but 1 for prod and -inf for
+  /* One element of the result's dtype, in host memory. Null: 0, but 1 for prod and -inf for
    * logsumexp. */
   const void* empty_value;
 
@@ -222,6 +224,21 @@ typedef struct skatter_segment_reduce_options {
   int32_t wrap_negative; /* For `ids` and `rows`. */
   int32_t out_of_range;  /* A skatter_out_of_range, for `ids` and `rows`. */
   int32_t ids_sorted;    /* A promise, which is checked, that `ids` never decrease. */
+
+  /* The fields from here on are read only if `struct_size` is set. */
+
+  /* For var and std, which divide by the count less this. */
+  double correction;
+
+  /* For int8 and uint8 data with a float32 result: slice r of `data` stands for
+   * data[r] * scale[r] + bias[r]. Each is optional, and float32 with one value for each slice. */
+  const DLTensor* scale;
+  const DLTensor* bias;
+
+  /* The result's type, or all zeros for `data`'s. A sum or mean of float16, bfloat16, int8 or uint8
+   * may give float32, which is then the type of `empty_value`, and of an integer's `weights`. */
+  DLDataType dtype;
+  int32_t reserved; /* Must be 0. */
 } skatter_segment_reduce_options;
 
 /* The shape of `out` and `arg`: `data`'s, with the number of segments along `axis`. */
@@ -232,7 +249,7 @@ SKATTER_API skatter_status
 skatter_segment_reduce_workspace(const skatter_context* context, const DLTensor* data,
                                  const skatter_segment_reduce_options* options, size_t* bytes);
 
-/* Reduces the entries of each segment into `out`, which has `data`'s dtype. With `return_arg`,
+/* Reduces the entries of each segment into `out`, which has the result's dtype. With `return_arg`,
  * `arg` (int64) gets the first entry that holds each result, or -1; otherwise it must be null. */
 SKATTER_API skatter_status skatter_segment_reduce(const skatter_context* context,
                                                   const DLTensor* data,
@@ -413,7 +430,7 @@ typedef struct skatter_sparse_softmax_options {
   int32_t return_permutation; /* Also write `permutation`. */
 } skatter_sparse_softmax_options;
 
-/* The shape of `out`, of `permutation` and of the gradient, which is [nnz]. */
+/* The shape of `out` and of the gradient, which is that of `values`. */
 SKATTER_API skatter_status
 skatter_sparse_softmax_shape(const DLTensor* indices, const DLTensor* values,
                              const skatter_sparse_softmax_options* options, skatter_shape* shape);
@@ -423,9 +440,10 @@ SKATTER_API skatter_status skatter_sparse_softmax_workspace(
     const skatter_sparse_softmax_options* options, size_t* bytes);
 
 /* The softmax of a COO tensor over its last coordinate. `indices` is [nnz, rank], int32 or int64,
- * with a rank of at least 2, in any order and not negative. `values` and `out` are [nnz], of one
- * real float type. With `return_permutation`, `permutation` (int64) gets the input position of each
- * output; otherwise it must be null. */
+ * with a rank of at least 2, in any order and not negative. `values` and `out` are [nnz, ...], of
+ * one real float type, and each column is normalised by itself. With `return_permutation`,
+ * `permutation` ([nnz], int64) gets the input position of each output; otherwise it must be null.
+ */
 SKATTER_API skatter_status skatter_sparse_softmax(const skatter_context* context,
                                                   const DLTensor* indices, const DLTensor* values,
                                                   const skatter_sparse_softmax_options* options,

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cinttypes>
+#include <cmath>
 #include <cstring>
 #include <optional>
 #include <span>
@@ -22,8 +23,22 @@ namespace {
 Status ReadOptions(const skatter_segment_reduce_options* given,
                    skatter_segment_reduce_options* options) {
   constexpr size_t kFirstSize = 96;
-  return ReadSizedStruct("options", given, kFirstSize, options,
-                         offsetof(skatter_segment_reduce_options, reduce));
+  SKATTER_TRY(ReadSizedStruct("options", given, kFirstSize, options,
+                              offsetof(skatter_segment_reduce_options, reduce)));
+  const bool is_dispersion =
+      options->reduce == SKATTER_REDUCE_VAR || options->reduce == SKATTER_REDUCE_STD;
+  if (is_dispersion && options->struct_size == 0) {
+    return Error(SKATTER_INVALID_ARGUMENT,
+                 "options.struct_size is 0, but var and std need it set, to read the correction");
+  }
+  if (options->correction != 0 && !is_dispersion) {
+    return Error(SKATTER_INVALID_ARGUMENT, "correction goes only with var and std");
+  }
+  if (!(options->correction >= 0) || std::isinf(options->correction)) {
+    return Error(SKATTER_INVALID_ARGUMENT, "correction is %g, but must be finite and not negative",
+                 options->correction);
+  }
+  return CheckReserved(options->reserved);
 }
 
 // The forward call's inputs, which the backward call takes too.
@@ -59,9 +74,12 @@ class SegmentReduceInputs {
       SKATTER_TRY(ReadWeights(options.weights, entries, purposes.weights));
     }
 
+    SKATTER_TRY(ReadQuantization("scale", options.scale, purposes.data, &scale_));
+    SKATTER_TRY(ReadQuantization("bias", options.bias, purposes.data, &bias_));
+
     std::ranges::copy(data_.shape(), shape_);
     shape_[axis_] = segments_.count();
-    return CheckResultSize(data_.dtype, shape());
+    return CheckResultSize(out_dtype_, shape());
   }
 
   template <typename Executor>
@@ -79,6 +97,10 @@ class SegmentReduceInputs {
   IndexArgument rows_;
   Segments segments_;
   Tensor weights_;
+  double correction_ = 0;
+  DType out_dtype_ = {};
+  Tensor scale_;
+  Tensor bias_;
 
  private:
   Status ReadReduction(const skatter_segment_reduce_options& options) {
@@ -89,6 +111,8 @@ class SegmentReduceInputs {
     }
     op_ = *op;
     operation_ = SegmentOperation(op_);
+    correction_ = options.correction;
+    SKATTER_TRY(ReadOutDType(options.dtype));
     if (!InMatrix({operation_, data_.dtype})) {
       return Error(SKATTER_INVALID_DTYPE, "data is %s, for which there is no reduce=%s",
                    Name(data_.dtype), Name(op_));
@@ -102,13 +126,54 @@ class SegmentReduceInputs {
     }
 
     if (options.empty_value != nullptr) {
-      std::memcpy(empty_value_.bytes, options.empty_value, SizeOf(data_.dtype));
+      std::memcpy(empty_value_.bytes, options.empty_value, SizeOf(out_dtype_));
     } else if (op_ == Op::kProd) {
       empty_value_ = One(data_.dtype);
     } else if (op_ == Op::kLogsumexp) {
       empty_value_ = NegativeInfinity(data_.dtype);
     }
     return {};
+  }
+
+  Status ReadOutDType(DLDataType given) {
+    out_dtype_ = data_.dtype;
+    if (SameDType(given, {}) || SameDType(given, data_.element)) return {};
+    if (op_ != Op::kSum && op_ != Op::kMean) {
+      return Error(SKATTER_INVALID_DTYPE, "dtype is %s, but %s gives only the type of data, %s",
+                   DTypeText(given).c_str(), Name(op_), Name(data_.dtype));
+    }
+    operation_ = op_ == Op::kSum ? Operation::kSegmentWideSum : Operation::kSegmentWideMean;
+    if (FindDType(given) != DType::kFloat32 || !InMatrix({operation_, data_.dtype})) {
+      return Error(
+          SKATTER_INVALID_DTYPE,
+          "dtype is %s and data is %s, but only float32 may differ from data, and only from "
+          "a 16-bit float, int8 or uint8",
+          DTypeText(given).c_str(), Name(data_.dtype));
+    }
+    op_ = op_ == Op::kSum ? Op::kWideSum : Op::kWideMean;
+    out_dtype_ = DType::kFloat32;
+    return {};
+  }
+
+  bool IsQuantized() const { return IsWide(op_) && !IsRealFloat(data_.dtype); }
+
+  Status ReadQuantization(const char* name, const DLTensor* given, Purpose purpose, Tensor* read) {
+    if (given == nullptr) return {};
+    SKATTER_TRY(ReadTensor(name, given, purpose, read));
+    if (!IsQuantized()) {
+      return Error(
+          SKATTER_INVALID_DTYPE,
+          "%s needs int8 or uint8 data and dtype float32, but data is %s and the result %s", name,
+          Name(data_.dtype), Name(out_dtype_));
+    }
+    if (read->dtype != DType::kFloat32) {
+      return Error(SKATTER_INVALID_DTYPE, "%s is %s, but must be float32", name, Name(read->dtype));
+    }
+    const std::span<const int64_t> wanted = data_.shape().subspan(axis_, 1);
+    if (std::ranges::equal(read->shape(), wanted)) return {};
+    return Error(SKATTER_INVALID_ARGUMENT,
+                 "%s has shape %s, but must have shape %s, with a value for each slice of data",
+                 name, ShapeText(read->shape()).c_str(), ShapeText(wanted).c_str());
   }
 
   Status ReadRows(skatter_index rows, Purpose purpose) {
@@ -124,11 +189,15 @@ class SegmentReduceInputs {
 
   Status ReadWeights(const DLTensor* weights, int64_t entries, Purpose purpose) {
     SKATTER_TRY(ReadTensor("weights", weights, purpose, &weights_));
-    if (!IsRealFloat(data_.dtype)) {
+    if (!IsRealFloat(out_dtype_)) {
       return Error(SKATTER_INVALID_DTYPE, "weights need data of a real float type, but data is %s",
                    Name(data_.dtype));
     }
-    const bool may_be_float32 = IsNarrow(data_.dtype);
+    if (IsQuantized() && weights_.dtype != DType::kFloat32) {
+      return Error(SKATTER_INVALID_DTYPE, "weights is %s, but must be float32, as the result is",
+                   Name(weights_.dtype));
+    }
+    const bool may_be_float32 = IsNarrow(data_.dtype) || IsQuantized();
     if (weights_.dtype != data_.dtype && !(may_be_float32 && weights_.dtype == DType::kFloat32)) {
       return Error(SKATTER_INVALID_DTYPE, "weights is %s, but must be %s%s, as data is",
                    Name(weights_.dtype), may_be_float32 ? "float32 or " : "", Name(data_.dtype));
@@ -162,7 +231,7 @@ class SegmentReduceCall : public SegmentReduceInputs {
     SKATTER_TRY(ReadOptions(given_options, &options));
     SKATTER_TRY(ReadInputs(data, options, {purpose, purpose, purpose}));
     if (purpose == Purpose::kQuery) return {};
-    SKATTER_TRY(ReadOutput("out", out, data_.dtype, shape(), &out_));
+    SKATTER_TRY(ReadOutput("out", out, out_dtype_, shape(), &out_));
     if (HasArg(op_)) {
       SKATTER_TRY(ReadOutput("arg", arg, DType::kInt64, shape(), &arg_));
     } else if (arg != nullptr) {
@@ -175,13 +244,25 @@ class SegmentReduceCall : public SegmentReduceInputs {
 
   Operands operands() const {
     return {{out_.footprint, arg_.footprint},
-            {data_.footprint, segments_.footprint(), rows_.footprint(), weights_.footprint}};
+            {data_.footprint, segments_.footprint(), rows_.footprint(), weights_.footprint,
+             scale_.footprint, bias_.footprint}};
   }
 
   template <typename Executor>
   Status Steps(Executor& executor) const {
     const bool has_output = std::ranges::count(shape(), 0) == 0;
-    FoldStep fold = {op_, data_, axis_, {}, {}, weights_, empty_value_, out_, arg_};
+    FoldStep fold = {.op = op_,
+                     .data = data_,
+                     .axis = axis_,
+                     .groups = {},
+                     .rows = {},
+                     .weights = weights_,
+                     .empty_value = empty_value_,
+                     .out = out_,
+                     .arg = arg_,
+                     .correction = correction_,
+                     .scale = scale_,
+                     .bias = bias_};
     if (has_output && segments_.has_ids_tensor() && !rows_.given()) {
       return executor.FoldByIds(segments_.ByIds(fold));
     }
@@ -224,6 +305,12 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
                            {purpose, PurposeFor(data, uses_data_, purpose),
                             PurposeFor(options.weights, uses_weights, purpose)}));
     SKATTER_TRY(CheckDifferentiable(data_));
+    if (IsWide(op_)) {
+      return Error(SKATTER_INVALID_DTYPE,
+                   "dtype is float32, but a gradient has the type of data; leave dtype out, and "
+                   "convert grad to %s",
+                   Name(data_.dtype));
+    }
     SKATTER_TRY(ReadRule(rule));
     SKATTER_TRY(ReadGrad(grad, data_, shape(), purpose, &grad_));
     if (grad_weights != nullptr && !weights_.given()) {
@@ -265,6 +352,7 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
     Groups readers;
     if (writes_data && rows_.given()) {
       readers = rows_.is_plan ? rows_.plan.groups : executor.Group(rows);
+      if (ids.may_drop) readers = executor.RemoveDropped(readers, ids);
       if (IsLinear(op_)) {
         FoldTransposed(executor, readers, ids, groups);
         writes_data = false;
@@ -281,7 +369,8 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
                        .rows = rows_.given() ? &rows : nullptr,
                        .readers = readers,
                        .weights = weights_,
-                       .grad_weights = grad_weights_});
+                       .grad_weights = grad_weights_,
+                       .correction = correction_});
     return {};
   }
 
@@ -324,9 +413,8 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
   // A weighted sum through rows is a sparse matrix product, whose gradient is the product with the
   // transposed matrix: the same fold, in which rows and segments have changed places.
   template <typename Executor>
-  void FoldTransposed(Executor& executor, Groups readers, const Indices& ids,
+  void FoldTransposed(Executor& executor, const Groups& readers, const Indices& ids,
                       const Groups& groups) const {
-    if (ids.may_drop) readers = executor.RemoveDropped(readers, ids);
     const Tensor weights =
         op_ == Op::kMean ? executor.MeanWeights(data_.dtype, weights_, ids, groups) : weights_;
     executor.Fold(

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cinttypes>
 #include <span>
 
@@ -34,7 +33,7 @@ class SparseSoftmaxCall {
     if (purpose == Purpose::kQuery) return {};
     SKATTER_TRY(operands_.ReadResult(is_backward ? "grad_values" : "out", out));
     if (return_permutation_) {
-      SKATTER_TRY(ReadOutput("permutation", permutation, DType::kInt64, operands_.values.shape(),
+      SKATTER_TRY(ReadOutput("permutation", permutation, DType::kInt64, indices_.shape().first(1),
                              &permutation_));
     } else if (permutation != nullptr) {
       return Error(SKATTER_INVALID_ARGUMENT,
@@ -52,18 +51,20 @@ class SparseSoftmaxCall {
 
   template <typename Executor>
   Status Steps(Executor& executor) const {
-    if (operands_.empty()) return {};
+    if (indices_.extents[0] == 0) return {};
     Groups groups;
     const std::span<const int64_t> bounds(shape_, indices_.extents[1]);
     SKATTER_TRY(executor.GroupCoordinates({indices_, bounds}, &groups));
-    executor.Softmax({.op = op_,
-                      .values = operands_.values,
-                      .grad = operands_.grad,
-                      .axis = 0,
-                      .groups = groups,
-                      .out = operands_.out,
-                      .inputs_by_position = sorted_output_ && operands_.backward(),
-                      .out_by_position = sorted_output_ && !operands_.backward()});
+    if (!operands_.empty()) {
+      executor.Softmax({.op = op_,
+                        .values = operands_.values,
+                        .grad = operands_.grad,
+                        .axis = 0,
+                        .groups = groups,
+                        .out = operands_.out,
+                        .inputs_by_position = sorted_output_ && operands_.backward(),
+                        .out_by_position = sorted_output_ && !operands_.backward()});
+    }
     if (!sorted_output_) groups.order = nullptr;
     if (return_permutation_) executor.WriteOrder(groups, permutation_);
     return {};
@@ -86,10 +87,11 @@ class SparseSoftmaxCall {
                    indices_.extents[0], kMaxEntries);
     }
     const Tensor& values = operands_.values;
-    if (std::ranges::equal(values.shape(), indices_.shape().first(1))) return {};
-    return Error(SKATTER_INVALID_ARGUMENT, "%s has shape %s, but indices needs shape %s",
-                 values.name, ShapeText(values.shape()).c_str(),
-                 ShapeText(indices_.shape().first(1)).c_str());
+    if (values.rank > 0 && values.extents[0] == indices_.extents[0]) return {};
+    return Error(SKATTER_INVALID_ARGUMENT,
+                 "%s has shape %s, but its first axis must have the extent %" PRId64
+                 ", as that of indices has",
+                 values.name, ShapeText(values.shape()).c_str(), indices_.extents[0]);
   }
 
   Status ReadOptions(const skatter_sparse_softmax_options* given) {

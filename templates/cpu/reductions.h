@@ -3,20 +3,25 @@
 // A reduction is the running state of one vector of independent folds:
 //
 //   Neutral()        a term that changes nothing, for lanes whose fold has ended
-//   Preview(term)    optional: sees every term before any is added
 //   Add(term, step)  takes the next term; `step` counts from 0
+//   Add(term, step, live)  in place of Neutral(): leaves the other lanes as they are
 //   Start(term)      optional: Add(term, 0) in fewer instructions
 //   Partial()        the state as one value, which a fold of partials takes as a term
+//   Summary(count)   in its place, a state of several values: a struct of templates/common/
+//   ResultOf(parts)  with that: the finished value
 //   Result(count)    optional: the finished value, where that is not Partial()
 //   Winner()         optional: the step whose term is the result
 //   kVectors         how many such states fit in 16 registers
 #ifndef SKATTER_TEMPLATES_CPU_REDUCTIONS_H_
 #define SKATTER_TEMPLATES_CPU_REDUCTIONS_H_
 
+#include <array>
 #include <limits>
 #include <type_traits>
 
-#include "hwy/contrib/math/math-inl.h"
+#include "templates/common/logsumexp.h"
+#include "templates/common/moments.h"
+#include "templates/cpu/fold/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -176,39 +181,76 @@ using Argmin = ArgExtremum<D, false>;
 template <class D>
 using Argmax = ArgExtremum<D, true>;
 
-// max + log1p(the sum of exp(term - max) over all terms but one maximum). Leaving that term's 1 out
-// keeps the digits of a result near 0.
 template <class D>
 class Logsumexp {
  public:
   using V = hn::Vec<D>;
+  using Parts = Exponentials<Raw<D>>;
   static constexpr int kVectors = 2;
 
   static V Neutral() { return Max<D>::Neutral(); }
-  void Preview(V term) { max_.Add(term, 0); }
-  void Add(V term, int /*step*/) {
-    const V max = max_.Partial();
-    const auto tie = hn::Eq(term, max);
-    ties_ = hn::Add(ties_, hn::IfThenElseZero(tie, hn::Set(D(), 1)));
-    // Arithmetic on subnormals is slow, and only terms in this range would produce any.
-    const V exponent = hn::Sub(term, max);
-    const auto counts = hn::AndNot(tie, hn::Gt(exponent, hn::Set(D(), kLogOfSmallestNormal)));
-    const V power = hn::Exp(D(), hn::IfThenElseZero(counts, exponent));
-    rest_ = hn::Add(rest_, hn::IfThenElseZero(counts, power));
+  void Add(V term, int /*step*/) { parts_ = parts_.Then({ToRaw(term), Raw<D>()}); }
+  Parts Summary(V /*count*/) const { return parts_; }
+  V ResultOf(const Parts& parts) const { return FromRaw(D(), parts.Logarithm()); }
+
+ private:
+  Parts parts_ = Parts::OfNoTerms();
+};
+
+// It serves std too. A term is added as Moments::Then() would, with what that leaves out for one
+// term, and with a table in place of the division.
+template <class D>
+class Var {
+ public:
+  using V = hn::Vec<D>;
+  using Parts = Moments<Raw<D>>;
+  static constexpr int kVectors = 4;
+
+  Var(const Finishing& finishing, V empty)
+      : how_{Splat<Raw<D>>(finishing.correction), finishing.takes_root}, empty_(empty) {}
+
+  void Add(V term, int step) { Take(Gap(term, step), step); }
+  void Add(V term, int step, hn::Mask<D> live) {
+    Take(hn::IfThenElseZero(live, Gap(term, step)), step);
   }
-  V Partial() const {
-    const V max = max_.Partial();
-    const V finite = hn::Add(max, hn::CallLog1p(D(), hn::Add(ties_, rest_)));
-    return hn::IfThenElse(hn::IsFinite(max), finite, max);
+  Parts Summary(V count) const {
+    return {ToRaw(origin_), ToRaw(mean_), ToRaw(squares_), ToRaw(count)};
+  }
+  V ResultOf(const Parts& parts) const {
+    return FromRaw(D(), parts.HasFreedom(how_.correction) ? parts.Result(how_) : ToRaw(empty_));
   }
 
  private:
-  static constexpr int kLogOfSmallestNormal = sizeof(hn::TFromD<D>) == 4 ? -87 : -708;
+  using Lane = hn::TFromD<D>;
 
-  Max<D> max_;
-  V ties_ = hn::Set(D(), -1);
-  V rest_ = hn::Zero(D());
+  static constexpr std::array<Lane, kFoldBlock> kShares = [] {
+    std::array<Lane, kFoldBlock> shares = {};
+    for (int i = 0; i < kFoldBlock; ++i) shares[i] = 1 / static_cast<Lane>(i + 1);
+    return shares;
+  }();
+
+  V Gap(V term, int step) {
+    if (step == 0) origin_ = term;
+    return hn::Sub(hn::Sub(term, origin_), mean_);
+  }
+  void Take(V gap, int step) {
+    const V move = hn::Mul(gap, hn::Set(D(), kShares[step]));
+    mean_ = hn::Add(mean_, move);
+    squares_ = hn::Add(squares_, hn::Mul(gap, hn::Sub(gap, move)));
+  }
+
+  Dispersion<Raw<D>, SquareRoot<D>> how_;
+  V empty_;
+  V origin_ = hn::Zero(D());
+  V mean_ = hn::Zero(D());
+  V squares_ = hn::Zero(D());
 };
+
+// These two give float32 from narrower data.
+template <class D>
+class WideSum : public Sum<D> {};
+template <class D>
+class WideMean : public Mean<D> {};
 
 template <template <class> class Reduction, template <class> class Other>
 constexpr bool kIs = std::is_same_v<Reduction<hn::Full32<float>>, Other<hn::Full32<float>>>;
@@ -245,7 +287,7 @@ HWY_INLINE void CombineInto(D d, A* element, const B* term) {
 }
 
 template <class State>
-concept HasPreview = requires(State state, typename State::V term) { state.Preview(term); };
+concept HasSummary = requires { typename State::Parts; };
 
 template <class State>
 concept HasResult = requires(State state, typename State::V count) { state.Result(count); };
@@ -266,15 +308,6 @@ constexpr int kLanesPerTerm = 1;
 template <class State>
   requires(State::kLanesPerTerm > 1)
 constexpr int kLanesPerTerm<State> = State::kLanesPerTerm;
-
-// Feeds `states` the terms that for_each(f) yields by calling f(index of the state, term, step).
-template <typename States, typename ForEach>
-HWY_INLINE void Accumulate(States& states, ForEach for_each) {
-  if constexpr (HasPreview<std::remove_reference_t<decltype(states[0])>>) {
-    for_each([&](auto i, auto term, int /*step*/) { states[i].Preview(term); });
-  }
-  for_each([&](auto i, auto term, int step) { states[i].Add(term, step); });
-}
 
 }  // namespace
 }  // namespace skatter::internal

@@ -254,6 +254,29 @@ HWY_INLINE void TransposeBlocks(D d, hn::Vec<D> (&rows)[N]) {
 
 // ---- Arithmetic ---------------------------------------------------------------------------------
 
+// The compiler's own vector, which has the operators that templates/common/ is written in.
+template <class D>
+struct RawVector {
+  typedef hn::TFromD<D> Type __attribute__((vector_size(sizeof(hn::Vec<D>))));
+};
+template <class D>
+using Raw = typename RawVector<D>::Type;
+
+template <class V>
+HWY_INLINE Raw<hn::DFromV<V>> ToRaw(V vector) {
+  return vector.raw;
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> FromRaw(D /*d*/, Raw<D> raw) {
+  return {raw};
+}
+
+template <class D>
+struct SquareRoot {
+  HWY_INLINE Raw<D> operator()(Raw<D> x) const { return ToRaw(hn::Sqrt(FromRaw(D(), x))); }
+};
+
 // For floats, NaN if either is NaN, and -0 below +0. x86 returns the second operand in both cases,
 // so the two orders together yield both operands, and their bitwise or is NaN or -0.
 template <class V>

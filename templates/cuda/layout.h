@@ -178,6 +178,12 @@ struct Cuts {
   int shift;
 };
 
+// These define results, and so equal the CPU's: a fold combines at most 2^kFoldShift terms in
+// sequence, and templates/cpu/dot/interface.h explains the other two.
+inline constexpr int kFoldShift = 8;
+inline constexpr int kDotSums = kWarp / 2;
+inline constexpr int64_t kDotSpan = 4096;
+
 }  // namespace skatter::internal::cuda
 
 #endif  // SKATTER_TEMPLATES_CUDA_LAYOUT_H_

@@ -113,6 +113,7 @@ SKATTER_DEVICE void ForOwnItems(Thread thread, int64_t count, const Source& sour
 template <typename Body, int kPerThread>
 struct EachItem {
   static constexpr int kThreads = Tuning::kThreads;
+  static constexpr int kMinBlocks = MinBlocks<Body>();
 
   SKATTER_DEVICE void operator()(Thread thread) const {
     ForOwnItems<kThreads, kPerThread>(thread, count, body, body);

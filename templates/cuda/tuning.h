@@ -1,4 +1,4 @@
-// The constants that set the speed of the CUDA kernels, and never the bits of a fold.
+// The constants that set the speed of the CUDA kernels, and never a result.
 //
 // They follow from the H100's data sheet: at 3 TB/s and some 700 ns from DRAM, each of its 132
 // multiprocessors must keep about 16 KiB of loads in flight.
@@ -13,6 +13,9 @@ struct Tuning {
   // Small enough that a block with one long run holds up few others, and large enough that the 32
   // blocks of a multiprocessor are not the limit.
   static constexpr int kThreads = 256;
+
+  // For the kernels in which ptxas would otherwise spill to fit one more block.
+  static constexpr int kMinBlocksToNotSpill = 2;
 
   // One 4-byte load from each of 2048 threads is only half of what must be in flight.
   static constexpr int kIndicesPerThread = 4;
@@ -49,16 +52,7 @@ struct Tuning {
     static constexpr int64_t kMinPanelBytes = 1024;
   };
 
-  // Some of these also set the order of the gradients' sums, and so their last bits.
   struct FoldGrad {
-    // Pieces of 256 entries keep the partials at 1/64 of an entries x features array, and a segment
-    // of a million entries still has enough of them to fill the GPU.
-    static constexpr int kPieceShift = 8;
-
-    // Joining 64 partials at a time takes two launches for a million entries, and three for 64
-    // million.
-    static constexpr int kJoinShift = 6;
-
     // Few threads join partials, so that latency is all of their time.
     static constexpr int kJoinLoads = 8;
 
@@ -79,15 +73,13 @@ struct Tuning {
     // long enough to pay for finding its entries.
     static constexpr int64_t kMinPartPacks = 128;
 
-    // So parts stop at this many for all batches, and their sums at four times that.
+    // So parts stop at this many for all batches.
     static constexpr int64_t kMaxParts = kEnoughThreads / 32;
-    static constexpr int64_t kMaxPartSums = 4 * kMaxParts;
 
     // Few entries are dropped, so a thread that looks for them stands for this many packs.
     static constexpr int64_t kClearedPacks = 8;
   };
 
-  // Those that shape runs and pieces also set the order of the sums, and so the last bits.
   struct Softmax {
     // Warps work alone, and a block keeps its registers until its slowest warp is done.
     static constexpr int kThreads = 128;
@@ -108,6 +100,9 @@ struct Tuning {
 
     // Eight packs fill a cache line. The other lanes go to entries, so that longer segments fit.
     static constexpr int kMaxColumnLanes = 8;
+
+    // A piece has fewer than 2^this tiles in any tensor of up to 2^43 elements.
+    static constexpr int kTileLevels = 24;
 
     // About twice what an H100 holds at once, yet a grid that finds no work ends in microseconds.
     static constexpr int64_t kWarps = 8192;

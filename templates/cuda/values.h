@@ -5,6 +5,7 @@
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -69,6 +70,14 @@ SKATTER_DEVICE T Narrow(Accumulator<T> value) {
   }
 }
 
+// nvcc rounds it correctly, unless it is told not to.
+struct SquareRoot {
+  template <typename Real>
+  SKATTER_DEVICE Real operator()(Real x) const {
+    return std::sqrt(x);
+  }
+};
+
 // Adjacent elements. Only a pack of several is aligned to its size: a lone complex number has just
 // the alignment of its parts.
 template <typename T, int kSize>
@@ -84,6 +93,10 @@ struct Pack {
   SKATTER_DEVICE void Store(std::byte* to) const {
     if constexpr (kSize == 1) {
       *reinterpret_cast<T*>(to) = values[0];
+    } else if constexpr (sizeof(Pack) > kPackBytes) {
+      const auto halves = BitCast<Pack<Pack<T, kSize / 2>, 2>>(*this);
+      halves[0].Store(to);
+      halves[1].Store(to + sizeof(Pack) / 2);
     } else {
       *reinterpret_cast<Word<sizeof(Pack)>*>(to) = BitCast<Word<sizeof(Pack)>>(*this);
     }

@@ -33,7 +33,7 @@ TEST(Devices, EveryTensorOfEveryCallMustBeOnTheSameOne) {
       tensor->device = {kDLCUDA, 0};
     }
     caller.stream().Synchronize();
-    EXPECT_TRUE(sample.call.twins.Download(0));
+    EXPECT_TRUE(sample.call.twins.Download());
   }
 }
 
@@ -91,7 +91,7 @@ TEST(Devices, NeverAllocateAWorkspace) {
       continue;
     }
     EXPECT_TRUE(IsError(status, kInvalid, {"workspace"}));
-    EXPECT_TRUE(sample.call.twins.Download(0));
+    EXPECT_TRUE(sample.call.twins.Download());
   }
 }
 

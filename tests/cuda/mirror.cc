@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
 #include <string_view>
 #include <tuple>
 #include <type_traits>
@@ -29,10 +28,6 @@ SKATTER_REAL(infer_num_segments);
 namespace skatter::test {
 namespace {
 
-// Tolerances. Where the CPU's bits are not promised, the tests hold floats to the reference.
-constexpr double kSameBits = 0;
-constexpr double kAnyFloats = std::numeric_limits<double>::infinity();
-
 bool Mentions(const skatter_status& status, std::string_view phrase) {
   return std::string_view(status.message).find(phrase) != std::string_view::npos;
 }
@@ -44,7 +39,7 @@ const Caller& SharedCaller() {
   return *caller;
 }
 
-skatter_status RunOnBoth(TwinCall& call, skatter_context given, double tolerance) {
+skatter_status RunOnBoth(TwinCall& call, skatter_context given) {
   // With no room to work in, the CPU checks the arguments and stops. What it refuses may have no
   // memory to copy, and the device must refuse it too, with the host's addresses.
   alignas(SKATTER_WORKSPACE_ALIGNMENT) std::byte nowhere;
@@ -74,30 +69,25 @@ skatter_status RunOnBoth(TwinCall& call, skatter_context given, double tolerance
   if (!unfit) {
     EXPECT_TRUE(SameStatus(status, call.RunOnCpu({.num_threads = given.num_threads})));
   }
-  EXPECT_TRUE(call.twins.Download(status.code == SKATTER_OK ? tolerance : kSameBits));
+  EXPECT_TRUE(call.twins.Download());
   return status;
 }
 
-skatter_status Mirror(TwinCall& call, const skatter_context* context, double tolerance) {
+skatter_status Mirror(TwinCall& call, const skatter_context* context) {
   const skatter_context given = context != nullptr ? *context : skatter_context{};
   if (!call.twins.complete() || given.pool == &stay_on_cpu) return call.on_host(context);
   try {
-    return RunOnBoth(call, given, tolerance);
+    return RunOnBoth(call, given);
   } catch (const DeviceTooSmall& error) {
     [&] { GTEST_SKIP() << error.what(); }();
     return call.RunOnCpu();
   }
 }
 
-bool IsLogsumexp(const auto& /*argument*/) { return false; }
-bool IsLogsumexp(const skatter_segment_reduce_options* options) {
-  return options != nullptr && options->reduce == SKATTER_REDUCE_LOGSUMEXP;
-}
-
-template <auto kRun, auto kQuery, const double& kTolerance, typename... Args>
+template <auto kRun, auto kQuery, typename... Args>
 skatter_status Call(const skatter_context* context, Args... args) {
   TwinCall call(kRun, kQuery, args...);
-  return Mirror(call, context, (IsLogsumexp(args) || ...) ? kAnyFloats : kTolerance);
+  return Mirror(call, context);
 }
 
 // The shapes among a query's arguments, as they are now.
@@ -162,7 +152,7 @@ skatter_status BuildPlan(const skatter_context* context, const DLTensor* ids, in
     return __real_skatter_plan_workspace(nullptr, twin_ids, num_segments, options, &storage_bytes,
                                          workspace_bytes);
   };
-  const skatter_status status = Mirror(call, context, kSameBits);
+  const skatter_status status = Mirror(call, context);
   if (status.code != SKATTER_OK || twin.offsets == nullptr || plan->offsets == nullptr)
     return status;
 
@@ -201,32 +191,31 @@ skatter_status InferNumSegments(const skatter_context* context, const DLTensor* 
   SKATTER_REAL(name);              \
   SKATTER_WRAP(name, Query<__real_skatter_##name>)
 
-#define SKATTER_MIRROR_CALL(name, tolerance) \
-  SKATTER_MIRROR_QUERY(name##_workspace);    \
-  SKATTER_REAL(name);                        \
-  SKATTER_WRAP(name, Call<__real_skatter_##name, __real_skatter_##name##_workspace, tolerance>)
+#define SKATTER_MIRROR_CALL(name)         \
+  SKATTER_MIRROR_QUERY(name##_workspace); \
+  SKATTER_REAL(name);                     \
+  SKATTER_WRAP(name, Call<__real_skatter_##name, __real_skatter_##name##_workspace>)
 
-#define SKATTER_MIRROR(name, tolerance) \
-  SKATTER_MIRROR_QUERY(name##_shape);   \
-  SKATTER_MIRROR_CALL(name, tolerance)
+#define SKATTER_MIRROR(name)          \
+  SKATTER_MIRROR_QUERY(name##_shape); \
+  SKATTER_MIRROR_CALL(name)
 
-#define SKATTER_MIRROR_WITH_BACKWARD(name, tolerance) \
-  SKATTER_MIRROR(name, tolerance);                    \
-  SKATTER_MIRROR_CALL(name##_backward, kAnyFloats)
+#define SKATTER_MIRROR_WITH_BACKWARD(name) \
+  SKATTER_MIRROR(name);                    \
+  SKATTER_MIRROR_CALL(name##_backward)
 
-SKATTER_MIRROR_WITH_BACKWARD(scatter, kSameBits);
-SKATTER_MIRROR_WITH_BACKWARD(scatter_elements, kSameBits);
-SKATTER_MIRROR_WITH_BACKWARD(scatter_nd, kSameBits);
-SKATTER_MIRROR_WITH_BACKWARD(gather, kSameBits);
-SKATTER_MIRROR_WITH_BACKWARD(gather_elements, kSameBits);
-SKATTER_MIRROR_WITH_BACKWARD(gather_nd, kSameBits);
-SKATTER_MIRROR_WITH_BACKWARD(segment_reduce, kSameBits);
-SKATTER_MIRROR_WITH_BACKWARD(segment_softmax, kAnyFloats);
-SKATTER_MIRROR_WITH_BACKWARD(sparse_softmax, kAnyFloats);
-SKATTER_MIRROR(gather_dot, kSameBits);
-SKATTER_MIRROR_CALL(gather_dot_backward, kSameBits);
-SKATTER_MIRROR(transpose, kSameBits);
-SKATTER_MIRROR(unique, kSameBits);
+SKATTER_MIRROR_WITH_BACKWARD(scatter);
+SKATTER_MIRROR_WITH_BACKWARD(scatter_elements);
+SKATTER_MIRROR_WITH_BACKWARD(scatter_nd);
+SKATTER_MIRROR_WITH_BACKWARD(gather);
+SKATTER_MIRROR_WITH_BACKWARD(gather_elements);
+SKATTER_MIRROR_WITH_BACKWARD(gather_nd);
+SKATTER_MIRROR_WITH_BACKWARD(segment_reduce);
+SKATTER_MIRROR_WITH_BACKWARD(segment_softmax);
+SKATTER_MIRROR_WITH_BACKWARD(sparse_softmax);
+SKATTER_MIRROR_WITH_BACKWARD(gather_dot);
+SKATTER_MIRROR(transpose);
+SKATTER_MIRROR(unique);
 SKATTER_WRAP(plan_workspace, Query<__real_skatter_plan_workspace>);
 SKATTER_WRAP(plan_build, BuildPlan);
 SKATTER_WRAP(infer_num_segments, InferNumSegments);

@@ -14,7 +14,7 @@ namespace skatter::test {
 namespace {
 
 // Whether the twin of `device` passes for `cpu`, which is then the host's value.
-bool Passes(DType dtype, Number device, Number cpu, double tolerance, bool is_output = true) {
+bool Passes(DType dtype, Number device, Number cpu, bool is_output = true) {
   const Array array = Vector(dtype, {1, device});
   const skatter_gather_options options = {};
   Twins twins;
@@ -23,22 +23,21 @@ bool Passes(DType dtype, Number device, Number cpu, double tolerance, bool is_ou
   twins.Allocate();
   twins.Upload();
   array.Write(Vector(dtype, {1, cpu}).origin());
-  const bool passes = twins.Download(tolerance);
+  const bool passes = twins.Download();
   EXPECT_TRUE(SameBits(array, Vector(dtype, {1, is_output ? device : cpu})));
   return passes;
 }
 
 TEST(Mirror, SeesAnyDifferenceButThatOfNaNs) {
   for (const DType dtype : kFloatDTypes) {
-    EXPECT_TRUE(Passes(dtype, 2, 2, 0));
-    EXPECT_TRUE(Passes(dtype, kNaN, -kNaN, 0));
-    EXPECT_FALSE(Passes(dtype, -0.0, 0.0, 0));
-    EXPECT_FALSE(Passes(dtype, kNaN, 2, 0.5));
-    EXPECT_FALSE(Passes(dtype, kNaN, -kNaN, 0, /*is_output=*/false));
+    EXPECT_TRUE(Passes(dtype, 2, 2));
+    EXPECT_TRUE(Passes(dtype, kNaN, -kNaN));
+    EXPECT_FALSE(Passes(dtype, -0.0, 0.0));
+    EXPECT_FALSE(Passes(dtype, kNaN, 2));
+    EXPECT_FALSE(Passes(dtype, kNaN, -kNaN, /*is_output=*/false));
   }
-  EXPECT_TRUE(Passes(kFloat32, 100.5, 100, 0.01));
-  EXPECT_FALSE(Passes(kFloat32, 102, 100, 0.01));
-  EXPECT_FALSE(Passes(kInt64, 101, 100, kInf));
+  EXPECT_FALSE(Passes(kFloat32, 1 + 0x1p-23, 1));
+  EXPECT_FALSE(Passes(kInt64, 101, 100));
 }
 
 // It leaves pinned memory to the CPU, whose workspace has another size.

@@ -39,7 +39,7 @@ void Sample::Draw(uint64_t seed) {
 
 testing::AssertionResult Sample::MatchesCpu() const {
   const testing::AssertionResult ran = IsOk(call.RunOnCpu());
-  return ran ? call.twins.Download(operation.tolerance) : ran;
+  return ran ? call.twins.Download() : ran;
 }
 
 testing::AssertionResult Sample::Runs(const Caller& caller) const {

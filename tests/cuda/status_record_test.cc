@@ -40,7 +40,7 @@ void CheckFault(const Operation& operation, skatter_code code, const Spoil& spoi
     caller.stream().Synchronize();
     const skatter_status status = sample.call.RunOnCpu();
     EXPECT_EQ(status.code, position != 0 ? code : SKATTER_OK) << status.message;
-    EXPECT_TRUE(sample.call.twins.Download(position != 0 ? 0 : operation.tolerance));
+    EXPECT_TRUE(sample.call.twins.Download());
     return status;
   };
 
@@ -112,8 +112,8 @@ TEST(StatusRecord, SharedByTwoStreamsHoldsOneWholeFault) {
   EXPECT_TRUE(SameStatus(status, bad_row.call.RunOnCpu()) ||
               SameStatus(status, bad_offset.call.RunOnCpu()))
       << status.message;
-  EXPECT_TRUE(bad_row.call.twins.Download(0));
-  EXPECT_TRUE(bad_offset.call.twins.Download(0));
+  EXPECT_TRUE(bad_row.call.twins.Download());
+  EXPECT_TRUE(bad_offset.call.twins.Download());
 }
 
 TEST(StatusRecord, HasEachCallWithAPlanWhoseBuildFailed) {
@@ -133,7 +133,7 @@ TEST(StatusRecord, HasEachCallWithAPlanWhoseBuildFailed) {
     const Caller caller(sample.call.WorkspaceBytes());
     EXPECT_TRUE(IsError(caller.Finish(sample.call.on_device(caller.context())),
                         SKATTER_INVALID_ARGUMENT, {"plan"}));
-    EXPECT_TRUE(sample.call.twins.Download(0));
+    EXPECT_TRUE(sample.call.twins.Download());
   }
 }
 
@@ -150,7 +150,7 @@ TEST(StatusRecord, IsNeededOnlyWhereThereIsDataToCheck) {
       EXPECT_TRUE(sample.MatchesCpu());
     } else {
       EXPECT_TRUE(IsError(status, SKATTER_INVALID_ARGUMENT, {"status_record"}));
-      EXPECT_TRUE(sample.call.twins.Download(0));
+      EXPECT_TRUE(sample.call.twins.Download());
     }
   }
 }

@@ -24,7 +24,7 @@ TEST_P(Graph, ReplaysWithNewValues) {
   const Caller caller(sample.call.WorkspaceBytes());
   const auto replay =
       caller.stream().Capture([&] { EXPECT_TRUE(IsOk(sample.call.on_device(caller.context()))); });
-  EXPECT_TRUE(sample.call.twins.Download(0)) << "the capture ran";
+  EXPECT_TRUE(sample.call.twins.Download()) << "the capture ran";
   for (const uint64_t seed : {1, 2}) {
     sample.Draw(seed);
     replay();

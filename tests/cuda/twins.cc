@@ -108,16 +108,12 @@ long double ValueAt(DType part, const std::byte* address) {
 }
 
 // `first` is how many bytes they lie past the tensor's origin.
-AssertionResult Agree(DType part, const std::byte* device, Bytes cpu, int64_t first,
-                      double tolerance) {
-  if (part.is_float() && std::isinf(tolerance)) return AssertionSuccess();
+AssertionResult Agree(DType part, const std::byte* device, Bytes cpu, int64_t first) {
   for (int64_t at = 0; at < std::ssize(cpu); at += part.bytes) {
     if (std::memcmp(device + at, &cpu[at], part.bytes) == 0) continue;
     const long double got = ValueAt(part, device + at);
     const long double wanted = ValueAt(part, &cpu[at]);
     if (std::isnan(got) && std::isnan(wanted)) continue;
-    const long double slack = part.is_float() ? tolerance * std::max(std::abs(wanted), 1.0L) : 0;
-    if (std::abs(got - wanted) < slack) continue;
     return AssertionFailure() << std::setprecision(20) << "the device has " << got
                               << " and the CPU " << wanted << " at " << part.name << " number "
                               << (first + at) / part.bytes << " in the memory of";
@@ -204,7 +200,7 @@ void Twins::Upload() const {
   }
 }
 
-AssertionResult Twins::Download(double tolerance) const {
+AssertionResult Twins::Download() const {
   AssertionResult result = AssertionSuccess();
   std::vector<std::byte> copy;
   // Outputs go first, since a scatter's target may be one.
@@ -218,7 +214,7 @@ AssertionResult Twins::Download(double tolerance) const {
       if (!is_output)
         return AssertionFailure() << "the device wrote to tensor " << i << ", an input";
       if (result) {
-        result = Agree(PartsOf(host.dtype), copy.data(), piece, first, tolerance);
+        result = Agree(PartsOf(host.dtype), copy.data(), piece, first);
         if (!result) result << " tensor " << i << " of the call";
       }
       std::ranges::copy(copy, piece.begin());

@@ -43,6 +43,8 @@ class Twins {
     if constexpr (requires { twin->rows; }) {
       if (twin) twin->rows = Add(host->rows);
       if (twin) twin->weights = Add(host->weights);
+      if (twin) twin->scale = Add(host->scale);
+      if (twin) twin->bias = Add(host->bias);
     }
     options_.push_back(twin);
     return twin.get();
@@ -69,9 +71,9 @@ class Twins {
   // Copies the tensors to the device, with what lies between their elements.
   void Upload() const;
 
-  // Copies the outputs back. They must have been what the host has, except that a float may be off
-  // by `tolerance` times max(1, |x|), and any NaN counts as any other. Inputs must be unchanged.
-  testing::AssertionResult Download(double tolerance) const;
+  // Copies the outputs back. They must have been what the host has, though any NaN counts as any
+  // other. Inputs must be unchanged.
+  testing::AssertionResult Download() const;
 
  private:
   struct Pair {

@@ -10,8 +10,8 @@
 namespace skatter::test::fuzz {
 namespace {
 
-void RunSeeds(int seeds, Mode mode) {
-  for (int seed = 0; seed < seeds; ++seed) {
+void RunSeeds(int first, int end, Mode mode) {
+  for (int seed = first; seed < end; ++seed) {
     Random random(seed);
     std::vector<uint8_t> bytes(300);
     for (uint8_t& byte : bytes) byte = random.Below(256);
@@ -22,11 +22,15 @@ void RunSeeds(int seeds, Mode mode) {
 
 TEST(Fuzz, SeededCallsMatchTheReferenceOrWriteNothing) {
   const Recorder recorder;
-  RunSeeds(3000, Mode::kSpoilArguments);
+  RunSeeds(0, 3000, Mode::kSpoilArguments);
+  // Few calls suit some of the methods, and any change to the draws moves those to other seeds.
+  for (int seed = 3000; seed < 30'000 && !recorder.RanEach(""); seed += 500) {
+    RunSeeds(seed, seed + 500, Mode::kSpoilArguments);
+  }
   EXPECT_TRUE(recorder.RanEach(""));
 }
 
-TEST(Fuzz, SeededCallsStayInBoundsWhileTheirIndexChanges) { RunSeeds(2000, Mode::kChangeIndex); }
+TEST(Fuzz, SeededCallsStayInBoundsWhileTheirIndexChanges) { RunSeeds(0, 2000, Mode::kChangeIndex); }
 
 }  // namespace
 }  // namespace skatter::test::fuzz

@@ -45,7 +45,7 @@ struct Grouped {
 
 skatter_reduce DrawReduction(Draw& draw, DType dtype) {
   const std::vector<skatter_reduce> all = ReductionsOf(Reduction::kSegments, dtype);
-  return draw.Strays() ? static_cast<skatter_reduce>(draw.Between(1, 11)) : draw.Pick(all);
+  return draw.Strays() ? static_cast<skatter_reduce>(draw.Between(1, 13)) : draw.Pick(all);
 }
 
 struct Reduction {
@@ -63,6 +63,8 @@ struct Reduction {
             .wrap_negative = rules.wrap_negative,
             .out_of_range = rules.out_of_range,
             .ids_sorted = rules.sorted};
+    if (TakesCorrection(reduce) != draw.Strays()) args.correction = draw.Pick({0.0, 1.0, 2.5});
+    args.to_float32 = MayWiden(reduce, dtype) && !backward ? draw.OneIn(2) : draw.Strays();
 
     Dims shape = grouped.shape;
     int64_t& extent = shape[grouped.axis];
@@ -74,14 +76,21 @@ struct Reduction {
     rows = std::make_unique<LoosePlan>(draw, args.rows && draw.OneIn(4), args.rows,
                                        draw.Stray(extent), unsorted);
     args.data = draw.Input(dtype, shape, ValuesFor(reduce, dtype), !backward);
-    if (dtype.is_float() ? draw.OneIn(2) : draw.Strays()) {
+    const bool is_quantized = args.to_float32 && dtype.is_integer();
+    for (Array* own : {&args.scale, &args.bias}) {
+      if (is_quantized ? draw.OneIn(2) : draw.Strays()) {
+        *own = draw.Input(kFloat32, {extent}, Values::kFactors, false);
+      }
+    }
+    if (dtype.is_float() || is_quantized ? draw.OneIn(2) : draw.Strays()) {
       Dims heads = {grouped.n};
       if (grouped.axis == 0 && shape.size() > 1 && draw.OneIn(2)) heads.push_back(shape[1]);
-      args.weights = draw.Input(dtype.is_half() && draw.OneIn(2) ? kFloat32 : dtype, heads,
-                                Values::kFactors, false);
+      args.weights =
+          draw.Input(is_quantized || (dtype.is_half() && draw.OneIn(2)) ? kFloat32 : dtype, heads,
+                     Values::kFactors, false);
     }
     if (draw.OneIn(3)) {
-      args.empty_value = RandomArray(draw.random(), args.data.dtype(), {}, Values::kMixed, 4);
+      args.empty_value = RandomArray(draw.random(), args.out_dtype(), {}, Values::kMixed, 4);
     }
     options = {sizeof(options),
                grouped.plan->index,
@@ -95,7 +104,11 @@ struct Reduction {
                args.return_arg,
                args.wrap_negative,
                args.out_of_range,
-               args.ids_sorted};
+               args.ids_sorted,
+               args.correction,
+               args.scale.tensor(),
+               args.bias.tensor(),
+               args.to_float32 ? kFloat32.dlpack() : DLDataType{}};
     choices = {.plan_ids = grouped.plan->get() != nullptr, .plan_rows = rows->get() != nullptr};
     result = ShapeFrom(draw, [&](skatter_shape* found) {
       return skatter_segment_reduce_shape(args.data.tensor(), &options, found);
@@ -136,7 +149,7 @@ void SegmentReduce(Draw& draw) {
   const DType dtype = draw.OneIn(3) ? draw.Pick(kFloatDTypes) : draw.Pick(kAllDTypes);
   Reduction drawn(draw, dtype, DrawReduction(draw, dtype), /*backward=*/false);
   const SegmentArgs& args = drawn.args;
-  const Array out = draw.Output(args.data.dtype(), drawn.result);
+  const Array out = draw.Output(args.out_dtype(), drawn.result);
   const Array arg = args.return_arg != draw.Strays() ? draw.Output(kInt64, drawn.result) : Array();
   drawn.choices.out_strides = out.strides();
   if (arg) drawn.choices.arg_strides = arg.strides();
@@ -146,7 +159,8 @@ void SegmentReduce(Draw& draw) {
     return bytes ? skatter_segment_reduce_workspace(context, data, with, bytes)
                  : skatter_segment_reduce(context, data, with, out.tensor(), arg.tensor());
   };
-  Judge(draw, {.inputs = {args.data, args.ids, args.offsets, args.rows, args.weights},
+  Judge(draw, {.inputs = {args.data, args.ids, args.offsets, args.rows, args.weights, args.scale,
+                          args.bias},
                .outputs = {out, arg},
                .plans = {drawn.grouped.plan->get(), drawn.rows->get()},
                .options = BytesOf(drawn.options),
@@ -232,7 +246,9 @@ void SparseSoftmax(Draw& draw) {
   for (int64_t& extent : extents)
     extent = draw.OneIn(4) ? int64_t{1} << draw.Below(63) : draw.Slots(9) + 1;
   const Dims shape = {extents.size() > 4 ? std::min<int64_t>(n, 2000) : n, std::ssize(extents)};
-  SoftmaxArgs args = {.values = draw.Input(draw.Pick(kFloatDTypes), {shape[0]}, Values::kLogits),
+  Dims values_shape = {shape[0]};
+  if (draw.OneIn(3)) values_shape.push_back(draw.Below(6));
+  SoftmaxArgs args = {.values = draw.Input(draw.Pick(kFloatDTypes), values_shape, Values::kLogits),
                       .indices = draw.Index(shape, extents, {}),
                       .order = draw.Pick({SKATTER_SPARSE_ORDER_SORTED, SKATTER_SPARSE_ORDER_INPUT}),
                       .return_permutation = draw.OneIn(2),
@@ -252,7 +268,7 @@ void SparseSoftmax(Draw& draw) {
                     return skatter_sparse_softmax_shape(indices, values, &options, found);
                   }));
   const bool permutes = !args.grad && args.return_permutation != draw.Strays();
-  const Array permutation = permutes ? draw.Output(kInt64, out.shape()) : Array();
+  const Array permutation = permutes ? draw.Output(kInt64, {shape[0]}) : Array();
   const auto invoke = [&](const skatter_context* context, const void* given, size_t* bytes) {
     const auto* with = static_cast<const skatter_sparse_softmax_options*>(given);
     const DLTensor* to = out.tensor();

@@ -37,6 +37,8 @@ FLOAT = r"\.b?f\d\d(x2)?$"
 FLOAT_ATOMIC = r"^(atom|red)\..*" + FLOAT
 # PTX lets the assembler fuse a product and a sum unless they name a rounding mode.
 FUSED_OR_FUSABLE = r"^((fma|mad)(\.\w+)*|(mul|add|sub)(\.ftz|\.sat)*)" + FLOAT
+# These are not correctly rounded, or flush subnormals to zero.
+APPROXIMATE = r"\.(approx|full|ftz)\b"
 FUSED = r"^[FD]FMA"
 
 
@@ -84,10 +86,11 @@ def test_packed_kernels_load_and_store_128_bits(family, pattern):
     assert without_wide_accesses(OBJECTS[family], pattern) == set()
 
 
-def test_a_folds_ptx_leaves_nothing_to_fuse():
-    # logsumexp does not promise the CPU's bits.
-    fusable = having(FUSED_OR_FUSABLE, cuobjdump.ptx(OBJECTS["fold"]))
-    assert {name for name in fusable if "Logsumexp" not in name} == set()
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_ptx_leaves_nothing_to_fuse_and_approximates_nothing(family):
+    code = cuobjdump.ptx(OBJECTS[family])
+    assert having(FUSED_OR_FUSABLE, code) == set()
+    assert having(APPROXIMATE, code) == set()
 
 
 def test_sums_and_products_are_not_fused():
@@ -97,7 +100,6 @@ def test_sums_and_products_are_not_fused():
 
 
 def test_dot_products_are_not_fused():
-    assert having(FUSED_OR_FUSABLE, cuobjdump.ptx(OBJECTS["dot"])) == set()
     assert with_fused_code(OBJECTS["dot"], "DotProducts") == set()
 
 
@@ -114,6 +116,7 @@ def test_each_check_finds_its_planted_fault():
     assert without_wide_accesses(PLANTED, "Clean|Narrowly") == {"LoadsNarrowly", "StoresNarrowly"}
     assert having(FLOAT_ATOMIC, code) == {"AddsAtomically<float>", "AddsAtomically<double>"}
     assert having(FUSED_OR_FUSABLE, code) == fused | {"MayFuse<float>"}
+    assert having(APPROXIMATE, code) == {"Approximates"}
     assert with_fused_code(PLANTED, "") == fused
 
 

@@ -17,6 +17,8 @@ __global__ void StoresNarrowly(const uint4* from, unsigned* to) {
   *to = pack.x ^ pack.y ^ pack.z ^ pack.w;
 }
 
+__global__ void Approximates(const float* from, float* to) { *to = __sinf(*from); }
+
 template <typename T>
 __global__ void AddsAtomically(const T* from, T* to) {
   atomicAdd(to, from[threadIdx.x]);

@@ -33,8 +33,10 @@ class RandomCall {
     DrawOptions(dtype);
     DrawGrouping(n);
     DrawData(dtype, DrawRows(n), sizes);
-    if (dtype.is_float() && random_.OneIn(2)) DrawWeights(n);
-    if (random_.OneIn(3)) args_.empty_value = RandomArray(random_, dtype, {}, Values::kMixed, 4);
+    if (args_.out_dtype().is_float() && random_.OneIn(2)) DrawWeights(n);
+    if (random_.OneIn(3)) {
+      args_.empty_value = RandomArray(random_, args_.out_dtype(), {}, Values::kMixed, 4);
+    }
 
     const Dims shape = reference::SegmentReduceShape(args_);
     if (random_.OneIn(3)) choices_.out_strides = RandomOutputStrides(random_, shape);
@@ -45,13 +47,9 @@ class RandomCall {
 
  private:
   void DrawOptions(DType dtype) {
-    std::vector<skatter_reduce> reductions = {SKATTER_REDUCE_SUM, SKATTER_REDUCE_PROD};
-    if (dtype != kBool) reductions.push_back(SKATTER_REDUCE_MEAN);
-    if (dtype.is_float()) reductions.push_back(SKATTER_REDUCE_LOGSUMEXP);
-    if (!dtype.is_complex()) {
-      reductions.insert(reductions.end(), {SKATTER_REDUCE_MIN, SKATTER_REDUCE_MAX});
-    }
-    args_.reduce = random_.Pick(reductions);
+    args_.reduce = random_.Pick(ReductionsOf(Reduction::kSegments, dtype));
+    if (TakesCorrection(args_.reduce)) args_.correction = random_.Pick({0.0, 1.0, 2.5});
+    args_.to_float32 = MayWiden(args_.reduce, dtype) && random_.OneIn(2);
     args_.return_arg = (args_.reduce == SKATTER_REDUCE_MIN || args_.reduce == SKATTER_REDUCE_MAX) &&
                        random_.OneIn(2);
     args_.wrap_negative = random_.OneIn(4);
@@ -99,6 +97,10 @@ class RandomCall {
     const int64_t special_one_in = dtype == kBool || random_.OneIn(4) ? 30 : 0;
     args_.data = Restride(
         RandomArray(random_, dtype, shape, ValuesFor(args_.reduce, dtype), special_one_in));
+    for (Array* own : {&args_.scale, &args_.bias}) {
+      if (!args_.to_float32 || dtype.is_float() || random_.OneIn(4)) continue;
+      *own = Restride(RandomArray(random_, kFloat32, {num_rows}, Values::kFactors));
+    }
   }
 
   void DrawWeights(int64_t n) {
@@ -106,7 +108,7 @@ class RandomCall {
     Dims shape = {n};
     if (args_.axis == 0 && data_shape.size() > 1 && random_.OneIn(2))
       shape.push_back(data_shape[1]);
-    const DType dtype = args_.data.dtype();
+    const DType dtype = args_.data.dtype().is_float() ? args_.data.dtype() : kFloat32;
     args_.weights = Restride(RandomArray(
         random_, dtype.is_half() && random_.OneIn(2) ? kFloat32 : dtype, shape, Values::kFactors));
   }

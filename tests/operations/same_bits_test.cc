@@ -163,9 +163,7 @@ TEST_P(SameBitsTest, ScatterAndItsGradients) {
 TEST_P(SameBitsTest, SegmentReduceAndItsGradients) {
   ForEachCase(200, [](Case& c) {
     SegmentArgs args = {.num_segments = c.segments,
-                        .reduce = c.random.Pick({SKATTER_REDUCE_SUM, SKATTER_REDUCE_PROD,
-                                                 SKATTER_REDUCE_MIN, SKATTER_REDUCE_MAX,
-                                                 SKATTER_REDUCE_MEAN, SKATTER_REDUCE_LOGSUMEXP}),
+                        .reduce = c.random.Pick(ReductionsOf(Reduction::kSegments, c.dtype)),
                         .out_of_range = c.out_of_range};
     args.return_arg = args.reduce == SKATTER_REDUCE_MAX;
     const int64_t rows = c.random.Pick({0, 0, 3, 500});
@@ -181,7 +179,7 @@ TEST_P(SameBitsTest, SegmentReduceAndItsGradients) {
       args.ids = by.ids;
       args.offsets = by.offsets;
       const Choices choices = {.plan_ids = by.as_plan, .plan_rows = by.as_plan && rows > 0};
-      const auto [out, arg] = SegmentReduce(args, choices);
+      const auto [out, arg, exact] = SegmentReduce(args, choices);
       const auto [grad_data, grad_weights] =
           Gradients(SegmentBackward(grad, args, rule, choices), args.data, args.weights);
       return {out, arg, grad_data, grad_weights};

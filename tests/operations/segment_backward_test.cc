@@ -20,9 +20,9 @@ namespace {
 
 using Numbers = std::vector<Number>;
 
-constexpr skatter_reduce kReductions[] = {SKATTER_REDUCE_SUM,  SKATTER_REDUCE_PROD,
-                                          SKATTER_REDUCE_MIN,  SKATTER_REDUCE_MAX,
-                                          SKATTER_REDUCE_MEAN, SKATTER_REDUCE_LOGSUMEXP};
+constexpr skatter_reduce kReductions[] = {
+    SKATTER_REDUCE_SUM,  SKATTER_REDUCE_PROD,      SKATTER_REDUCE_MIN, SKATTER_REDUCE_MAX,
+    SKATTER_REDUCE_MEAN, SKATTER_REDUCE_LOGSUMEXP, SKATTER_REDUCE_VAR, SKATTER_REDUCE_STD};
 
 // The gradient of one segment's terms, where that of its result is `grad`.
 Numbers OfOneSegment(DType dtype, skatter_reduce reduce, const Numbers& terms, Number grad = 1,
@@ -150,7 +150,8 @@ size_t WorkspaceBytes(skatter_reduce reduce, int64_t edges, int64_t features) {
 TEST(SegmentBackward, OnlyProdHasAnEntriesByFeaturesTemporary) {
   constexpr int64_t kEdges = 1 << 22;
   for (const skatter_reduce reduce : kReductions) {
-    EXPECT_EQ(WorkspaceBytes(reduce, kEdges, 256) < 64 * kEdges, reduce != SKATTER_REDUCE_PROD);
+    constexpr int64_t kArrayBytes = kEdges * 256 * sizeof(float);
+    EXPECT_EQ(WorkspaceBytes(reduce, kEdges, 256) < kArrayBytes / 8, reduce != SKATTER_REDUCE_PROD);
     size_t smaller = 0;
     for (int64_t edges = 0; edges < kEdges; edges = edges * 3 / 2 + 1) {
       const size_t bytes = WorkspaceBytes(reduce, edges, 40);

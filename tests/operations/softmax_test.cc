@@ -390,7 +390,8 @@ TEST(Softmax, RefusesBadCoordinates) {
   EXPECT_TRUE(refused(good, {9}, SKATTER_INVALID_ARGUMENT, {"shape"}));
   EXPECT_TRUE(refused(good, {9, -1}, SKATTER_INVALID_ARGUMENT, {"shape[1]"}));
   EXPECT_TRUE(refused(good.View({2, 1}), {}, SKATTER_INVALID_ARGUMENT, {"indices", "(2, 1)"}));
-  EXPECT_TRUE(refused(good.View({1, 4}), {}, SKATTER_INVALID_ARGUMENT, {"values", "(1,)"}));
+  EXPECT_TRUE(
+      refused(good.View({1, 4}), {}, SKATTER_INVALID_ARGUMENT, {"values", "(2,)", "extent 1"}));
   EXPECT_TRUE(refused(Array(kFloat32, {2, 2}), {}, SKATTER_INVALID_DTYPE, {"indices"}));
   EXPECT_TRUE(refused(Broadcast(kInt32, {int64_t{1} << 31, 2}, 0), {}, SKATTER_INVALID_ARGUMENT,
                       {"indices", "limit"}));

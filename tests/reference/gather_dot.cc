@@ -3,21 +3,18 @@
 #include <cstdint>
 #include <vector>
 
+#include "tests/reference/definitions.h"
 #include "tests/reference/fold.h"
 #include "tests/reference/index.h"
 
 namespace skatter::test::reference {
 namespace {
 
-// As docs/determinism.md prints it.
 template <typename T>
 T Dot(const T* x, const T* y, int64_t width) {
-  T sums[16] = {};
-  for (int64_t c = 0; c < width; ++c) sums[c % 16] += x[c] * y[c];
-  for (const int half : {8, 4, 2, 1}) {
-    for (int j = 0; j < half; ++j) sums[j] += sums[j + half];
-  }
-  return sums[0];
+  std::vector<T> products(width);
+  for (int64_t c = 0; c < width; ++c) products[c] = x[c] * y[c];
+  return RowSum<T>(products);
 }
 
 template <typename T>

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <span>
 #include <utility>
 
 #include "tests/reference/index.h"
+#include "tests/reference/slopes.h"
 
 namespace skatter::test::reference {
 namespace {
@@ -64,6 +66,23 @@ Numbers QuotientDerivatives(Numbers terms) {
   return terms;
 }
 
+// `scale` gets the derivative of a term that lay the terms' whole range from their mean, which is
+// what the rounding of that mean is relative to.
+Numbers DispersionDerivatives(Numbers terms, bool root, Number correction, Number* scale) {
+  const auto [least, greatest] = std::ranges::minmax(terms);
+  const auto count = static_cast<Number>(terms.size());
+  for (Number& term : terms) term -= least;
+  const Number mean = std::accumulate(terms.begin(), terms.end(), Number{0}) / count;
+  for (Number& term : terms) term -= mean;
+  const Number squares = std::inner_product(terms.begin(), terms.end(), terms.begin(), Number{0});
+  if (count <= correction || squares == 0) return Numbers(terms.size(), 0);
+  const Number factor =
+      root ? 1 / std::sqrt(squares * (count - correction)) : 2 / (count - correction);
+  for (Number& term : terms) term *= factor;
+  *scale = factor * (greatest - least);
+  return terms;
+}
+
 // Of one result, by each of its terms.
 Numbers Derivatives(skatter_reduce reduce, const Numbers& terms, skatter_rule rule) {
   if (terms.empty()) return {};
@@ -108,10 +127,43 @@ std::vector<std::vector<int64_t>> Members(const SegmentArgs& args, int64_t segme
   return members;
 }
 
-}  // namespace
+// What each element of a gradient is the sum of, by the number of the entry that gave it.
+template <typename T>
+class Addends {
+ public:
+  explicit Addends(const ExactGradient& of) : addends_(of.values.size()) {}
 
-ExactGradients SegmentReduceBackward(const Array& grad, const SegmentArgs& args,
-                                     skatter_rule rule) {
+  void Add(int64_t position, int64_t entry, T addend) {
+    addends_[position].emplace_back(entry, addend);
+  }
+
+  // Sets each element that has any to sum(its addends, in order).
+  template <typename F>
+  void Define(ExactGradient& gradient, F sum) {
+    for (size_t i = 0; i < addends_.size(); ++i) {
+      std::ranges::stable_sort(addends_[i], {}, &std::pair<int64_t, T>::first);
+      std::vector<T> terms;
+      for (const auto& [entry, addend] : addends_[i]) terms.push_back(addend);
+      if (!terms.empty()) gradient.defined[i] = sum(i, terms);
+    }
+  }
+
+ private:
+  std::vector<std::vector<std::pair<int64_t, T>>> addends_;
+};
+
+template <typename T>
+T SumOfSpans(std::span<const T> products) {
+  constexpr size_t kSpan = 4096;
+  T total = 0;
+  for (size_t c = 0; c < products.size(); c += kSpan) {
+    total += RowSum(products.subspan(c, std::min(kSpan, products.size() - c)));
+  }
+  return total;
+}
+
+template <typename T>
+ExactGradients OfSegments(const Array& grad, const SegmentArgs& args, skatter_rule rule) {
   const Dims& shape = args.data.shape();
   const int64_t axis = args.axis + (args.axis < 0 ? std::ssize(shape) : 0);
   const int64_t outer = Product({shape.begin(), shape.begin() + axis});
@@ -127,6 +179,11 @@ ExactGradients SegmentReduceBackward(const Array& grad, const SegmentArgs& args,
   const Numbers weights = args.weights ? ToNumbers(args.weights) : Numbers(rows.size(), 1);
 
   ExactGradients exact = {ExactGradient(args.data), ExactGradient(args.weights)};
+  Addends<T> of_data(exact[0]);
+  Addends<T> of_weights(exact[1]);
+  const bool is_mean = args.reduce == SKATTER_REDUCE_MEAN;
+  const bool is_linear = is_mean || args.reduce == SKATTER_REDUCE_SUM;
+  std::vector<T> divisors(rows.size(), 1);
   for (int64_t result = 0; result < outer * segments * inner; ++result) {
     const int64_t column = result % inner;
     const std::vector<int64_t>& entries = members[result / inner % segments];
@@ -134,6 +191,26 @@ ExactGradients SegmentReduceBackward(const Array& grad, const SegmentArgs& args,
       return (result / inner / segments * shape[axis] + rows[k]) * inner + column;
     };
     const auto weight_of = [&](int64_t k) { return k * heads + column / (inner / heads); };
+    if (entries.empty()) continue;
+
+    Terms<T> factors;
+    for (const int64_t k : entries) {
+      factors.values.push_back(static_cast<T>(data[value_of(k)]));
+      factors.weights.push_back(static_cast<T>(weights[weight_of(k)]));
+    }
+    const auto g = static_cast<T>(upstream[result]);
+    const Slopes<T> slopes(args.reduce, rule, factors, g, static_cast<T>(args.correction));
+    for (size_t i = 0; i < entries.size(); ++i) {
+      const int64_t k = entries[i];
+      const T weight = factors.weights[i];
+      if (is_mean) divisors[k] = static_cast<T>(entries.size());
+      of_data.Add(value_of(k), k,
+                  is_mean && args.rows ? g * (weight / divisors[k]) : slopes.Times(i, weight));
+      if (!args.weights) continue;
+      const T value = factors.values[i];
+      of_weights.Add(weight_of(k), k, is_mean ? g * value : slopes.Times(i, value));
+    }
+
     Numbers terms;
     for (const int64_t k : entries) {
       if (args.reduce == SKATTER_REDUCE_PROD) {
@@ -145,19 +222,36 @@ ExactGradients SegmentReduceBackward(const Array& grad, const SegmentArgs& args,
       const double term = value * static_cast<double>(weights[weight_of(k)]);
       terms.push_back(args.data.dtype() == kFloat64 ? term : static_cast<float>(term));
     }
-    const Numbers derivatives = Derivatives(args.reduce, terms, rule);
+    Number scale = 0;
+    const bool root = args.reduce == SKATTER_REDUCE_STD;
+    const Numbers derivatives = root || args.reduce == SKATTER_REDUCE_VAR
+                                    ? DispersionDerivatives(terms, root, args.correction, &scale)
+                                    : Derivatives(args.reduce, terms, rule);
     for (size_t i = 0; i < entries.size(); ++i) {
-      if (derivatives[i] == 0) continue;
       const int64_t k = entries[i];
+      if (scale != 0) {
+        const Number size = std::abs(upstream[result] * scale);
+        exact[0].magnitudes[value_of(k)] += size * std::abs(weights[weight_of(k)]);
+        if (args.weights) exact[1].magnitudes[weight_of(k)] += size * std::abs(data[value_of(k)]);
+      }
+      if (derivatives[i] == 0) continue;
       const Number slope = upstream[result] * derivatives[i];
       exact[0].Add(value_of(k), slope * weights[weight_of(k)]);
       if (args.weights) exact[1].Add(weight_of(k), slope * data[value_of(k)]);
     }
   }
+  of_data.Define(exact[0], [&](int64_t /*position*/, const std::vector<T>& terms) {
+    const T sum = Fold<T>(terms, Add());
+    return args.rows && !is_linear ? sum + 0 : sum;
+  });
+  of_weights.Define(exact[1], [&](int64_t position, const std::vector<T>& products) {
+    return SumOfSpans<T>(products) / divisors[position / heads];
+  });
   return exact;
 }
 
-ExactGradients ScatterBackward(const Array& grad, const ScatterArgs& args, skatter_rule rule) {
+template <typename T>
+ExactGradients OfScatter(const Array& grad, const ScatterArgs& args, skatter_rule rule) {
   const bool passes = rule == SKATTER_RULE_PASSTHROUGH;
   const Numbers upstream = ToNumbers(grad);
   const Numbers target = ToNumbers(args.target);
@@ -171,32 +265,73 @@ ExactGradients ScatterBackward(const Array& grad, const ScatterArgs& args, skatt
   own = ToIndices(BroadcastUpdates(numbered));
   const std::vector<int64_t> positions = TablePositions(args.target.shape(), args.at);
   std::vector<std::vector<int64_t>> members(target.size());
-  for (size_t i = 0; i < positions.size(); ++i) {
-    if (positions[i] != kDropped) members[positions[i]].push_back(own[i]);
+  ExactGradients exact = {ExactGradient(args.target), ExactGradient(args.updates)};
+  Addends<T> of_updates(exact[1]);
+  for (int64_t k = 0; k < std::ssize(positions); ++k) {
+    if (positions[k] == kDropped) {
+      of_updates.Add(own[k], k, 0);
+    } else {
+      members[positions[k]].push_back(k);
+    }
   }
 
-  ExactGradients exact = {ExactGradient(args.target), ExactGradient(args.updates)};
+  const skatter_reduce reduce = passes ? SKATTER_REDUCE_SUM : args.reduce;
   for (int64_t i = 0; i < std::ssize(target); ++i) {
     const int self = args.include_self || passes || members[i].empty() ? 1 : 0;
     Numbers terms(self, target[i]);
-    for (const int64_t k : members[i]) terms.push_back(updates[k]);
-    const Numbers derivatives = Derivatives(passes ? SKATTER_REDUCE_SUM : args.reduce, terms, rule);
-    for (int t = 0; t < std::ssize(terms); ++t) {
-      exact[t < self ? 0 : 1].Add(t < self ? i : members[i][t - self],
-                                  upstream[i] * derivatives[t]);
+    for (const int64_t k : members[i]) terms.push_back(updates[own[k]]);
+    const Numbers derivatives = Derivatives(reduce, terms, rule);
+    const Terms<T> factors = {
+        {terms.begin(), terms.end()}, std::vector<T>(terms.size(), 1), self == 1};
+    const Slopes<T> slopes(members[i].empty() ? SKATTER_REDUCE_SUM : reduce, rule, factors,
+                           static_cast<T>(upstream[i]));
+    if (self == 1) {
+      exact[0].Add(i, upstream[i] * derivatives[0]);
+      exact[0].defined[i] = slopes.Times(0, 1);
+    }
+    for (int t = self; t < std::ssize(terms); ++t) {
+      const int64_t k = members[i][t - self];
+      exact[1].Add(own[k], upstream[i] * derivatives[t]);
+      of_updates.Add(own[k], k, slopes.Times(t, 1));
     }
   }
+  of_updates.Define(exact[1], [](int64_t /*position*/, const std::vector<T>& terms) {
+    return Fold<T>(terms, Add());
+  });
   return exact;
 }
 
-ExactGradients GatherBackward(const Array& grad, const Array& data, const IndexArgs& at) {
+template <typename T>
+ExactGradients OfGather(const Array& grad, const Array& data, const IndexArgs& at) {
   const Numbers upstream = ToNumbers(grad);
   const std::vector<int64_t> positions = TablePositions(data.shape(), at);
   ExactGradients exact = {ExactGradient(data), ExactGradient(Array())};
-  for (size_t i = 0; i < positions.size(); ++i) {
-    if (positions[i] != kDropped) exact[0].Add(positions[i], upstream[i]);
+  Addends<T> of_data(exact[0]);
+  for (int64_t k = 0; k < std::ssize(positions); ++k) {
+    if (positions[k] == kDropped) continue;
+    exact[0].Add(positions[k], upstream[k]);
+    of_data.Add(positions[k], k, static_cast<T>(upstream[k]));
   }
+  of_data.Define(exact[0], [](int64_t /*position*/, std::vector<T> terms) {
+    terms.insert(terms.begin(), 0);
+    return Fold<T>(terms, Add());
+  });
   return exact;
+}
+
+}  // namespace
+
+ExactGradients SegmentReduceBackward(const Array& grad, const SegmentArgs& args,
+                                     skatter_rule rule) {
+  return (grad.dtype() == kFloat64 ? OfSegments<double> : OfSegments<float>)(grad, args, rule);
+}
+
+ExactGradients ScatterBackward(const Array& grad, const ScatterArgs& args, skatter_rule rule) {
+  return (grad.dtype() == kFloat64 ? OfScatter<double> : OfScatter<float>)(grad, args, rule);
+}
+
+ExactGradients GatherBackward(const Array& grad, const Array& data, const IndexArgs& at) {
+  return (grad.dtype() == kFloat64 ? OfGather<double> : OfGather<float>)(grad, data, at);
 }
 
 }  // namespace skatter::test::reference

@@ -1,4 +1,5 @@
-// The gradients as plain loops in long double. It shares no code with the library.
+// The gradients as plain loops: as they are defined, and exactly, in long double. It shares no code
+// with the library.
 #ifndef SKATTER_TESTS_REFERENCE_GRADIENTS_H_
 #define SKATTER_TESTS_REFERENCE_GRADIENTS_H_
 
@@ -18,7 +19,7 @@ namespace skatter::test {
 // The gradient of `input` in row-major order, with the magnitudes that its rounding scales with.
 struct ExactGradient {
   explicit ExactGradient(const Array& of)
-      : input(of), values(of ? of.size() : 0), magnitudes(values.size()) {}
+      : input(of), values(of ? of.size() : 0), magnitudes(values.size()), defined(values.size()) {}
 
   void Add(int64_t position, Number addend) {
     values[position] += addend;
@@ -28,6 +29,7 @@ struct ExactGradient {
   Array input;  // Need not be given.
   std::vector<Number> values;
   std::vector<Number> magnitudes;
+  std::vector<Number> defined;  // Before any rounding to 16 bits.
 };
 
 using ExactGradients = std::array<ExactGradient, 2>;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <vector>
 
+#include "tests/reference/definitions.h"
 #include "tests/reference/fold.h"
 #include "tests/reference/index.h"
 #include "tests/support/values.h"
@@ -108,7 +110,47 @@ T Reduce(skatter_reduce reduce, std::span<const T> terms) {
     if (reduce == SKATTER_REDUCE_MIN) return Fold(terms, Min());
     if (reduce == SKATTER_REDUCE_MAX) return Fold(terms, Max());
   }
+  if constexpr (std::is_floating_point_v<T>) {
+    if (reduce == SKATTER_REDUCE_LOGSUMEXP) {
+      std::vector<Exponentials<T>> states;
+      for (const T term : terms) states.push_back({term});
+      const auto [max, rest] = Fold<Exponentials<T>>(states, Add());
+      return std::isfinite(max) ? max + Log1p(rest) : max;
+    }
+  }
   throw std::invalid_argument("the reference has no such reduction");
+}
+
+// Nothing if there are no more terms than the correction.
+template <typename T>
+std::optional<T> Dispersion(const SegmentArgs& args, std::span<const T> terms) {
+  std::vector<Moments<T>> states;
+  for (const T term : terms) states.push_back(Moments<T>::Of(term));
+  const Moments<T> all = Fold<Moments<T>>(states, Add());
+  const T freedom = all.count - static_cast<T>(args.correction);
+  if (freedom <= 0) return std::nullopt;
+  const T variance = all.squares / freedom;
+  return args.reduce == SKATTER_REDUCE_STD ? std::sqrt(variance) : variance;
+}
+
+// The same call on the float32 values that the data stands for.
+SegmentArgs Widened(SegmentArgs args) {
+  const Dims shape = args.data.shape();
+  const int64_t inner = Product({shape.begin() + Axis(args) + 1, shape.end()});
+  const int64_t slices = shape[Axis(args)];
+  const auto or_else = [&](const Array& given, float value) {
+    return given ? given.ToVector<float>() : std::vector<float>(slices, value);
+  };
+  const std::vector<float> scale = or_else(args.scale, 1);
+  const std::vector<float> bias = or_else(args.bias, 0);
+  std::vector<Number> values = ToNumbers(args.data);
+  for (int64_t i = 0; i < std::ssize(values) && args.data.dtype().is_integer(); ++i) {
+    const int64_t r = i / inner % slices;
+    values[i] = static_cast<float>(values[i]) * scale[r] + bias[r];
+  }
+  args.data = Tensor(kFloat32, shape, values);
+  args.to_float32 = false;
+  return args;
 }
 
 template <typename T>
@@ -117,8 +159,9 @@ SegmentResult FoldSegments(const SegmentArgs& args) {
   // On 0 and 1 the product is already "and", but "or" is the maximum.
   const skatter_reduce reduce =
       dtype == kBool && args.reduce == SKATTER_REDUCE_SUM ? SKATTER_REDUCE_MAX : args.reduce;
-  const T empty = args.empty_value ? *args.empty_value.origin<T>()
-                                   : static_cast<T>(reduce == SKATTER_REDUCE_PROD ? 1 : 0);
+  T empty = static_cast<T>(reduce == SKATTER_REDUCE_PROD ? 1 : 0);
+  if (reduce == SKATTER_REDUCE_LOGSUMEXP) empty = *Vector(dtype, {-kInf}).origin<T>();
+  if (args.empty_value) empty = *args.empty_value.origin<T>();
 
   SegmentResult result = {Array(dtype, SegmentReduceShape(args)), {}};
   if (args.return_arg) result.arg = Array(kInt64, result.out.shape());
@@ -131,6 +174,13 @@ SegmentResult FoldSegments(const SegmentArgs& args) {
           out[index] = empty;
           if (arg != nullptr) arg[index] = -1;
           return;
+        }
+        if constexpr (std::is_floating_point_v<Accumulator<T>>) {
+          if (reduce == SKATTER_REDUCE_VAR || reduce == SKATTER_REDUCE_STD) {
+            const auto value = Dispersion(args, terms);
+            out[index] = value ? static_cast<T>(*value) : empty;
+            return;
+          }
         }
         const Accumulator<T> value = Reduce(reduce, terms);
         out[index] = static_cast<T>(value);
@@ -145,13 +195,13 @@ SegmentResult FoldSegments(const SegmentArgs& args) {
 }
 
 template <typename T>
-SegmentResult LogSumExpSegments(const SegmentArgs& args) {
+Array ExactLogSumExp(const SegmentArgs& args) {
   const auto empty = static_cast<double>(args.empty_value ? ToNumbers(args.empty_value)[0] : -kInf);
   const Array exact(kFloat64, SegmentReduceShape(args));
   ForEachOutput<T>(args, [&](int64_t index, const std::vector<Entry>&, auto terms) {
     exact.origin<double>()[index] = terms.empty() ? empty : LogSumExp(terms);
   });
-  return {exact, {}};
+  return exact;
 }
 
 }  // namespace
@@ -163,11 +213,13 @@ Dims SegmentReduceShape(const SegmentArgs& args) {
 }
 
 SegmentResult SegmentReduce(const SegmentArgs& args) {
+  if (args.to_float32) return SegmentReduce(Widened(args));
   return Visit(args.data.dtype(), [&]<typename T>(T) {
+    SegmentResult result = FoldSegments<T>(args);
     if constexpr (std::is_floating_point_v<Accumulator<T>>) {
-      if (args.reduce == SKATTER_REDUCE_LOGSUMEXP) return LogSumExpSegments<T>(args);
+      if (args.reduce == SKATTER_REDUCE_LOGSUMEXP) result.exact = ExactLogSumExp<T>(args);
     }
-    return FoldSegments<T>(args);
+    return result;
   });
 }
 

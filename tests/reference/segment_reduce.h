@@ -24,18 +24,25 @@ struct SegmentArgs {
   bool wrap_negative = false;
   skatter_out_of_range out_of_range = SKATTER_OUT_OF_RANGE_ERROR;
   bool ids_sorted = false;
+  double correction = 0;
+  bool to_float32 = false;
+  Array scale = {};
+  Array bias = {};
+
+  DType out_dtype() const { return to_float32 ? kFloat32 : data.dtype(); }
 };
 
 struct SegmentResult {
   Array out;
-  Array arg;  // Only with `return_arg`.
+  Array arg;         // Only with `return_arg`.
+  Array exact = {};  // From the reference, for logsumexp: the mathematical values, as float64.
 };
 
 namespace reference {
 
 Dims SegmentReduceShape(const SegmentArgs& args);
 
-// `args` must be valid. For logsumexp, `out` has the exact values as float64.
+// `args` must be valid.
 SegmentResult SegmentReduce(const SegmentArgs& args);
 
 }  // namespace reference

@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "tests/reference/definitions.h"
 #include "tests/reference/index.h"
 
 namespace skatter::test::reference {
@@ -59,6 +60,21 @@ void Backward(const Group& group, const std::vector<Number>& y, const std::vecto
   }
 }
 
+// `grad` is empty for the forward call.
+template <typename T>
+void Define(const Group& group, const std::vector<Number>& values, const std::vector<Number>& grad,
+            bool log, SoftmaxResult& result) {
+  const auto terms_of = [&](const std::vector<Number>& all) {
+    std::vector<T> terms;
+    for (const Term& term : group) terms.push_back(static_cast<T>(all[term.from]));
+    return terms;
+  };
+  const std::vector<T> results = grad.empty()
+                                     ? reference::Softmax(terms_of(values), log)
+                                     : SoftmaxBackward(terms_of(grad), terms_of(values), log);
+  for (size_t i = 0; i < group.size(); ++i) result.defined[group[i].to] = results[i];
+}
+
 std::vector<Group> SegmentGroups(const SoftmaxArgs& args) {
   const Dims& shape = args.values.shape();
   const auto axis = (args.axis < 0 ? shape.end() : shape.begin()) + args.axis;
@@ -96,22 +112,32 @@ std::vector<Group> SparseGroups(const SoftmaxArgs& args, std::vector<int64_t>& p
   const std::vector<int64_t> indices = ToIndices(args.indices);
   const int64_t rank = args.indices.shape()[1];
   const auto row = [&](int64_t k) { return indices.begin() + k * rank; };
-  permutation.resize(args.values.size());
+  permutation.resize(args.indices.shape()[0]);
   std::iota(permutation.begin(), permutation.end(), 0);
-  if (args.order == SKATTER_SPARSE_ORDER_SORTED) {
-    std::ranges::stable_sort(permutation, [&](int64_t a, int64_t b) {
-      return std::lexicographical_compare(row(a), row(a + 1), row(b), row(b + 1));
-    });
-  }
+  std::vector<int64_t> sorted = permutation;
+  std::ranges::stable_sort(sorted, [&](int64_t a, int64_t b) {
+    return std::lexicographical_compare(row(a), row(a + 1), row(b), row(b + 1));
+  });
+  const bool sorts_output = args.order == SKATTER_SPARSE_ORDER_SORTED;
+  if (sorts_output) permutation = sorted;
 
+  // A group's terms are in the order of their coordinates, whatever that of the output.
   std::map<Dims, Group> rows;
-  for (int64_t p = 0; p < std::ssize(permutation); ++p) {
-    const int64_t k = permutation[p];
+  for (int64_t place = 0; place < std::ssize(sorted); ++place) {
+    const int64_t k = sorted[place];
+    const int64_t p = sorts_output ? place : k;
     rows[Dims(row(k), row(k + 1) - 1)].push_back(args.grad ? Term{p, k} : Term{k, p});
   }
   std::vector<Group> groups;
-  groups.reserve(rows.size());
-  for (const auto& [prefix, group] : rows) groups.push_back(group);
+  const Dims& shape = args.values.shape();
+  const int64_t width = Product({shape.begin() + 1, shape.end()});
+  for (const auto& [prefix, entries] : rows) {
+    for (int64_t column = 0; column < width; ++column) {
+      for (Term& term : groups.emplace_back(entries)) {
+        term = {term.from * width + column, term.to * width + column};
+      }
+    }
+  }
   return groups;
 }
 
@@ -122,9 +148,12 @@ SoftmaxResult Softmax(const SoftmaxArgs& args) {
   const std::vector<Number> grad = args.grad ? ToNumbers(args.grad) : std::vector<Number>();
   SoftmaxResult result;
   result.exact.assign(values.size(), args.log && !args.grad ? -kInf : 0);
+  result.defined = result.exact;
   result.scale.assign(values.size(), 0);
   for (const Group& group :
        args.indices ? SparseGroups(args, result.permutation) : SegmentGroups(args)) {
+    (args.values.dtype() == kFloat64 ? Define<double> : Define<float>)(group, values, grad,
+                                                                       args.log, result);
     if (args.grad) {
       Backward(group, values, grad, args.log, result);
     } else {

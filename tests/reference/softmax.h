@@ -36,7 +36,10 @@ struct SoftmaxArgs {
 namespace reference {
 
 struct SoftmaxResult {
-  std::vector<Number> exact;  // In row-major order.
+  // In row-major order: the results as they are defined, before any rounding to 16 bits, and the
+  // mathematical ones.
+  std::vector<Number> defined;
+  std::vector<Number> exact;
   // What an error is relative to. For a gradient, the size of the terms that cancel in it.
   std::vector<Number> scale;
   std::vector<int64_t> permutation;  // For sparse_softmax.

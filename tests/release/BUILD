@@ -48,3 +48,21 @@ cc_test(
         "@skatter_tools//:gtest_main",
     ],
 )
+
+skatter_library(
+    name = "bags",
+    dtypes = ["uint8"],
+    isas = ["baseline"],
+    ops = ["segment_wide_sum"],
+)
+
+cc_test(
+    name = "bags_test",
+    size = "small",
+    srcs = ["bags_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        ":bags",
+        "@skatter_tools//:gtest_main",
+    ],
+)

@@ -136,24 +136,31 @@ AssertionResult MatchesGradients(const Backward& call, const ExactGradients& exa
     return input ? Array(input.dtype(), input.shape(), strides[i]) : Array();
   };
 
-  std::array<Array, 2> first;
-  for (const int64_t num_threads : effort.thread_counts) {
-    const std::array outputs = {output(0), output(1)};
+  std::array<Array, 2> defined;
+  for (int i = 0; i < 2; ++i) {
+    const Array& input = exact[i].input;
+    if (!input) continue;
+    defined[i] = Tensor(input.dtype(), input.shape(), exact[i].defined);
+    AssertionResult result = IsNear(defined[i], exact[i]);
+    if (!result) return result << " in the definition of gradient " << i;
+  }
+  const auto check = [&](const std::array<Array, 2>& outputs, int64_t num_threads) {
     AssertionResult result = RunGuarded(call, outputs, num_threads);
     for (int i = 0; i < 2 && result; ++i) {
-      if (!outputs[i]) continue;
-      result = first[i] ? SameBits(outputs[i], first[i]) : IsNear(outputs[i], exact[i]);
-      if (!result) result << " in gradient " << i;
+      if (outputs[i]) result = SameBits(outputs[i], defined[i]) << " in gradient " << i;
     }
+    return result;
+  };
+
+  for (const int64_t num_threads : effort.thread_counts) {
+    AssertionResult result = check({output(0), output(1)}, num_threads);
     if (!result) return result << " on " << num_threads << " threads";
-    if (!first[0] && !first[1]) first = outputs;
   }
-  for (int i = 0; i < 2 && first[1]; ++i) {
+  for (int i = 0; i < 2 && defined[1]; ++i) {
     std::array<Array, 2> outputs;
     outputs[i] = output(i);
-    AssertionResult result = RunGuarded(call, outputs);
-    if (result) result = IsNear(outputs[i], exact[i]);
-    if (!result) return result << " in gradient " << i << " alone";
+    AssertionResult result = check(outputs, 1);
+    if (!result) return result << " alone";
   }
   return AssertionSuccess();
 }

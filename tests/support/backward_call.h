@@ -33,8 +33,8 @@ Backward GatherBackward(const Array& grad, const Array& data, const IndexArgs& a
 testing::AssertionResult RunGuarded(const Backward& call, const std::array<Array, 2>& outputs,
                                     int64_t num_threads = 1);
 
-// The gradients are right to within rounding, together and each alone, and have the same bits on 1,
-// 2 and 7 threads. With `layouts`, the outputs get random strides.
+// The gradients have the defined bits, together and each alone, on 1, 2 and 7 threads, and those
+// are right to within rounding. With `layouts`, the outputs get random strides.
 testing::AssertionResult MatchesGradients(const Backward& call, const ExactGradients& exact,
                                           Random* layouts = nullptr);
 

@@ -26,6 +26,8 @@ Operands::Operands(const Extents& sizes) : extents(sizes) {
   for (Array* array : {&index, &rows}) *array = Array(kInt32, {n});
   for (Array* array : {&elements, &divisors}) *array = Array(kInt32, entries.shape());
   for (Array* array : {&dividends, &quotients}) *array = Array(kInt32, table.shape());
+  bytes = Array(kUint8, table.shape());
+  for (Array* array : {&scale, &bias}) *array = Floats({slots}, -1);
   tuples = Array(kInt32, {outer, n, 1});
   coordinates = Array(kInt32, {n, 2});
   offsets = Array(kInt32, {slots + 1});
@@ -48,7 +50,7 @@ void Operands::Draw(uint64_t seed) {
   };
   // The outputs too, so that they do not hold a right answer from before.
   for (const Array& array : {table, table_grad, table_out, entries, entries_grad, entries_out,
-                             values, values_grad, values_out, transposed}) {
+                             values, values_grad, values_out, transposed, scale, bias}) {
     fill(array,
          [&] { return static_cast<float>(random.Uniform(0.8, 1.2)) * random.Pick({-1.0F, 1.0F}); });
   }
@@ -56,6 +58,7 @@ void Operands::Draw(uint64_t seed) {
     fill(array, below(extents.slots));
   fill(offsets, below(extents.entries + 1));
   std::sort(offsets.origin<int32_t>(), offsets.origin<int32_t>() + offsets.size());
+  fill(bytes, [&] { return static_cast<uint8_t>(random.Below(256)); });
   fill(dividends, below(INT32_MAX));
   fill(divisors, [&] { return random.OneIn(8) ? -2 : 1; });
 }
@@ -86,6 +89,7 @@ const Array& MiddleAxisFirst(Operands& o, const Array& array, size_t rank) {
 }
 
 const skatter_segment_reduce_options* ByIds(Operands& o, skatter_reduce reduce) {
+  o.segments.struct_size = sizeof(o.segments);
   o.segments.ids = o.ids;
   o.segments.num_segments = o.extents.slots;
   o.segments.reduce = reduce;
@@ -99,13 +103,19 @@ const skatter_segment_reduce_options* WeightedRows(Operands& o, skatter_reduce r
   return ByIds(o, reduce);
 }
 
+const skatter_segment_reduce_options* QuantizedBags(Operands& o) {
+  o.segments.dtype = kFloat32.dlpack();
+  o.segments.scale = o.scale.tensor();
+  o.segments.bias = o.bias.tensor();
+  return WeightedRows(o, SKATTER_REDUCE_MEAN);
+}
+
 const skatter_segment_reduce_options* ArgmaxByOffsets(Operands& o) {
   o.segments = {
       .offsets = o.offsets.tensor(), .reduce = SKATTER_REDUCE_MAX, .axis = 1, .return_arg = 1};
   return &o.segments;
 }
 
-// Logarithms keep the results of a long segment far above the tolerance.
 const skatter_segment_softmax_options* Softmax(Operands& o, bool log) {
   o.softmax.ids = o.ids;
   o.softmax.num_segments = o.extents.slots;

@@ -39,6 +39,8 @@ struct Operands {
   Array entries, entries_grad, entries_out;  // [outer, entries, inner]
   Array values, values_grad, values_out;     // [entries]
   Array transposed;
+  Array bytes;              // uint8, in the shape of the table.
+  Array scale, bias;        // [slots]
   std::deque<Array> views;  // Of the arrays above, for calls that need other shapes.
 
   // These are int32.
@@ -74,7 +76,6 @@ template <class Call>
 struct Entry {
   std::string_view name;
   Input input;
-  double tolerance;  // Between devices.
   typename Call::Type (*bind)(Operands&);
 };
 
@@ -84,6 +85,7 @@ const skatter_gather_options* Gather(Operands& o, bool nd = false);
 const Array& MiddleAxisFirst(Operands& o, const Array& array, size_t rank = 3);
 const skatter_segment_reduce_options* ByIds(Operands& o, skatter_reduce reduce);
 const skatter_segment_reduce_options* WeightedRows(Operands& o, skatter_reduce reduce);
+const skatter_segment_reduce_options* QuantizedBags(Operands& o);
 const skatter_segment_reduce_options* ArgmaxByOffsets(Operands& o);
 const skatter_segment_softmax_options* Softmax(Operands& o, bool log);
 const skatter_sparse_softmax_options* Sparse(Operands& o, bool forward);
@@ -92,89 +94,92 @@ const skatter_unique_options* Unique(Operands& o, bool flat);
 #define SKATTER_CALL(name, ...) \
   [](Operands& o) { return Call::Bind(skatter_##name, skatter_##name##_workspace, __VA_ARGS__); }
 
-constexpr double kSameBits = 0;
-constexpr double kNear = 1e-3;  // The values are near 1, so a missing term shows.
 constexpr int32_t kExact = SKATTER_RULE_EXACT;
 
 template <class Call>
 constexpr Entry<Call> kEntries[] = {
-    {"assign", kIndexOrPlan, kSameBits,
+    {"assign", kIndexOrPlan,
      SKATTER_CALL(scatter, o.table, o.ids, o.entries, Scatter(o, SKATTER_REDUCE_ASSIGN),
                   o.table_out)},
-    {"scatter", kIndexOrPlan, kSameBits,
+    {"scatter", kIndexOrPlan,
      SKATTER_CALL(scatter, o.table, o.ids, o.entries, Scatter(o, SKATTER_REDUCE_SUM), o.table_out)},
-    {"divide", kIndexOrPlan, kSameBits,
+    {"divide", kIndexOrPlan,
      SKATTER_CALL(scatter, o.dividends, o.ids, o.divisors, Scatter(o, SKATTER_REDUCE_DIV),
                   o.quotients)},
-    {"scatter_elements", kIndex, kSameBits,
+    {"scatter_elements", kIndex,
      SKATTER_CALL(scatter_elements, o.table, o.elements, o.entries, Scatter(o, SKATTER_REDUCE_MAX),
                   o.table_out)},
-    {"scatter_nd", kIndex, kSameBits,
+    {"scatter_nd", kIndex,
      SKATTER_CALL(scatter_nd, o.table, o.tuples, o.entries, Scatter(o, SKATTER_REDUCE_MEAN, true),
                   o.table_out)},
-    {"gather", kIndexOrPlan, kSameBits,
-     SKATTER_CALL(gather, o.table, o.ids, Gather(o), o.entries_out)},
-    {"gather_elements", kIndex, kSameBits,
+    {"gather", kIndexOrPlan, SKATTER_CALL(gather, o.table, o.ids, Gather(o), o.entries_out)},
+    {"gather_elements", kIndex,
      SKATTER_CALL(gather_elements, o.table, o.elements, Gather(o), o.entries_out)},
-    {"gather_nd", kIndex, kSameBits,
+    {"gather_nd", kIndex,
      SKATTER_CALL(gather_nd, o.table, o.tuples, Gather(o, true), o.entries_out)},
-    {"gather_dot", kIndexOrPlan, kSameBits,
+    {"gather_dot", kIndexOrPlan,
      SKATTER_CALL(gather_dot, MiddleAxisFirst(o, o.table), MiddleAxisFirst(o, o.table_grad), o.ids,
                   skatter_index{o.rows.tensor()}, &o.dot, MiddleAxisFirst(o, o.entries_out, 2))},
-    {"weighted_rows", kIndexOrPlan, kSameBits,
+    {"weighted_rows", kIndexOrPlan,
      SKATTER_CALL(segment_reduce, o.table, WeightedRows(o, SKATTER_REDUCE_SUM), o.table_out,
                   nullptr)},
-    {"argmax", kIndex, kSameBits,
+    {"argmax", kIndex,
      SKATTER_CALL(segment_reduce, o.entries, ArgmaxByOffsets(o), o.table_out, o.arg)},
-    {"logsumexp", kIndexOrPlan, kNear,
+    {"logsumexp", kIndexOrPlan,
      SKATTER_CALL(segment_reduce, o.entries, ByIds(o, SKATTER_REDUCE_LOGSUMEXP), o.table_out,
                   nullptr)},
-    {"segment_softmax", kIndexOrPlan, kNear,
+    {"std", kIndexOrPlan,
+     SKATTER_CALL(segment_reduce, o.entries, ByIds(o, SKATTER_REDUCE_STD), o.table_out, nullptr)},
+    {"quantized_bags", kIndexOrPlan,
+     SKATTER_CALL(segment_reduce, o.bytes, QuantizedBags(o), o.table_out, nullptr)},
+    {"segment_softmax", kIndexOrPlan,
      SKATTER_CALL(segment_softmax, o.entries, Softmax(o, true), o.entries_out)},
-    {"sparse_softmax", kIndex, kNear,
+    {"sparse_softmax", kIndex,
      SKATTER_CALL(sparse_softmax, o.coordinates, o.values, Sparse(o, true), o.values_out,
                   o.positions)},
-    {"transpose", kPlain, kSameBits,
-     SKATTER_CALL(transpose, o.entries, &o.transpose, o.transposed)},
-    {"unique", kPlain, kSameBits,
+    {"transpose", kPlain, SKATTER_CALL(transpose, o.entries, &o.transpose, o.transposed)},
+    {"unique", kPlain,
      SKATTER_CALL(unique, o.elements, Unique(o, true), o.distinct, o.positions, o.inverse, o.counts,
                   o.count)},
-    {"unique_slices", kPlain, kSameBits,
+    {"unique_slices", kPlain,
      SKATTER_CALL(unique, o.elements, Unique(o, false), o.distinct, o.positions, o.inverse,
                   o.counts, o.count)},
 
-    {"scatter_backward", kIndexOrPlan, kNear,
+    {"scatter_backward", kIndexOrPlan,
      SKATTER_CALL(scatter_backward, o.table_grad, o.table, o.ids, o.entries,
                   Scatter(o, SKATTER_REDUCE_MAX), kExact, o.table_out, o.entries_out)},
-    {"scatter_elements_backward", kIndex, kNear,
+    {"scatter_elements_backward", kIndex,
      SKATTER_CALL(scatter_elements_backward, o.table_grad, o.table, o.elements, o.entries,
                   Scatter(o, SKATTER_REDUCE_ASSIGN), kExact, o.table_out, o.entries_out)},
-    {"scatter_nd_backward", kIndex, kNear,
+    {"scatter_nd_backward", kIndex,
      SKATTER_CALL(scatter_nd_backward, o.table_grad, o.table, o.tuples, o.entries,
                   Scatter(o, SKATTER_REDUCE_PROD, true), kExact, o.table_out, o.entries_out)},
-    {"gather_backward", kIndexOrPlan, kNear,
+    {"gather_backward", kIndexOrPlan,
      SKATTER_CALL(gather_backward, o.entries_grad, o.table, o.ids, Gather(o), o.table_out)},
-    {"gather_elements_backward", kIndex, kNear,
+    {"gather_elements_backward", kIndex,
      SKATTER_CALL(gather_elements_backward, o.entries_grad, o.table, o.elements, Gather(o),
                   o.table_out)},
-    {"gather_nd_backward", kIndex, kNear,
+    {"gather_nd_backward", kIndex,
      SKATTER_CALL(gather_nd_backward, o.entries_grad, o.table, o.tuples, Gather(o, true),
                   o.table_out)},
-    {"gather_dot_backward", kIndexOrPlan, kSameBits,
+    {"gather_dot_backward", kIndexOrPlan,
      SKATTER_CALL(gather_dot_backward, MiddleAxisFirst(o, o.entries_grad, 2),
                   MiddleAxisFirst(o, o.table), MiddleAxisFirst(o, o.table), o.ids,
                   skatter_index{o.rows.tensor()}, &o.dot, MiddleAxisFirst(o, o.table_out),
                   MiddleAxisFirst(o, o.table_grad))},
-    {"segment_reduce_backward", kIndexOrPlan, kNear,
+    {"segment_reduce_backward", kIndexOrPlan,
      SKATTER_CALL(segment_reduce_backward, o.table_grad, o.table,
                   WeightedRows(o, SKATTER_REDUCE_MEAN), kExact, o.table_out, o.values_out)},
-    {"max_backward", kIndexOrPlan, kNear,
+    {"max_backward", kIndexOrPlan,
      SKATTER_CALL(segment_reduce_backward, o.table_grad, o.table,
                   WeightedRows(o, SKATTER_REDUCE_MAX), kExact, o.table_out, o.values_out)},
-    {"segment_softmax_backward", kIndexOrPlan, kNear,
+    {"std_backward", kIndexOrPlan,
+     SKATTER_CALL(segment_reduce_backward, o.table_grad, o.table,
+                  WeightedRows(o, SKATTER_REDUCE_STD), kExact, o.table_out, o.values_out)},
+    {"segment_softmax_backward", kIndexOrPlan,
      SKATTER_CALL(segment_softmax_backward, o.entries_grad, o.entries, Softmax(o, false),
                   o.entries_out)},
-    {"sparse_softmax_backward", kIndex, kNear,
+    {"sparse_softmax_backward", kIndex,
      SKATTER_CALL(sparse_softmax_backward, o.values_grad, o.values, o.coordinates, Sparse(o, false),
                   o.values_out)},
 };

@@ -37,18 +37,31 @@ inline constexpr Reduction kReductions[] = {
     {"sub", SKATTER_REDUCE_SUB, Reduction::kScatter, IsNumber, Values::kMixed},
     {"mean", SKATTER_REDUCE_MEAN, Reduction::kBoth, IsNumber, Values::kMixed},
     {"logsumexp", SKATTER_REDUCE_LOGSUMEXP, Reduction::kSegments, IsFloat, Values::kLogits},
+    {"var", SKATTER_REDUCE_VAR, Reduction::kSegments, IsFloat, Values::kLogits},
+    {"std", SKATTER_REDUCE_STD, Reduction::kSegments, IsFloat, Values::kLogits},
     {"min", SKATTER_REDUCE_MIN, Reduction::kBoth, IsOrdered, Values::kTies},
     {"max", SKATTER_REDUCE_MAX, Reduction::kBoth, IsOrdered, Values::kTies},
     {"div", SKATTER_REDUCE_DIV, Reduction::kScatter, IsRealNumber, Values::kFactors},
 };
 
-// The ops argmin and argmax count as min and max.
+// The ops argmin and argmax count as min and max, and wide_sum as sum.
 inline const Reduction& ReductionNamed(std::string_view op) {
   if (op.starts_with("arg")) op.remove_prefix(3);
+  if (op.starts_with("wide_")) op.remove_prefix(5);
   for (const Reduction& reduction : kReductions) {
     if (reduction.name == op) return reduction;
   }
   throw std::invalid_argument("the tests know no reduction " + std::string(op));
+}
+
+constexpr bool TakesCorrection(skatter_reduce reduce) {
+  return reduce == SKATTER_REDUCE_VAR || reduce == SKATTER_REDUCE_STD;
+}
+
+// Whether the result may be float32 although the data is not.
+constexpr bool MayWiden(skatter_reduce reduce, DType dtype) {
+  return (reduce == SKATTER_REDUCE_SUM || reduce == SKATTER_REDUCE_MEAN) &&
+         (dtype.is_half() || dtype == kInt8 || dtype == kUint8);
 }
 
 inline std::vector<skatter_reduce> ReductionsOf(Reduction::Use use, DType dtype) {

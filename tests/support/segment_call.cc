@@ -14,8 +14,8 @@ using testing::AssertionResult;
 using testing::AssertionSuccess;
 
 SegmentArgs Sealed(SegmentArgs args, Edge edge) {
-  for (Array* input :
-       {&args.data, &args.ids, &args.offsets, &args.rows, &args.weights, &args.empty_value}) {
+  for (Array* input : {&args.data, &args.ids, &args.offsets, &args.rows, &args.weights,
+                       &args.empty_value, &args.scale, &args.bias}) {
     *input = input->Sealed(edge);
   }
   return args;
@@ -32,23 +32,15 @@ std::string Describe(const SegmentArgs& args, const Choices& choices) {
   text << "\n  reduce=" << args.reduce << " axis=" << args.axis
        << " num_segments=" << args.num_segments << " return_arg=" << args.return_arg
        << " wrap_negative=" << args.wrap_negative << " out_of_range=" << args.out_of_range
-       << " ids_sorted=" << args.ids_sorted << "\n  num_threads=" << choices.num_threads
+       << " ids_sorted=" << args.ids_sorted << " correction=" << args.correction
+       << " to_float32=" << args.to_float32 << "\n  num_threads=" << choices.num_threads
        << " plan_ids=" << choices.plan_ids << " plan_rows=" << choices.plan_rows;
   return text.str();
 }
 
-// `first_out` is what the first of several equivalent calls gave, if this is a later one.
-AssertionResult Matches(const SegmentCall& call, const SegmentResult& expected,
-                        const Array& first_out) {
+AssertionResult Matches(const SegmentCall& call, const SegmentResult& expected) {
   AssertionResult result = IsOk(call.RunGuarded());
-  if (!result) return result;
-  if (first_out) {
-    result = SameBits(call.out, first_out);
-  } else if (call.args.reduce == SKATTER_REDUCE_LOGSUMEXP) {
-    result = WithinLogBounds(call.out, expected.out);
-  } else {
-    result = SameBits(call.out, expected.out);
-  }
+  if (result) result = SameBits(call.out, expected.out);
   return result && expected.arg ? SameBits(call.arg, expected.arg) : result;
 }
 
@@ -70,8 +62,12 @@ SegmentCall::SegmentCall(const SegmentArgs& inputs, const Choices& choices)
               .return_arg = args.return_arg,
               .wrap_negative = args.wrap_negative,
               .out_of_range = args.out_of_range,
-              .ids_sorted = args.ids_sorted},
-      out(args.data.dtype(), reference::SegmentReduceShape(args), choices.out_strides, edge) {
+              .ids_sorted = args.ids_sorted,
+              .correction = args.correction,
+              .scale = args.scale.tensor(),
+              .bias = args.bias.tensor(),
+              .dtype = args.to_float32 ? kFloat32.dlpack() : DLDataType{}},
+      out(args.out_dtype(), reference::SegmentReduceShape(args), choices.out_strides, edge) {
   if (args.return_arg) arg = Array(kInt64, out.shape(), choices.arg_strides, edge);
 
   const auto plan = [&](std::optional<Plan>& slot, const Array& index, int64_t extent,
@@ -124,14 +120,16 @@ AssertionResult MatchesReference(const SegmentArgs& args, Choices choices) {
   const SegmentResult expected = reference::SegmentReduce(args);
   const SegmentArgs at_end = Sealed(args, Edge::kEnd);
   const SegmentArgs at_start = Sealed(args, Edge::kStart);
-  Array first_out;
+  if (expected.exact) {
+    AssertionResult result = WithinLogBounds(expected.out, expected.exact);
+    if (!result) return result << " by the definition" << Describe(args, choices);
+  }
   for (const int64_t num_threads : effort.thread_counts) {
     choices.num_threads = num_threads;
     choices.edge = num_threads == 2 ? Edge::kStart : Edge::kEnd;
     const SegmentCall call(choices.edge == Edge::kEnd ? at_end : at_start, choices);
-    AssertionResult result = Matches(call, expected, first_out);
+    AssertionResult result = Matches(call, expected);
     if (!result) return result << Describe(args, choices);
-    if (!first_out) first_out = call.out;
   }
   return AssertionSuccess();
 }

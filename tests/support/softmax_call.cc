@@ -64,7 +64,8 @@ SoftmaxCall::SoftmaxCall(const SoftmaxArgs& inputs, const Choices& choices)
                      .return_permutation = args.return_permutation},
       out(args.values.dtype(), args.values.shape(), choices.out_strides, edge) {
   if (args.return_permutation && !args.grad) {
-    permutation = Array(kInt64, out.shape(), choices.arg_strides, edge);
+    permutation =
+        Array(kInt64, {out.shape().empty() ? 0 : out.shape()[0]}, choices.arg_strides, edge);
   }
   if (choices.plan_ids) {
     const skatter_plan_options options = {sizeof(options), args.wrap_negative, args.out_of_range,
@@ -138,7 +139,7 @@ SoftmaxArgs BackwardOf(SoftmaxArgs forward, Random& random) {
 
 AssertionResult MatchesReference(const SoftmaxArgs& args, Choices choices) {
   const reference::SoftmaxResult expected = reference::Softmax(args);
-  Array first_out;
+  const Array defined = Tensor(args.values.dtype(), args.values.shape(), expected.defined);
   for (const int64_t num_threads : effort.thread_counts) {
     choices.num_threads = num_threads;
     choices.edge = num_threads == 2 ? Edge::kStart : Edge::kEnd;
@@ -149,7 +150,10 @@ AssertionResult MatchesReference(const SoftmaxArgs& args, Choices choices) {
     }
     const SoftmaxCall call(sealed, choices);
     AssertionResult result = IsOk(call.RunGuarded());
-    if (result) result = first_out ? SameBits(call.out, first_out) : WithinBounds(call, expected);
+    if (result) result = SameBits(call.out, defined);
+    if (result && num_threads == *std::begin(effort.thread_counts)) {
+      result = WithinBounds(call, expected);
+    }
     if (result && call.permutation) {
       result = SameBits(call.permutation, Indices(expected.permutation, kInt64));
     }
@@ -159,7 +163,6 @@ AssertionResult MatchesReference(const SoftmaxArgs& args, Choices choices) {
                     << " backward=" << static_cast<bool>(args.grad)
                     << " num_threads=" << num_threads;
     }
-    if (!first_out) first_out = call.out;
   }
   return AssertionSuccess();
 }

@@ -44,8 +44,8 @@ Array Softmax(const SoftmaxArgs& args, const Choices& choices = {});
 // The backward call of a forward one, for a random `grad`.
 SoftmaxArgs BackwardOf(SoftmaxArgs forward, Random& random);
 
-// The call is within the promised bounds of the reference, with the same bits on 1, 2 and 7
-// threads.
+// The call has the defined bits on 1, 2 and 7 threads, and those are within the promised bounds of
+// the exact results.
 testing::AssertionResult MatchesReference(const SoftmaxArgs& args, Choices choices = {});
 
 // The call fails as IsError() describes, and writes nothing.

@@ -25,7 +25,8 @@ std::vector<Route> Routes(DType dtype) {
 FoldCases::FoldCases(const Variant& variant)
     : dtype_(DTypeNamed(variant.dtype)),
       reduce_(ReductionNamed(variant.op).value),
-      return_arg_(variant.op.starts_with("arg")) {}
+      return_arg_(variant.op.starts_with("arg")),
+      to_float32_(variant.op.starts_with("wide")) {}
 
 SegmentArgs FoldCases::Make(const FoldCase& spec) {
   SegmentArgs args = Options();
@@ -53,6 +54,19 @@ SegmentArgs FoldCases::Make(const FoldCase& spec) {
   if (spec.route.weights) {
     args.weights =
         RandomArray(random_, *spec.route.weights, {n}, Values::kFactors, 4 * spec.special_one_in);
+  }
+
+  if (TakesCorrection(reduce_)) {
+    args.correction = random_.Pick({0.0, 1.0, 2.5});
+    if (random_.OneIn(2)) args.empty_value = Vector(dtype_, {-7});
+  }
+  if (to_float32_ && dtype_.is_integer()) {
+    for (Array* own : {&args.scale, &args.bias}) {
+      if (random_.OneIn(4)) continue;
+      *own = RandomArray(random_, kFloat32, {num_rows}, Values::kFactors)
+                 .WithStrides({random_.Pick<int64_t>({1, 3, -1})});
+    }
+    if (random_.OneIn(2)) args.weights = RandomArray(random_, kFloat32, {n}, Values::kFactors);
   }
 
   // About one bool in the longest segment differs from the rest: more would make every result the

@@ -53,13 +53,16 @@ class FoldCases {
   Random& random() { return random_; }
 
   // Everything but the tensors.
-  SegmentArgs Options() const { return {.reduce = reduce_, .return_arg = return_arg_}; }
+  SegmentArgs Options() const {
+    return {.reduce = reduce_, .return_arg = return_arg_, .to_float32 = to_float32_};
+  }
   SegmentArgs Make(const FoldCase& spec);
 
  private:
   DType dtype_;
   skatter_reduce reduce_;
   bool return_arg_;
+  bool to_float32_;
   Random random_{1};
 };
 

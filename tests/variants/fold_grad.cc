@@ -26,6 +26,7 @@ void CheckOnSegments(DType dtype, skatter_reduce reduce, skatter_rule rule) {
                           .reduce = reduce};
       args.data = RandomArray(random, dtype, {with_rows ? 3 : entries, width},
                               ValuesFor(reduce, dtype), selects && width == 23 ? 20 : 0);
+      if (TakesCorrection(reduce)) args.correction = random.Pick({0.0, 1.0});
       if (with_rows) args.rows = Indices(SkewedIndices(random, entries, 3));
       if (with_rows || width == 23 || reduce == SKATTER_REDUCE_SUM) {
         const DType weights = dtype.is_half() && width > 4 ? kFloat32 : dtype;
@@ -34,6 +35,26 @@ void CheckOnSegments(DType dtype, skatter_reduce reduce, skatter_rule rule) {
       ASSERT_TRUE(MatchesSegmentGradients(random, args, rule));
     }
   }
+}
+
+// A weight's gradient sums its row in row-major order, in spans, however the row lies in memory.
+// And the partials of a very long segment are joined in two levels.
+void CheckLongSums(DType dtype, skatter_reduce reduce, skatter_rule rule) {
+  Random random(4);
+  const auto check = [&](const Array& data) {
+    const int64_t entries = data.shape()[0];
+    const Array weights = RandomArray(random, dtype, {entries}, Values::kFactors);
+    return MatchesSegmentGradients(
+        random,
+        {.data = data, .offsets = Indices({0, entries}), .weights = weights, .reduce = reduce},
+        rule);
+  };
+  const Array rows = RandomArray(random, dtype, {3, 5, 1001}, ValuesFor(reduce, dtype));
+  EXPECT_TRUE(check(rows));
+  EXPECT_TRUE(check(rows.WithStrides({5050, 1010, 1})));
+  EXPECT_TRUE(check(rows.WithStrides({1, 3, 15})));
+  if (dtype != kFloat32) return;
+  EXPECT_TRUE(check(RandomArray(random, dtype, {66'000}, ValuesFor(reduce, dtype))));
 }
 
 void CheckOnScatter(DType dtype, skatter_reduce reduce, skatter_rule rule) {
@@ -89,7 +110,10 @@ void CheckFoldGrad(const Variant& variant) {
   const skatter_reduce reduce = reduction.value;
   const skatter_rule rule = variant.op.starts_with("arg") ? SKATTER_RULE_FIRST : SKATTER_RULE_EXACT;
   const DType dtype = DTypeNamed(variant.dtype);
-  if (reduction.use != Reduction::kScatter) CheckOnSegments(dtype, reduce, rule);
+  if (reduction.use != Reduction::kScatter) {
+    CheckOnSegments(dtype, reduce, rule);
+    CheckLongSums(dtype, reduce, rule);
+  }
   if (reduction.use != Reduction::kSegments) CheckOnScatter(dtype, reduce, rule);
   if (variant.op == "prod" || variant.op == "div") CheckTargetOutOfRange(dtype, reduce);
 }

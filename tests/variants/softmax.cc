@@ -58,11 +58,12 @@ void CheckSoftmax(const Variant& variant) {
     check({1, 0, 17, 2, 33, 0, 16}, width, false);
   }
   check({4096, 3, 4097, 9000}, 1, false);
-  check({1025, 2, 2500}, 3, false);
+  check({1025, 2, 4500}, 3, false);
+  check({2, 700, 1025}, 20, false);
   check({3, 130}, 129, false);
 
   for (const int64_t width : {1, 3, 40}) check({2, 3, 5, 4, 1, 70, 70, 70}, width, true);
-  check({2, 1100, 1100, 2100, 1100}, 2, true);
+  check({2, 1100, 1100, 2100, 1100}, 16, true);
 }
 
 }  // namespace skatter::test

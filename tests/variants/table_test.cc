@@ -29,6 +29,7 @@ std::set<std::string_view> FoldOps(DType dtype) {
   }
   if (IsNumber(dtype)) ops.insert("sub");
   if (IsOrdered(dtype)) ops.insert({"argmin", "argmax"});
+  if (MayWiden(SKATTER_REDUCE_SUM, dtype)) ops.insert({"wide_sum", "wide_mean"});
   return ops;
 }
 
@@ -67,7 +68,8 @@ TEST(Table, HasEachOtherOperationOnEachInstructionSet) {
       for (const char* op : {"softmax", "log_softmax", "softmax_grad", "log_softmax_grad"}) {
         EXPECT_EQ(has("softmax", op), dtype.is_float()) << op;
       }
-      for (const char* op : {"sum", "sub", "prod", "div", "min", "max", "mean", "logsumexp"}) {
+      for (const char* op :
+           {"sum", "sub", "prod", "div", "min", "max", "mean", "logsumexp", "var", "std"}) {
         EXPECT_EQ(has("fold_grad", op), dtype.is_float()) << op;
       }
     }

@@ -10,6 +10,7 @@ from skatter.torch._dispatch import backward
 from skatter.torch._dot import GatherDot
 from skatter.torch._forward import Index
 from skatter.torch._indexing import Gather, Scatter
+from skatter.torch._segment_options import WideReduce, with_options
 from skatter.torch._segments import SegmentReduce
 from skatter.torch._softmax import SegmentSoftmax, SparseSoftmax
 
@@ -92,7 +93,16 @@ def segment_reduce_backward(
     **keywords: Any,
 ) -> _Pair:
     """Returns (grad_data, grad_weights). See `skatter.segment_reduce_backward`."""
-    return backward(SegmentReduce(data, ids, **keywords), grad, needs, out)
+    options = {
+        x: keywords.pop(x) for x in ("correction", "dtype", "scale", "bias") if x in keywords
+    }
+    call = with_options(SegmentReduce(data, ids, **keywords), **options)
+    if isinstance(call, WideReduce):
+        raise TypeError(
+            "dtype is float32, but a gradient has the type of data; leave dtype out and convert "
+            "grad, or use autograd"
+        )
+    return backward(call, grad, needs, out)
 
 
 def segment_softmax_backward(

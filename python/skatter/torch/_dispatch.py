@@ -56,7 +56,7 @@ def convert(call: Primitive, out: Any = None) -> None:
     for name in call.numbers:
         if (x := getattr(call, name)) is not None:
             is_size = name == "num_segments"
-            dtype = getattr(call, call.variables[0]).dtype
+            dtype = call.result_dtype()
             setattr(call, name, as_integer(x, name) if is_size else as_element(x, name, dtype))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import torch
 from torch import Tensor
 
 import skatter
@@ -12,6 +13,7 @@ from skatter.torch._dispatch import forward
 from skatter.torch._dot import GatherDot
 from skatter.torch._indexing import Gather, Scatter
 from skatter.torch._plan import Plan
+from skatter.torch._segment_options import with_options
 from skatter.torch._segments import SegmentReduce
 from skatter.torch._softmax import SegmentSoftmax, SparseSoftmax
 from skatter.torch._sparse_grad import forward_with
@@ -160,6 +162,10 @@ def segment_reduce(
     out_of_range: str = "error",
     check: bool = True,
     ids_sorted: bool = False,
+    correction: float = 0,
+    dtype: torch.dtype | None = None,
+    scale: Tensor | None = None,
+    bias: Tensor | None = None,
     out: Tensor | tuple[Tensor, Tensor] | None = None,
     rule: str = "exact",
     sparse_grad: bool = False,
@@ -170,6 +176,8 @@ def segment_reduce(
     """
     grouping = (ids, offsets, num_segments, axis, wrap_negative, out_of_range, check, ids_sorted)
     call = SegmentReduce(data, *grouping, reduce, rows, weights, empty_value, return_arg, rule)
+    if correction != 0 or dtype is not None or scale is not None or bias is not None:
+        call = with_options(call, correction, dtype, scale, bias)
     return forward_with(sparse_grad, call, out)
 
 

@@ -92,7 +92,8 @@ class Operation(Primitive):
         return getattr(self, self.variables[0]).shape
 
     def fake(self) -> Optionals:
-        return [getattr(self, self.variables[0]).new_empty(self.result_shape())]
+        first = getattr(self, self.variables[0])
+        return [first.new_empty(self.result_shape(), dtype=self.result_dtype())]
 
     def is_linear(self) -> bool:
         """Whether the gradients depend on none of the variables' values."""
@@ -217,7 +218,7 @@ class Gradient(Primitive):
 
 
 def check_grad(grad: Tensor, call: Operation) -> None:
-    check_dtype("grad", grad, getattr(call, call.variables[0]).dtype)
+    check_dtype("grad", grad, call.result_dtype())
     if differ(grad.shape, shape := call.result_shape(grad)):
         raise ValueError(f"grad has shape {tuple(grad.shape)}, but must have shape {tuple(shape)}")
 

@@ -26,7 +26,8 @@ from skatter.torch._onnx import scatter_reduce
 from skatter.torch._operation import positive
 from skatter.torch._plan import Plan, tensor_of
 from skatter.torch._primitive import Index, Optionals, Primitive, replace
-from skatter.torch._segments import Segmented, SegmentReduce
+from skatter.torch._segment_options import CorrectedReduce, WideReduce
+from skatter.torch._segments import DISPERSIONS, Segmented, SegmentReduce
 from skatter.torch._softmax import SegmentSoftmax, SparseSoftmax
 
 
@@ -147,6 +148,16 @@ class _Groups:
             )
         total = self.sum(terms)
         return _divided(total, self.sizes(terms).clamp(min=1)) if reduce == "mean" else total
+
+    def dispersion(self, terms: Tensor, correction: float, takes_root: bool) -> Tensor:
+        """What a slot with no more terms than the correction gets is left open."""
+        # Equal terms become zeros, whose mean does not round.
+        terms, sizes = self.shifted(terms)[0], self.sizes(terms).to(terms.dtype)
+        terms = terms - _select(self.sum(terms) / sizes.clamp(min=1), self.slots)
+        variance = self.sum(terms * terms) / torch.where(sizes > correction, sizes - correction, 1)
+        if not takes_root:
+            return variance
+        return torch.where(variance == 0, 0, torch.where(variance == 0, 1, variance).sqrt())
 
     def softmax(self, scores: Tensor, log: bool) -> Tensor:
         terms, _ = self.shifted(_widened(scores))
@@ -280,13 +291,17 @@ def _segment_reduce(call: SegmentReduce) -> Optionals:
     if call.weights is not None:
         terms = terms * _along(_widened(call.weights), terms)
 
-    result = groups.reduce(terms, call.reduce, call.rule)
-    is_empty = groups.sizes(terms) == 0
+    correction = call.correction if isinstance(call, CorrectedReduce) else 0
+    is_empty = groups.sizes(terms) <= correction
+    if call.reduce in DISPERSIONS:
+        result = groups.dispersion(terms, correction, call.reduce == "std")
+    else:
+        result = groups.reduce(terms, call.reduce, call.rule)
     arg = None
     if call.return_arg:
         arg = torch.where(is_empty, -1, groups.first_equal(terms, result))
         arg = arg.transpose(0, axis)
-    if call.empty_value is not None or call.reduce in EXTREMA:
+    if call.empty_value is not None or call.reduce in (*EXTREMA, *DISPERSIONS):
         result = torch.where(is_empty, result.new_full([], call.empty_value or 0), result)
     return [result.to(call.data.dtype).transpose(0, axis), arg]
 
@@ -338,6 +353,8 @@ _SPELLINGS: dict[type[Primitive], Any] = {
     GatherDot: _gather_dot,
     Scatter: _scatter,
     SegmentReduce: _segment_reduce,
+    CorrectedReduce: _segment_reduce,
+    WideReduce: lambda call: _segment_reduce(call.on_float32()),
     SegmentSoftmax: _segment_softmax,
     SparseSoftmax: _sparse_softmax,
     Transpose: _transpose,

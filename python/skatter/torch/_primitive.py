@@ -76,6 +76,11 @@ class Primitive:
     def takes_plan(self, name: str) -> bool:
         return name in ("ids", "rows")
 
+    def result_dtype(self) -> torch.dtype:
+        """Returns the first result's dtype."""
+        dtype: torch.dtype = getattr(self, self.variables[0]).dtype
+        return dtype
+
     def check_shapes(self) -> None:
         """Raises where extents, or two dtypes, do not fit together."""
 

@@ -31,6 +31,8 @@ from skatter.torch._plan import Plan, native, tensor_of
 from skatter.torch._primitive import Flags, Index, Number, Optionals, Size, replace
 from skatter.torch._products import Dual, products_of_others
 
+DISPERSIONS = ("var", "std")
+
 
 @dataclass
 class Segmented(Operation):
@@ -178,6 +180,10 @@ class SegmentReduce(Segmented):
             **keywords,
         )
 
+    def weight_dtypes(self) -> list[torch.dtype]:
+        dtype = self.data.dtype
+        return [dtype, torch.float32] if dtype.is_floating_point and dtype.itemsize < 4 else [dtype]
+
     def entries(self) -> int:
         return super().entries() if self.rows is None else tensor_of(self.rows).shape[-1]
 
@@ -193,8 +199,7 @@ class SegmentReduce(Segmented):
         super().check_shapes()
         if weights is None:
             return
-        narrow = data.dtype.is_floating_point and data.dtype.itemsize < 4
-        check_dtype("weights", weights, data.dtype, *([torch.float32] if narrow else []))
+        check_dtype("weights", weights, *self.weight_dtypes())
         shape = [self.entries()]
         if weights.ndim > 1 and positive(self.axis, data.ndim) == 0:
             shape += data.shape[1:2]
@@ -245,10 +250,7 @@ class SegmentReduce(Segmented):
         if self.reduce not in LINEAR:
             terms = _Terms(self, self.count())
             shares = terms.gradient(terms.ones()).conj()
-            total = replace(
-                terms.call, data=share_of(shares, terms.tangent(*tangents)), reduce="sum"
-            )
-            return total()[0].to(self.data.dtype)
+            return terms.total(share_of(shares, terms.tangent(*tangents))).to(self.data.dtype)
         call = replace(self, empty_value=None)
         return add(
             None if of_data is None else replace(call, data=of_data)()[0],
@@ -302,14 +304,13 @@ class _Terms:
         if of.rows is not None:
             rows = of.numbered(1, of.data.shape[self._axis], of.rows)
             ids = torch.where(rows < 0, -1, ids)
-        self.call = SegmentReduce(
-            self._slices if self._weights is None else self._slices * self._weights,
-            axis=self._axis,
-            check=of.check,
-            reduce=of.reduce,
-            rule=of.rule,
-            **of.regrouped(ids, count),
-        )
+        self._grouping = of.regrouped(ids, count) | {"axis": self._axis, "check": of.check}
+        terms = self._slices if self._weights is None else self._slices * self._weights
+        plain = {"rows": None, "weights": None, "empty_value": None, "return_arg": False}
+        self.call = replace(of, data=terms, **plain, **self._grouping)
+
+    def total(self, per_entry: Tensor) -> Tensor:
+        return SegmentReduce(per_entry, **self._grouping)()[0]
 
     def _selection(self, data: Tensor) -> Gather:
         of = self._of
@@ -358,14 +359,25 @@ class _Terms:
         others = products_of_others(terms.map(lambda x: x.movedim(self._axis, 0)), self.call.ids)
         return others.map(lambda x: x.movedim(0, self._axis))
 
+    def _change_of_dispersion(self, grad: Tensor, gradient: Tensor, tangent: Tensor) -> Tensor:
+        # The gradient of a variance is linear in the terms.
+        variance = replace(self.call, data=tangent, reduce="var")
+        grad = grad.to(self._dtype)
+        if self._of.reduce == "var":
+            return variance.first_gradient(grad)
+        (deviation, _), zero = self.call(), grad.new_zeros(())
+        inverse = torch.where(deviation == 0, zero, 1 / torch.where(deviation == 0, 1, deviation))
+        growth = self.total(self.gradient(self.ones()) * tangent) * inverse
+        return variance.first_gradient(grad * inverse / 2) - gradient * self.spread(growth)
+
     def hessian(self, grad: Tensor, of_data: Tensor | None, of_weights: Tensor | None) -> Optionals:
         of, gradient, change = self._of, self.gradient(grad), None
         if of.reduce == "logsumexp":
             tangent = self.tangent(of_data, of_weights)
-            mean = replace(
-                self.call, data=share_of(self.gradient(self.ones()), tangent), reduce="sum"
-            )
-            change = share_of(gradient, tangent - self.spread(mean()[0]))
+            mean = self.total(share_of(self.gradient(self.ones()), tangent))
+            change = share_of(gradient, tangent - self.spread(mean))
+        elif of.reduce in DISPERSIONS:
+            change = self._change_of_dispersion(grad, gradient, self.tangent(of_data, of_weights))
         elif of.reduce in PRODUCTS:
             others = self.products_of_others(self.tangent(of_data, of_weights))
             change = (self.spread(grad) * others.tangents).to(self._dtype)

@@ -12,6 +12,7 @@ from skatter.torch._convert import as_integer
 from skatter.torch._dispatch import convert
 from skatter.torch._forward import gather, segment_reduce
 from skatter.torch._plan import Plan
+from skatter.torch._segment_options import with_options
 from skatter.torch._segments import SegmentReduce
 
 
@@ -55,6 +56,7 @@ def sharded_segment_reduce(
     reduce: str = "sum",
     weights: Tensor | None = None,
     empty_value: complex | None = None,
+    correction: float = 0,
     wrap_negative: bool = False,
     out_of_range: str = "error",
     rule: str = "exact",
@@ -70,7 +72,8 @@ def sharded_segment_reduce(
         data: This rank's entries, along axis 0. There may be none.
         ids: The segment of each.
         num_segments: Of all ranks together.
-        reduce, weights, empty_value, wrap_negative, out_of_range, rule: As in `segment_reduce`.
+        reduce, weights, empty_value, correction, wrap_negative, out_of_range, rule: As in
+            `segment_reduce`.
         group: A process group, by default the whole world.
     """
     ranks, rank = dist.get_world_size(group), dist.get_rank(group)
@@ -89,11 +92,13 @@ def sharded_segment_reduce(
             empty_value=empty_value,
             rule=rule,
         )
+        call = with_options(call, correction)
         size, longer = divmod(num_segments, ranks)
         starts = [r * size + min(r, longer) for r in range(ranks + 1)]
         owners, ids = _route(call, starts)
         data, weights = call.data, call.weights
         options: dict[str, Any] = {"reduce": reduce, "empty_value": call.empty_value, "rule": rule}
+        options["correction"] = float(correction)
         signature = _signature(data, weights, num_segments, options)
         sent = owners.offsets.diff().tolist()
     except Exception as caught:  # Whatever it is, the other ranks have to hear of it.

@@ -147,10 +147,10 @@ class SparseSoftmax(_Softmax):
 
     def check_shapes(self) -> None:
         indices, values = tuple(self.coordinates.shape), tuple(self.data.shape)
-        if len(indices) != 2 or differ(values, indices[:1]):
+        if len(indices) != 2 or differ(values[:1], indices[:1]):
             raise ValueError(
                 f"indices and values have shapes {indices} and {values}, but must have shapes "
-                "(nnz, rank) and (nnz,)"
+                "(nnz, rank) and (nnz, ...)"
             )
 
     def miniature(self) -> SparseSoftmax:
@@ -162,8 +162,10 @@ class SparseSoftmax(_Softmax):
         )
 
     def fake(self) -> Optionals:
-        dtypes = [self.data.dtype, torch.int64] if self.return_permutation else [self.data.dtype]
-        return [self.data.new_empty(self.data.shape, dtype=dtype) for dtype in dtypes]
+        result = self.data.new_empty(self.data.shape)
+        if not self.return_permutation:
+            return [result]
+        return [result, result.new_empty(result.shape[:1], dtype=torch.int64)]
 
     def _presorted(self) -> tuple[SparseSoftmax, Gather]:
         """The same call for entries that were sorted beforehand, and the gather that sorts them."""

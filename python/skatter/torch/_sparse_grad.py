@@ -6,7 +6,7 @@ takes the ordinary gradient of the same call on a table of just those rows.
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -19,6 +19,7 @@ from skatter.torch._indexing import LINEAR, Gather
 from skatter.torch._operation import positive
 from skatter.torch._plan import Plan, tensor_of
 from skatter.torch._primitive import Flags, Index, Optionals, replace
+from skatter.torch._segment_options import CorrectedReduce, WideReduce
 from skatter.torch._segments import SegmentReduce
 
 
@@ -61,12 +62,15 @@ class _SparseGather(Gather):
 
 
 class _SparseReduce(SegmentReduce):
+    dense: ClassVar[type[SegmentReduce]] = SegmentReduce
+
     def vjp(self, grads: Optionals, needs: Flags) -> Optionals:
         grad, table, count = grads[0], self.data, len(grads[0])
-        dense = SegmentReduce(*vars(self).values())
-        of_weights = dense.gradients(grad, (False, True))[1] if needs[1] else None
+        dense, others = self.dense(*vars(self).values()), [None] * (len(needs) - 1)
+        if any(needs[1:]):
+            others = list(dense.gradients(grad, (False, *needs[1:]))[1:])
         if not needs[0]:
-            return [None, of_weights]
+            return [None, *others]
 
         # An entry that is in no segment reads no row. An optimizer would step even a row of zeros.
         rows, ids = _positions(self, self.rows, len(table)), None
@@ -83,7 +87,23 @@ class _SparseReduce(SegmentReduce):
         data = _stand_in(table, touched) if is_linear else _SparseGather("", table, touched)()[0]
         options = {"wrap_negative": False, "out_of_range": "drop", "ids_sorted": False}
         smaller = replace(dense, data=data, ids=ids, rows=places, **options)
-        return [_sparse(table, touched, smaller.first_gradient(grad)), of_weights]
+        return [_sparse(table, touched, smaller.first_gradient(grad)), *others]
+
+
+class _SparseCorrectedReduce(_SparseReduce, CorrectedReduce):
+    dense = CorrectedReduce
+
+
+class _SparseWideReduce(_SparseReduce, WideReduce):
+    dense = WideReduce
+
+
+_SPARSE_FORMS: dict[type, type] = {
+    Gather: _SparseGather,
+    SegmentReduce: _SparseReduce,
+    CorrectedReduce: _SparseCorrectedReduce,
+    WideReduce: _SparseWideReduce,
+}
 
 
 def forward_with(sparse_grad: Any, call: Gather | SegmentReduce, out: Any) -> Any:
@@ -110,5 +130,4 @@ def _forward_eagerly(call: Gather | SegmentReduce, out: Any) -> Any:
             "sparse_grad needs ordinary tensors and reverse-mode autograd; leave it out under "
             "torch.func, forward mode, torch.export or a dispatch mode"
         )
-    kind = _SparseGather if isinstance(call, Gather) else _SparseReduce
-    return forward(kind(*vars(call).values()), out)
+    return forward(_SPARSE_FORMS[type(call)](*vars(call).values()), out)

@@ -140,8 +140,10 @@ def _dots() -> list[Call]:
 
 def _segments() -> list[Call]:
     calls = []
-    for reduce in ["sum", "mean", "max", "logsumexp", "prod"]:
+    for reduce in ["sum", "mean", "max", "logsumexp", "prod", "var", "std"]:
         options = {"reduce": reduce, "num_segments": 3}
+        if reduce == "std":
+            options["correction"] = 1
         calls += [
             Call("segment_reduce", {"data": (6, 2)}, {"ids": index(0, 3, 6)}, options),
             Call(
@@ -193,7 +195,8 @@ def _softmaxes() -> list[Call]:
             ),
             Call("sparse_softmax", *coordinates, {"log": log, "order": "input"}),
         ]
-    return calls
+    heads = Call("sparse_softmax", {"values": (6, 2)}, coordinates[1], {"return_permutation": True})
+    return [*calls, heads]
 
 
 CALLS = [*_scatters(), *_gathers(), *_segments(), *_softmaxes(), *_dots()]

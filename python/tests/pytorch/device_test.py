@@ -15,7 +15,8 @@ from torch.utils._pytree import tree_leaves, tree_map
 import skatter.torch as sk
 from skatter.torch import scatter_compat as ts
 
-# The calls whose last bits may differ between devices.
+# The functions of scatter_compat that take exp or log from PyTorch, whose last bits differ between
+# devices.
 INEXACT = ("softmax", "logsumexp", "std")
 
 
@@ -42,6 +43,11 @@ def is_exact(name):
     return not any(word in name for word in INEXACT)
 
 
+def result_is_complex(result):
+    """A complex product's gradient is put together from PyTorch's own operators."""
+    return tree_leaves(result)[0].is_complex()
+
+
 def ramp(like):
     """Distinct weights, so that a gradient in the wrong place shows."""
     return torch.linspace(1, 2, like.numel(), dtype=torch.float64).to(like).view(like.shape)
@@ -64,8 +70,9 @@ def test_results_and_derivatives(device, call):
 
     inputs = call.draw()
     (result, derivatives), expected = run(*to(device, inputs)), run(*inputs)
-    assert_matches(device, result, expected[0], exact=is_exact(str(call)))
-    assert_matches(device, derivatives, expected[1], exact=False)
+    assert_matches(device, result, expected[0], exact=True)
+    assert_matches(device, derivatives[0], expected[1][0], exact=not result_is_complex(result))
+    assert_matches(device, derivatives[1], expected[1][1], exact=False)
 
 
 @pytest.mark.parametrize("call", CALLS[::3], ids=str)

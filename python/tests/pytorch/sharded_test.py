@@ -13,6 +13,7 @@ import skatter.torch as sk
 ENTRIES = 3000  # Several blocks of the fold for each segment.
 OPTIONS = [
     *({"reduce": reduce} for reduce in ["sum", "mean", "max", "prod", "logsumexp"]),
+    {"reduce": "std", "correction": 1},
     {"reduce": "min", "rule": "first", "empty_value": 9},
     {"wrap_negative": True, "out_of_range": "drop"},
     {"out_of_range": "clamp"},
@@ -46,11 +47,7 @@ def check_bits(group):
         shard = sk.sharded_segment_reduce(data, own, count, weights=weights, group=group, **options)
         assert_same(shard, whole.tensor_split(ranks)[rank])
         actual = torch.autograd.grad(shard, [data, weights], upstream.tensor_split(ranks)[rank])
-        # The last bits of these gradients depend on where the kernels cut the entries.
-        exact = options.get("reduce") not in ("prod", "logsumexp")
-        (assert_same if exact else torch.testing.assert_close)(
-            actual, [x.tensor_split(cuts)[rank] for x in expected]
-        )
+        assert_same(actual, [x.tensor_split(cuts)[rank] for x in expected])
 
 
 def check_errors(rank):

@@ -33,12 +33,9 @@ def batches(call, size):
 def test_over_each_choice_of_arguments(call):
     places = tuple(range(len(call.variables)))
     gradients = grad(lambda *x: call.finite(*x).square().sum(), places)
-    exact = "softmax" not in call.operation and call.options.get("reduce") != "logsumexp"
     for examples, stacked, in_dims in batches(call, 3):
         expected = stack([call(*example) for example in examples])
-        (assert_same if exact else torch.testing.assert_close)(
-            vmap(call, in_dims)(*stacked), expected
-        )
+        assert_same(vmap(call, in_dims)(*stacked), expected)
         expected = stack([gradients(*example) for example in examples])
         torch.testing.assert_close(vmap(gradients, in_dims)(*stacked), expected)
 

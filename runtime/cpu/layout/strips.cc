@@ -7,7 +7,8 @@
 
 namespace skatter::internal::cpu {
 
-Strips::Strips(std::initializer_list<Operand> operands, int axis, int64_t rows, int64_t max_panel) {
+Strips::Strips(std::initializer_list<Operand> operands, int axis, int64_t rows, int64_t max_panel,
+               Order order) {
   for (const auto& [tensor, per_row] : operands) {
     const int operand = operands_++;
     if (!tensor.given()) continue;
@@ -15,7 +16,7 @@ Strips::Strips(std::initializer_list<Operand> operands, int axis, int64_t rows, 
     sizes_[operand] = per_row ? 0 : SizeOf(tensor.dtype);
     row_strides_[operand] = tensor.strides[per_row ? 0 : axis];
   }
-  CollectAxes(operands, axis);
+  CollectAxes(operands, axis, order);
   FuseAxes();
   outer_rank_ = ChooseOuterRank(rows);
   for (int i = 0; i < rank_; ++i) (i < outer_rank_ ? outer_size_ : columns_) *= axes_[i].extent;
@@ -24,11 +25,11 @@ Strips::Strips(std::initializer_list<Operand> operands, int axis, int64_t rows, 
   panels_ = CeilDiv(columns_, panel_);
 }
 
-void Strips::CollectAxes(std::initializer_list<Operand> operands, int axis) {
+void Strips::CollectAxes(std::initializer_list<Operand> operands, int axis, Order order) {
   // A row has one weight, so the axis along which weights vary goes outermost.
-  const auto is_outside = [](const Axis& a, const Axis& b) {
+  const auto is_outside = [order](const Axis& a, const Axis& b) {
     if (a.varies_weights != b.varies_weights) return a.varies_weights;
-    return std::abs(a.strides[0]) > std::abs(b.strides[0]);
+    return order == Order::kOfMemory && std::abs(a.strides[0]) > std::abs(b.strides[0]);
   };
   const Tensor& first = operands.begin()->tensor;
   for (int i = 0; i < first.rank; ++i) {

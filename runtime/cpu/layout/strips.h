@@ -38,8 +38,12 @@ class Strips {
   // 256 rows of a packed panel, which one block of a fold needs, stay in L2.
   static constexpr int64_t kPackedPanel = 64;
 
+  // Only a sum along a row needs the columns in row-major order, however they lie in memory.
+  enum class Order : uint8_t { kOfMemory, kRowMajor };
+
   // `rows` is how many the step will visit.
-  Strips(std::initializer_list<Operand> operands, int axis, int64_t rows, int64_t max_panel);
+  Strips(std::initializer_list<Operand> operands, int axis, int64_t rows, int64_t max_panel,
+         Order order = Order::kOfMemory);
 
   int64_t size() const { return outer_size_ * panels_; }
   Strip operator[](int64_t index) const;
@@ -64,7 +68,7 @@ class Strips {
     bool varies_weights;
   };
 
-  void CollectAxes(std::initializer_list<Operand> operands, int axis);
+  void CollectAxes(std::initializer_list<Operand> operands, int axis, Order order);
   void FuseAxes();
   uint32_t NotAdjacent(int first_axis) const;
   int ChooseOuterRank(int64_t rows) const;

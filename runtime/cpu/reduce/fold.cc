@@ -184,7 +184,7 @@ void Fold(const Env& env, const FoldStep& step) {
       .index = RangeKernelOf(
           env, step.groups.order != nullptr ? Integers{step.groups.order, false} : step.rows),
       .pack = env.Find<PackKernel>(Op::kPack, MoveType(dtype)),
-      .unpack = env.Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
+      .unpack = env.Find<PackKernel>(Op::kUnpack, MoveType(step.out_dtype())),
       .pack_weights = env.Find<PackKernel>(Op::kPack, MoveType(step.weights.dtype)),
       .unpack_args = env.Find<PackKernel>(Op::kUnpack, MoveType(DType::kInt64)),
   };

@@ -1,8 +1,8 @@
 // Shares the gradient of a fold between threads.
 //
-// Work on groups is cut into stretches of their merge path. A segment's first piece accumulates in
-// the segment's own row, and a piece that continues one in its stretch's spare row; a later round
-// joins them. The cuts depend on shapes alone, and so the results do not depend on the threads.
+// Work on groups is cut into stretches of their merge path. A segment's first block accumulates in
+// the segment's own row, and each other block in a spare row. A later round joins those in the
+// order of the fold, so no result depends on where the stretches end.
 //
 // prod and div run first in plain floats, while the processor's exception flags are watched. Only
 // if a partial result leaves the range does the work start again, in the kernels' scaled numbers.
@@ -19,16 +19,15 @@
 #include "runtime/cpu/layout/strips.h"
 #include "runtime/cpu/parallel/merge_path.h"
 #include "runtime/cpu/platform/float_exceptions.h"
-#include "runtime/cpu/reduce/choice.h"
+#include "runtime/cpu/reduce/dot.h"
 #include "runtime/cpu/reduce/grad_worker.h"
-#include "runtime/cpu/reduce/heads.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/pointwise/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
-// Enough to share, and to keep a piece so short that its sum stays accurate and its count exact.
+// Enough to share, and for the states of a stretch to stay in a cache once they are opened.
 int64_t StretchesOf(const Groups& groups) {
   return std::clamp<int64_t>((groups.entries + groups.segments) / (2 * kFoldBlock), 1, 1024);
 }
@@ -85,8 +84,7 @@ class GradJob {
         sums_(arena, step, Collects() ? RowsFor(step.readers) : 0, 1) {}
 
   // Returns false if the work has to be done again by the kernel's scaled form.
-  bool Run(KernelRef<FoldGradKernel> weights_kernel, KernelRef<HeadsKernel> heads,
-           const GradWorker::Moves& moves) {
+  bool Run(KernelRef<FoldGradKernel> weights_kernel, const GradWorker::Moves& moves) {
     const Strips layout = GradWorker::LayOut(step_);
     layout_ = &layout;
     moves_ = &moves;
@@ -96,14 +94,19 @@ class GradJob {
     // Only the slopes of div still have a partial result. Any other overflow is the right answer.
     if (step_.op != Op::kDiv) watched_ = 0;
     if (step_.grad_data.given()) Collects() ? CollectRows() : SpreadEntries();
-    if (step_.grad_weights.given())
-      heads ? DotHeads(heads.Use()) : DotEntries(weights_kernel->narrow);
+    if (step_.grad_weights.given() && !HasPlainDots(step_)) DotEntries(weights_kernel->narrow);
     if (step_.grad_target.given()) SpreadTargets();
     return !left_range_;
   }
 
  private:
-  static int64_t RowsFor(const Groups& groups) { return groups.segments + StretchesOf(groups); }
+  static int64_t RowsFor(const Groups& groups) { return SpareRow(groups, groups.entries) + 1; }
+
+  // That of the block which starts here. Blocks but a first one start at least kFoldBlock apart.
+  static int64_t SpareRow(const Groups& groups, int64_t position) {
+    return groups.segments + position / kFoldBlock;
+  }
+
   bool Collects() const { return step_.grad_data.given() && step_.rows != nullptr; }
 
   bool KeepsOthers() const { return step_.op == Op::kProd && !step_.grad_target.given(); }
@@ -159,6 +162,21 @@ class GradJob {
     return {groups, StretchesOf(groups), kernel_->join != nullptr ? kFoldBlock : kTooLarge};
   }
 
+  // The segments that start in a stretch.
+  static Range SegmentsOf(MergePath::Cut from, MergePath::Cut to) {
+    return {from.segment + (from.inside > 0), to.segment + (to.inside > 0)};
+  }
+
+  // The first of these segments that is cut into blocks, or their end.
+  int64_t FirstLong(const Groups& groups, Range segments) const {
+    if (kernel_->join == nullptr) return segments.end;
+    return groups.offsets.Visit([&](const auto* offsets) {
+      int64_t s = segments.begin;
+      while (s < segments.end && offsets[s + 1] - offsets[s] <= kFoldBlock) ++s;
+      return s;
+    });
+  }
+
   // Calls f(worker, piece, strips) for each piece of the groups.
   template <typename F>
   void RoundOfPieces(const Groups& groups, F f) const {
@@ -166,34 +184,51 @@ class GradJob {
     Round(StretchesOf(groups), true, [&](GradWorker& worker, int64_t stretch, Range strips) {
       const MergePath::Cut from = path.CutBefore(stretch);
       const MergePath::Cut to = path.CutBefore(stretch + 1);
-      const Range own = {from.segment + (from.inside > 0), to.segment + (to.inside > 0)};
       const int64_t end = groups.offsets[to.segment] + to.inside;
-      const int64_t middle = std::min(groups.offsets[own.begin], end);
-      const int64_t spare = groups.segments + stretch;
-      if (from.inside > 0) {
-        const int64_t begin = groups.offsets[from.segment] + from.inside;
-        f(worker, Piece{{begin, middle}, {spare, spare + 1}, true}, strips);
+      Range own = SegmentsOf(from, to);
+      int64_t position = groups.offsets[from.segment] + from.inside;
+      while (true) {
+        // What is left of the segment before.
+        const int64_t stop = std::min(groups.offsets[own.begin], end);
+        for (; position < stop; position += kFoldBlock) {
+          const int64_t row = SpareRow(groups, position);
+          const Range block = {position, std::min(position + kFoldBlock, stop)};
+          f(worker, Piece{block, {row, row + 1}, true}, strips);
+        }
+        if (own.size() == 0) return;
+        const int64_t cut = FirstLong(groups, own);
+        const Range rows = {own.begin, std::min(cut + 1, own.end)};
+        position = groups.offsets[cut] + (cut < own.end ? kFoldBlock : 0);
+        f(worker, Piece{{stop, position}, rows, false}, strips);
+        own.begin = rows.end;
       }
-      f(worker, Piece{{middle, end}, own, false}, strips);
     });
   }
 
-  // Joins the pieces of each cut segment. That falls to the stretch where the segment starts.
+  // Joins the blocks of each long segment: `at_once`, or else in the levels of the fold.
   void JoinPieces(const Groups& groups, const AccumulatorMatrix& matrix,
-                  void (*join)(const PiecesArgs&)) const {
-    if (join == nullptr) return;
+                  void (*join)(const PiecesArgs&), bool at_once) const {
+    if (join == nullptr || groups.entries <= kFoldBlock) return;
+    const auto join_blocks = [&](int64_t segment, const Strip& strip) {
+      const int64_t begin = groups.offsets[segment];
+      const int64_t blocks = CeilDiv(groups.offsets[segment + 1] - begin, kFoldBlock);
+      const int64_t most = at_once ? blocks : kFoldBlock;
+      const auto row = [&](int64_t block) {
+        return matrix.At(strip, block == 0 ? segment : SpareRow(groups, begin) + block);
+      };
+      for (int64_t step = 1; step < blocks; step *= most) {
+        for (int64_t first = 0; first + step < blocks; first += step * most) {
+          const int64_t count = std::min(CeilDiv(blocks - first, step), most);
+          join({row(first), row(first + step), count - 1, step, strip.width});
+        }
+      }
+    };
     const MergePath path = PathOf(groups);
-    Round(StretchesOf(groups) - 1, true, [&](GradWorker&, int64_t stretch, Range strips) {
-      const MergePath::Cut to = path.CutBefore(stretch + 1);
-      if (to.inside == 0) return;
-      const MergePath::Cut from = path.CutBefore(stretch);
-      if (from.segment == to.segment && from.inside > 0) return;
-      int64_t count = 1;
-      while (path.CutBefore(stretch + 1 + count).segment == to.segment) ++count;
-      ForEachStrip(strips, [&](const Strip& strip) {
-        join({matrix.At(strip, to.segment), matrix.At(strip, groups.segments + stretch + 1), count,
-              strip.width});
-      });
+    Round(StretchesOf(groups), true, [&](GradWorker&, int64_t stretch, Range strips) {
+      Range own = SegmentsOf(path.CutBefore(stretch), path.CutBefore(stretch + 1));
+      for (; (own.begin = FirstLong(groups, own)) < own.end; ++own.begin) {
+        ForEachStrip(strips, [&](const Strip& strip) { join_blocks(own.begin, strip); });
+      }
     });
   }
 
@@ -219,7 +254,7 @@ class GradJob {
         Visit(kernel_->observe, worker, piece, strips);
       });
     });
-    JoinPieces(step_.groups, states_, kernel_->join);
+    JoinPieces(step_.groups, states_, kernel_->join, step_.op == Op::kProd);
     if (!KeepsOthers()) return;
     RoundOfPieces(step_.groups, [&](GradWorker& worker, const Piece& piece, Range strips) {
       const int64_t end = piece.positions.end;
@@ -313,7 +348,7 @@ class GradJob {
         });
       });
     });
-    JoinPieces(readers, sums_, kernel_->add_up);
+    JoinPieces(readers, sums_, kernel_->add_up, /*at_once=*/false);
     RoundOfBatches(readers.segments, true, [&](GradWorker& worker, Range batch, Range strips) {
       worker.TakeRows(batch);
       ForEachStrip(strips, [&](const Strip& strip) {
@@ -329,43 +364,27 @@ class GradJob {
     constexpr auto kOut = GradWorker::kGradWeights;
     const int64_t heads = NumHeads(step_.weights);
     const int64_t per_head = layout_->size() / heads;
+    const int64_t columns = SliceSize(step_.grad, step_.axis) / heads;
     const int64_t lane = SizeOf(AccumulatorOf(step_.grad.dtype));
     RoundOfBatches(step_.ids.size, false, [&](GradWorker& worker, Range batch, Range) {
       worker.TakeEntries(batch, nullptr);
-      const TermRows totals = {worker.totals(), lane, worker.iota(), false};
+      const TermRows sums = {worker.row_sums(), (kDotSums + 1) * lane, worker.iota(), false};
       for (int64_t first = 0; first < layout_->size(); first += per_head) {
-        std::memset(totals.data, 0, batch.size() * lane);
+        std::memset(sums.data, 0, batch.size() * sums.stride);
         ForEachStrip({first, first + per_head}, [&](const Strip& strip) {
           FoldGradArgs args = SlopeArgs(worker, strip, /*with_values=*/true);
-          args.out = totals;
+          args.out = sums;
+          args.first_column = strip.first_element % columns;
+          args.columns = columns;
           kernel_->dot(args);
         });
         const Strip strip = (*layout_)[first];
         FoldGradArgs args = worker.Args(strip);
         args.width = 1;
-        args.others = totals;
+        args.others = {sums.data + kDotSums * lane, sums.stride, sums.rows, false};
         worker.Write(narrow, args, strip, kOut);
         worker.ZeroDropped(strip, kOut);
       }
-    });
-  }
-
-  void DotHeads(const HeadsKernel& kernel) const {
-    const Tensor& out = step_.grad_weights;
-    RoundOfBatches(step_.ids.size, false, [&](GradWorker& worker, Range batch, Range strips) {
-      worker.TakeEntries(batch, nullptr);
-      const FoldGradArgs terms = worker.Args((*layout_)[0]);
-      kernel.dot({.count = terms.count,
-                  .heads = out.extents[1],
-                  .width = SliceSize(step_.data, 0),
-                  .values = {step_.data.data, step_.data.strides[0], worker.rows()},
-                  .grad = {step_.grad.data, step_.grad.strides[0], worker.segments()},
-                  .divisors = step_.op == Op::kMean ? terms.counts : nullptr,
-                  .out = {out.data, out.strides[0], worker.entries()},
-                  .out_is_narrow = IsNarrow(out.dtype)});
-      if (terms.count == batch.size()) return;
-      ForEachStrip(
-          strips, [&](const Strip& strip) { worker.ZeroDropped(strip, GradWorker::kGradWeights); });
     });
   }
 
@@ -392,16 +411,16 @@ void FoldGrad(const Env& env, const FoldGradStep& step) {
     const Arena::Scope scope(env.arena);
     GradJob job(env.threads, env.arena, step, kernel);
     if (env.dry()) return false;
-    const FoldFacts facts = {.suits_heads =
-                                 SuitsHeads(step.op, step.data, step.grad_weights, step.grad)};
-    const bool by_heads = env.Decide(ChooseFold(facts)) == Method::kFoldHeads;
     const DType other = step.weights.given() ? step.weights.dtype : dtype;
     return job.Run(env.Find<FoldGradKernel>(Op::kSum, step.weights.dtype),
-                   by_heads ? env.Find<HeadsKernel>(Op::kSum, dtype) : KernelRef<HeadsKernel>(),
                    {env.Find<PackKernel>(Op::kPack, MoveType(dtype)),
                     env.Find<PackKernel>(Op::kUnpack, MoveType(step.grad_data.dtype)),
                     env.Find<PackKernel>(Op::kUnpack, MoveType(other))});
   };
+  if (!env.dry() && HasPlainDots(step)) {
+    DotForWeights(env, step);
+    if (!step.grad_data.given()) return;
+  }
   const FoldGradKernel& kernel = env.Find<FoldGradKernel>(step.op, dtype).Use();
   if (Scales(step.op) && step.grad_target.given()) {
     run(*kernel.of_target);

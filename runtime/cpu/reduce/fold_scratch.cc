@@ -17,6 +17,22 @@ Residence ResidenceOf(const Tensor& data) {
                                 : Residence::kFar;
 }
 
+Quantization QuantizationOf(const FoldStep& step, int64_t first, const int64_t* rows) {
+  static constexpr float kOne = 1;
+  static constexpr float kZero = 0;
+  Quantization all = {rows, reinterpret_cast<const std::byte*>(&kOne), 0,
+                      reinterpret_cast<const std::byte*>(&kZero), 0};
+  if (step.scale.given()) {
+    all.scale_stride = step.scale.strides[0];
+    all.scales = step.scale.data + first * all.scale_stride;
+  }
+  if (step.bias.given()) {
+    all.bias_stride = step.bias.strides[0];
+    all.biases = step.bias.data + first * all.bias_stride;
+  }
+  return all;
+}
+
 Partials::Partials(Arena& arena, int64_t elements, int64_t width, int64_t partial_bytes,
                    bool with_args)
     : partial_bytes_(partial_bytes) {
@@ -54,7 +70,8 @@ FoldScratch::FoldScratch(Arena& arena, const FoldStep& step, const FoldKernel& k
   kernel_scratch = arena.Take(FoldScratchBytes(terms + most_runs * step.self_terms()));
   column_offsets = arena.Take<int64_t>(Strips::kPackedPanel);
   packed[kData] = arena.Take(std::min(terms * panel, kPackedElements) * element);
-  packed[kOut] = arena.Take(std::min(most_runs * panel, kPackedElements) * element);
+  packed[kOut] =
+      arena.Take(std::min(most_runs * panel, kPackedElements) * SizeOf(step.out_dtype()));
   packed[kArg] = arena.Take(with_args ? std::min(most_runs * panel, kPackedElements) * 8 : 0);
 
   const bool seeded = step.self_terms() > 0;

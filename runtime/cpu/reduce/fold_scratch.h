@@ -22,6 +22,13 @@ inline FoldRows Advance(FoldRows rows, int64_t count) {
 
 Residence ResidenceOf(const Tensor& data);
 
+inline Finishing FinishingOf(const FoldStep& step) {
+  return {step.correction, step.op == Op::kStd, step.empty_value.bytes};
+}
+
+// For terms whose slices of the data are first + rows[t].
+Quantization QuantizationOf(const FoldStep& step, int64_t first, const int64_t* rows);
+
 // A matrix of partials.
 class Partials {
  public:

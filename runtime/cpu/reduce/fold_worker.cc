@@ -208,7 +208,8 @@ void FoldWorker::FoldBatch(const Batch& batch, const Strip& strip, const FoldRow
       .entries = batch.entries != nullptr ? batch.entries : scratch_.iota,
       .first_entry = batch.entries != nullptr ? 0 : begin,
       .out = out,
-      .empty_value = step_.empty_value.bytes,
+      .finishing = FinishingOf(step_),
+      .quantization = QuantizationOf(step_, dense ? begin : 0, dense ? scratch_.iota : batch.rows),
       .scratch = scratch_.kernel_scratch,
   };
   if (layout_.packed(kData)) {
@@ -311,19 +312,20 @@ void FoldWorker::WriteResults(Slices slices, const Strip& strip, F fold_into) {
   const auto stride = [&](FoldOperand operand, int64_t element_bytes) {
     return layout_.packed(operand) ? strip.width * element_bytes : layout_.row_stride(operand);
   };
+  const int64_t out_bytes = SizeOf(step_.out_dtype());
   const bool in_place = !layout_.packed(kOut);
   const bool whole_lines = (reinterpret_cast<intptr_t>(rows(kOut)) | layout_.row_stride(kOut) |
-                            strip.width * element_bytes_) %
+                            strip.width * out_bytes) %
                                kLineBytes ==
                            0;
   fold_into({.values = rows(kOut),
-             .stride = stride(kOut, element_bytes_),
+             .stride = stride(kOut, out_bytes),
              .args = rows(kArg),
              .arg_stride = stride(kArg, 8),
              .partial = false,
              .indices = in_place ? slices.indices : nullptr,
              .streaming = in_place && whole_lines && step_.mode == FoldStep::Mode::kSegments &&
-                          step_.out.size * element_bytes_ >= kStreamBytes});
+                          step_.out.size * out_bytes >= kStreamBytes});
 
   for (const FoldOperand operand : {kOut, kArg}) {
     if (!layout_.packed(operand)) continue;

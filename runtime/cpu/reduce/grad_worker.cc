@@ -14,7 +14,10 @@ constexpr int64_t kMaxPanel = 1024;
 }  // namespace
 
 GradWorker::Scratch::Scratch(Arena& arena, const FoldGradStep& step)
-    : tables(arena.Take<Tables>(1)) {
+    : tables(arena.Take<Tables>(1)),
+      row_sums(arena.Take(step.grad_weights.given()
+                              ? std::min(step.ids.size, kBatch) * int64_t{sizeof(RowSum<double>)}
+                              : 0)) {
   const int64_t rows = std::max({step.ids.size, step.ids.bound, step.readers.segments});
   const int64_t columns = std::min(SliceSize(step.grad, step.axis), Strips::kPackedPanel);
   const int64_t element = std::max(SizeOf(step.grad.dtype), SizeOf(step.grad_data.dtype));
@@ -32,7 +35,8 @@ Strips GradWorker::LayOut(const FoldGradStep& step) {
                  {step.grad_data},
                  {weighted ? step.weights : step.target, /*per_row=*/weighted},
                  {weighted ? step.grad_weights : step.grad_target, /*per_row=*/weighted}},
-                step.axis, step.ids.size, kMaxPanel);
+                step.axis, step.ids.size, kMaxPanel,
+                step.grad_weights.given() ? Strips::Order::kRowMajor : Strips::Order::kOfMemory);
 }
 
 GradWorker::GradWorker(const FoldGradStep& step, const Strips& layout, const Moves& moves,
@@ -162,7 +166,9 @@ FoldGradArgs GradWorker::Args(const Strip& strip) const {
           .states = unused,
           .others = unused,
           .out = unused,
-          .out_in_lanes = false};
+          .out_in_lanes = false,
+          .correction = step_.correction,
+          .takes_root = step_.op == Op::kStd};
 }
 
 TermRows GradWorker::Values(const Strip& strip) {

@@ -46,7 +46,6 @@ class GradWorker {
     int64_t counts[kBatch];
     int64_t dropped[kBatch];
     int64_t column_offsets[Strips::kPackedPanel];
-    alignas(double) std::byte totals[kBatch * sizeof(double)];  // One lane for each term.
   };
 
   // Its size follows from shapes alone, and is the same for every layout.
@@ -54,6 +53,7 @@ class GradWorker {
     Scratch(Arena& arena, const FoldGradStep& step);
 
     Tables* tables;
+    std::byte* row_sums;   // One for each term.
     std::byte* panels[3];  // For the values, the gradient and the output.
   };
 
@@ -79,7 +79,7 @@ class GradWorker {
   const int64_t* entries() const { return tables_.entries; }
   const int64_t* segments() const { return tables_.segments; }
   const int64_t* rows() const { return rows_; }
-  std::byte* totals() const { return tables_.totals; }
+  std::byte* row_sums() const { return scratch_.row_sums; }
   bool segments_scattered() const { return segments_scattered_; }
 
   // The batch in this strip, with no operands yet but its weights.

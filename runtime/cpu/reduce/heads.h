@@ -19,7 +19,6 @@ inline bool HasPlainRows(const Tensor& tensor) {
   return true;
 }
 
-// `weights` may also be their gradient, and `results` that of the results.
 inline bool SuitsHeads(Op op, const Tensor& data, const Tensor& weights, const Tensor& results) {
   return (op == Op::kSum || op == Op::kMean) && weights.rank == 2 && weights.extents[1] > 1 &&
          weights.extents[1] <= kMaxHeads && SliceSize(data, 0) <= kMaxHeadsWidth &&

@@ -141,7 +141,7 @@ void FoldWorker::MergeUnits(FoldRows partials, int64_t terms, int64_t unit, int6
     }
     partials = merged.At(0);
   }
-  kernels_.fold->merge({partials, CeilDiv(terms, top), terms, width, out});
+  kernels_.fold->merge({partials, CeilDiv(terms, top), terms, width, out, FinishingOf(step_)});
 }
 
 }  // namespace skatter::internal::cpu

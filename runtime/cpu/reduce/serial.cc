@@ -21,7 +21,7 @@ bool IsOnePlainBatch(const FoldStep& step) {
   const int64_t element = SizeOf(step.data.dtype);
   if (groups.entries > kMostFolded || groups.segments > kMostFolded || step.axis != 0 ||
       step.mode != FoldStep::Mode::kSegments || step.weights.given() || HasArg(step.op) ||
-      FlatStride(step.data, 1) != element || FlatStride(step.out, 1) != element) {
+      FlatStride(step.data, 1) != element || FlatStride(step.out, 1) != SizeOf(step.out_dtype())) {
     return false;
   }
   // Any segment of more than a block holds the position kFoldBlock.
@@ -39,7 +39,6 @@ void FoldSerially(const Env& env, const FoldStep& step, KernelRef<FoldKernel> ke
   const Tensor& data = step.data;
   const Tensor& out = step.out;
   const Groups& groups = step.groups;
-  const int64_t element = SizeOf(data.dtype);
   const int64_t width = SliceSize(data, step.axis);
   const int64_t begin = groups.offsets[0];
   int32_t bounds[BoundsFor(kMostFolded)];
@@ -76,16 +75,18 @@ void FoldSerially(const Env& env, const FoldStep& step, KernelRef<FoldKernel> ke
                          .entries = nullptr,
                          .first_entry = 0,
                          .out = {out.data, out.strides[0], nullptr, 0, /*partial=*/false},
-                         .empty_value = step.empty_value.bytes,
+                         .finishing = FinishingOf(step),
+                         .quantization = QuantizationOf(step, is_dense ? begin : 0,
+                                                        is_dense ? kRowNumbers.data() : rows),
                          .scratch = env.arena.Take(FoldScratchBytes(terms))};
   if (runs.empties < runs.count) env.threads.Run(1, [&](int /*worker*/) { kernel->run(args); });
 
   if (runs.empties == 0) return;
   Scalar value = step.empty_value;
-  env.Find<PackKernel>(Op::kUnpack, MoveType(data.dtype))
+  env.Find<PackKernel>(Op::kUnpack, MoveType(out.dtype))
       ->run({.strided = out.data,
              .rows = {runs.empties, out.strides[0], empties},
-             .columns = {width, element},
+             .columns = {width, SizeOf(out.dtype)},
              .packed = value.bytes,
              .broadcast = true});
 }

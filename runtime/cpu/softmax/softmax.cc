@@ -1,13 +1,13 @@
 // Shares a softmax between threads, and feeds the kernels batches that fit in the cache.
 //
 // A chunk is a stretch of the merge path, for a range of strips. A segment of more than one unit
-// takes three steps: its units are summarized, the summaries are merged, and the units are
-// finished. If a stretch ends inside it, each step is a round of its own. The units are the same
-// either way, so no result depends on where the cuts fall.
+// takes several steps, which SoftmaxKernel lists. If a stretch ends inside it, each step is a round
+// of its own.
 #include "runtime/cpu/softmax/softmax.h"
 
 #include <algorithm>
 #include <atomic>
+#include <bit>
 #include <cstdint>
 
 #include "runtime/core/sizes.h"
@@ -32,12 +32,17 @@ constexpr int64_t kUnitElements = 16384;
 constexpr int64_t kMaxPanel = 128;
 constexpr int64_t kShortestUnit = kUnitElements / kMaxPanel;
 
+int64_t UnitFor(int64_t panel) {
+  return std::min(static_cast<int64_t>(std::bit_floor<uint64_t>(kUnitElements / panel)),
+                  kSoftmaxMaxRun);
+}
+
 enum SoftmaxOperand : uint8_t { kValues, kGrad, kOut, kNumOperands };
 
 // One worker's. Its size follows from shapes alone, and is the same for every layout.
 struct Scratch {
   Scratch(Arena& arena, const SoftmaxStep& step, KernelRef<SoftmaxKernel> kernel) {
-    const int64_t terms = std::min(step.groups.entries, SoftmaxMaxRun(1));
+    const int64_t terms = std::min(step.groups.entries, kSoftmaxMaxRun);
     const int64_t elements = std::min(step.values.size, kUnitElements);
     const int64_t totals = std::min(elements, kBatchElements);
     static_assert(kSoftmaxLookahead <= kRunsLookahead);
@@ -61,12 +66,12 @@ struct Job {
   // of all such segments fit in this many rows, with no table of where each begins.
   static int64_t RowsBefore(int64_t position, int64_t unit) { return 2 * position / unit; }
 
-  int64_t summary_stride() const { return 2 * slice * kernel.traits().lane_bytes; }
+  int64_t summary_stride() const { return kSummaryLanes * slice * kernel.traits().lane_bytes; }
 
   std::byte* Summary(int64_t segment, int64_t unit_index, const Strip& strip) const {
     const int64_t row = RowsBefore(step.groups.offsets[segment], unit) + unit_index;
     return summaries + row * summary_stride() +
-           2 * strip.first_element * kernel.traits().lane_bytes;
+           kSummaryLanes * strip.first_element * kernel.traits().lane_bytes;
   }
 
   const SoftmaxStep& step;
@@ -103,7 +108,10 @@ class Worker {
       const int64_t first = segments.begin;
       if (const Piece all = {first, 0, Length(first)}; all.end > job_.unit) {
         Summarize(all);
-        Merge(first);
+        if (Merge(first)) {
+          SumAgain(all);
+          MergeSums(first);
+        }
         Finish(all);
         ++segments.begin;
         continue;
@@ -120,10 +128,27 @@ class Worker {
     });
   }
 
-  void Merge(int64_t segment) {
+  // Returns whether any strip needs the next two steps.
+  bool Merge(int64_t segment) {
+    bool any = false;
     ForEachStrip([&](const Strip& strip) {
-      job_.kernel->merge(job_.Summary(segment, 0, strip), job_.summary_stride(),
-                         CeilDiv(Length(segment), job_.unit), strip.width);
+      job_.kernel->merge(Summaries(segment, strip));
+      any |= NeedsSecondPass(segment, strip);
+    });
+    return any;
+  }
+
+  void SumAgain(Piece piece) {
+    ForEachUnit(piece, [&](const Strip& strip, int64_t unit_index) {
+      if (!NeedsSecondPass(piece.segment, strip)) return;
+      job_.kernel->sum_again(Read(strip), job_.Summary(piece.segment, 0, strip),
+                             job_.Summary(piece.segment, unit_index, strip));
+    });
+  }
+
+  void MergeSums(int64_t segment) {
+    ForEachStrip([&](const Strip& strip) {
+      if (NeedsSecondPass(segment, strip)) job_.kernel->merge_sums(Summaries(segment, strip));
     });
   }
 
@@ -151,6 +176,15 @@ class Worker {
   }
 
  private:
+  SummaryRows Summaries(int64_t segment, const Strip& strip) const {
+    return {job_.Summary(segment, 0, strip), job_.summary_stride(),
+            CeilDiv(Length(segment), job_.unit), strip.width};
+  }
+
+  bool NeedsSecondPass(int64_t segment, const Strip& strip) const {
+    return job_.kernel->needs_second_pass(job_.Summary(segment, 0, strip), strip.width);
+  }
+
   template <typename F>
   void ForEachStrip(F f) {
     for (int64_t index = strips_.begin; index < strips_.end; ++index) f(job_.layout[index]);
@@ -283,7 +317,8 @@ void Softmax(const Env& env, const SoftmaxStep& step) {
   Scratch{one_worker, step, kernel};
   std::byte* scratch = env.arena.Take(workers * one_worker.peak());
   const int64_t summary_rows = Job::RowsBefore(groups.entries, kShortestUnit);
-  std::byte* summaries = env.arena.Take(summary_rows * 2 * slice * kernel.traits().lane_bytes);
+  std::byte* summaries =
+      env.arena.Take(summary_rows * kSummaryLanes * slice * kernel.traits().lane_bytes);
   if (env.dry()) return;
   if (groups.order != nullptr && step.values.size < kTuning.softmax.fewest_shuffled_to_share)
     workers = 1;
@@ -298,7 +333,7 @@ void Softmax(const Env& env, const SoftmaxStep& step) {
                    .unpack = env.Find<PackKernel>(Op::kUnpack, MoveType(dtype)),
                    .layout = layout,
                    .slice = slice,
-                   .unit = std::min(kUnitElements / layout.panel(), SoftmaxMaxRun(layout.panel())),
+                   .unit = UnitFor(layout.panel()),
                    .summaries = summaries};
 
   // Strips may share cache lines, so they part only where the path is too short to.
@@ -332,9 +367,21 @@ void Softmax(const Env& env, const SoftmaxStep& step) {
     if (stretch.ending.end > 0) any_cut.store(true, std::memory_order_relaxed);
   });
   if (!any_cut) return;
-  round([](Worker& worker, const Stretch& stretch, int64_t /*i*/) {
-    if (stretch.ending.end > 0) worker.Merge(stretch.ending.segment);
+  std::atomic<bool> any_second_pass = false;
+  round([&](Worker& worker, const Stretch& stretch, int64_t /*i*/) {
+    if (stretch.ending.end > 0 && worker.Merge(stretch.ending.segment)) {
+      any_second_pass.store(true, std::memory_order_relaxed);
+    }
   });
+  if (any_second_pass) {
+    round([](Worker& worker, const Stretch& stretch, int64_t /*i*/) {
+      worker.SumAgain(stretch.ending);
+      worker.SumAgain(stretch.unfinished);
+    });
+    round([](Worker& worker, const Stretch& stretch, int64_t /*i*/) {
+      if (stretch.ending.end > 0) worker.MergeSums(stretch.ending.segment);
+    });
+  }
   round([](Worker& worker, const Stretch& stretch, int64_t /*i*/) {
     worker.Finish(stretch.ending);
     worker.Finish(stretch.unfinished);

@@ -33,6 +33,8 @@ enum class Reduce : int32_t {
   kAssign = SKATTER_REDUCE_ASSIGN,
   kSub = SKATTER_REDUCE_SUB,
   kDiv = SKATTER_REDUCE_DIV,
+  kVar = SKATTER_REDUCE_VAR,
+  kStd = SKATTER_REDUCE_STD,
 };
 
 enum class OutOfRange : int32_t {

@@ -25,6 +25,11 @@ struct SegmentReduceOptions {
   bool wrap_negative = false;
   OutOfRange out_of_range = OutOfRange::kError;
   bool ids_sorted = false;
+  double correction = 0;
+  // The result's type. Default: the data's.
+  std::optional<DLDataType> dtype = {};
+  std::optional<TensorView> scale = {};
+  std::optional<TensorView> bias = {};
 };
 
 namespace detail {
@@ -37,13 +42,17 @@ inline skatter_segment_reduce_options ToC(Arguments& c, const DLTensor& data,
   to.offsets = c.Tensor("offsets", from.offsets);
   to.rows = c.IndexOrPlan("rows", from.rows);
   to.weights = c.Tensor("weights", from.weights);
-  to.empty_value = c.Element("empty_value", from.empty_value, data.dtype);
+  to.empty_value = c.Element("empty_value", from.empty_value, from.dtype.value_or(data.dtype));
   to.reduce = static_cast<int32_t>(from.reduce);
   to.axis = from.axis;
   to.return_arg = from.return_arg;
   to.wrap_negative = from.wrap_negative;
   to.out_of_range = static_cast<int32_t>(from.out_of_range);
   to.ids_sorted = from.ids_sorted;
+  to.correction = from.correction;
+  to.scale = c.Tensor("scale", from.scale);
+  to.bias = c.Tensor("bias", from.bias);
+  to.dtype = from.dtype.value_or(DLDataType{});
   if (from.num_segments.has_value()) {
     to.num_segments = *from.num_segments;
   } else if (to.ids.tensor != nullptr) {

@@ -11,6 +11,11 @@ namespace skatter::internal {
 // added to the lower half, until one is left. This order defines the result's bits on every device.
 inline constexpr int kDotSums = 16;
 
+// The gradient of a weight takes such a sum of each span of this many columns, and adds those in
+// order. Otherwise a very long row would lose digits, and would keep only a few lanes of a GPU
+// busy.
+inline constexpr int64_t kDotSpan = 4096;
+
 // How many rows must follow a batch's own in its lists. The kernel only prefetches those.
 inline constexpr int64_t kDotLookahead = 16;
 
@@ -32,6 +37,8 @@ struct DotArgs {
   std::byte* out;
   int64_t out_entry_stride;
   int64_t out_head_stride;
+  bool out_in_lanes;        // Whether `out` has the accumulator type.
+  const int64_t* divisors;  // Null, or one for each entry.
 };
 
 struct DotKernel {

@@ -63,12 +63,43 @@ class DotWriter {
     for (int64_t i = count; i % kLanes<D> != 0; ++i) {
       hn::Store(hn::Zero(d), d, vectors + i * kLanes<D>);
     }
+    if (args.divisors != nullptr || args.out_in_lanes)
+      return WriteLanes(args, vectors, first, count);
     T results[kCapacity];
     for (int64_t i = 0; i < count; i += kLanes<D>) {
       StoreNarrowed(AddHalves(vectors + i * kLanes<D>), results + i);
     }
+    Copy(args, results, first, count);
+  }
 
-    constexpr int64_t kSize = sizeof(T);
+  // For the gradients of weights, which a mean divides, and which may be wider than the tables.
+  HWY_INLINE static void WriteLanes(const DotArgs& args, const hn::TFromD<D>* vectors,
+                                    int64_t first, int64_t count) {
+    using Lane = hn::TFromD<D>;
+    Lane divisors[kCapacity];
+    for (Lane& divisor : divisors) divisor = 1;
+    int64_t entry = first / args.heads;
+    for (int64_t i = 0, head = first % args.heads; i < count && args.divisors != nullptr; ++i) {
+      divisors[i] = static_cast<Lane>(args.divisors[entry]);
+      if (++head == args.heads) {
+        head = 0;
+        ++entry;
+      }
+    }
+    Lane lanes[kCapacity];
+    T results[kCapacity];
+    for (int64_t i = 0; i < count; i += kLanes<D>) {
+      const auto dots = hn::Div(AddHalves(vectors + i * kLanes<D>), hn::LoadU(D(), divisors + i));
+      hn::StoreU(dots, D(), lanes + i);
+      StoreNarrowed(dots, results + i);
+    }
+    args.out_in_lanes ? Copy(args, lanes, first, count) : Copy(args, results, first, count);
+  }
+
+  template <typename Out>
+  HWY_INLINE static void Copy(const DotArgs& args, const Out* results, int64_t first,
+                              int64_t count) {
+    constexpr int64_t kSize = sizeof(Out);
     if (args.out_entry_stride == args.heads * kSize &&
         (args.heads == 1 || args.out_head_stride == kSize)) {
       std::memcpy(args.out + first * kSize, results, count * kSize);

@@ -76,18 +76,18 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
       args.out.partial ? sizeof(typename R::Partial) : sizeof(typename R::Value);
   const bool is_staged = reinterpret_cast<const std::byte*>(terms) != args.data;
   const bool adjacent = args.out.indices == nullptr && args.out.stride == out_bytes;
-  const auto* empty_value = reinterpret_cast<const typename R::Value*>(args.empty_value);
-  const auto empty = hn::Set(d, hn::GetLane(LoadWidened(hn::CappedTag<Lane, 1>(), empty_value)));
+  const auto empty = EmptyValue<R>(d, args.finishing);
+  const State fresh = NewState<R>(d, args.finishing);
 
   for (int64_t run = 0; run < args.runs; run += kLanes<D>) {
     const int32_t* starts = args.bounds + run;
     const auto counts = hn::Sub(LoadWidened(di, starts + 1), LoadWidened(di, starts));
     const auto longest = static_cast<int>(hn::ReduceMax(di, counts));
 
-    State state[1];
-    Accumulate(state, [&](auto add) {
+    State state = fresh;
+    const auto add_terms = [&] {
       if constexpr (R::kIsExact) {
-        if (longest >= kShortestAlong) return add(0, FoldAlongRuns<R>(d, terms, starts), 0);
+        if (longest >= kShortestAlong) return state.Add(FoldAlongRuns<R>(d, terms, starts), 0);
       }
       auto left = counts;
       for (int step = 0; step < longest; step += kSteps) {
@@ -106,11 +106,12 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
         TransposeBlocks(d, block);
         Unroll<kSteps>([&](auto i) {
           const auto live = hn::RebindMask(d, hn::Gt(left, hn::Set(di, int{i})));
-          add(0, hn::IfThenElse(live, block[i], State::Neutral()), step + i);
+          AddWhere(state, live, block[i], step + i);
         });
         left = hn::Sub(left, hn::Set(di, kSteps));
       }
-    });
+    };
+    add_terms();
 
     const int64_t runs = HWY_MIN(kLanes<D>, args.runs - run);
     const bool in_place = runs == kLanes<D> && adjacent;
@@ -118,10 +119,10 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
     std::byte* to = in_place ? args.out.Row(run) : staged;
     const auto divisors = DivisorsOf<State>(d, counts);
     if (args.out.partial) {
-      StoreState<R>(state[0], divisors, /*partial=*/true, to, 0);
+      StoreState<R>(state, divisors, /*partial=*/true, to, 0);
     } else {
       const auto is_empty = hn::RebindMask(d, hn::Eq(counts, hn::Zero(di)));
-      StoreNarrowed(hn::IfThenElse(is_empty, empty, ResultOf(state[0], divisors)),
+      StoreNarrowed(hn::IfThenElse(is_empty, empty, ResultOf(state, divisors)),
                     reinterpret_cast<typename R::Value*>(to));
     }
     if (!in_place && args.out.partial) {
@@ -129,7 +130,7 @@ HWY_NOINLINE HWY_FLATTEN void FoldAcrossRuns(const FoldArgs args, const Lane* te
     } else if (!in_place) {
       CopyToRows<typename R::Value>(staged, args.out, run, runs);
     }
-    ForEachWinner(state[0], runs, [&](int64_t lane, int64_t step) {
+    ForEachWinner(state, runs, [&](int64_t lane, int64_t step) {
       *RowOf<int64_t>(args.out.args, run + lane, args.out.arg_stride) =
           args.first_entry + args.entries[starts[lane] + step];
     });

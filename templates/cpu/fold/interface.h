@@ -19,7 +19,7 @@ inline constexpr int64_t kFoldOverread = kFoldBlock + 16;
 // The scratch for a call with this many terms: their weights, their values, and those widened.
 constexpr int64_t FoldScratchBytes(int64_t terms) { return 3 * (terms + kFoldOverread) * 8; }
 
-// Rows of results in the data's dtype, or of partials: unfinished results, in the accumulator type.
+// Rows of results, or of partials: unfinished results, in the accumulator type.
 struct FoldRows {
   // Where run r's values start.
   std::byte* Row(int64_t r) const {
@@ -39,6 +39,23 @@ struct FoldRows {
 
 // Where data stays between its reads. Near data comes at nearly the rate of L2.
 enum class Residence : uint8_t { kL2, kNear, kFar };
+
+// What becomes of a run that is empty, and of the squares of var and std.
+struct Finishing {
+  double correction = 0;
+  bool takes_root = false;
+  const std::byte* empty_value = nullptr;  // Also of a run with no more terms than the correction.
+};
+
+// Term t of an 8-bit table is its row times the float at scales + rows[t] * scale_stride, plus a
+// bias that is found likewise.
+struct Quantization {
+  const int64_t* rows;  // With the lookahead.
+  const std::byte* scales;
+  int64_t scale_stride;
+  const std::byte* biases;
+  int64_t bias_stride;
+};
 
 struct FoldArgs {
   // Run r is the terms from bounds[r] to bounds[r + 1], at most kFoldBlock of them. The lookahead
@@ -68,7 +85,8 @@ struct FoldArgs {
   int64_t first_entry;
 
   FoldRows out;  // One row for each run.
-  const std::byte* empty_value;
+  Finishing finishing;
+  Quantization quantization;  // For a wide sum or mean of integers.
   std::byte* scratch;
 };
 
@@ -78,6 +96,7 @@ struct MergeArgs {
   int64_t terms;  // That they stand for, which is what a mean divides by.
   int64_t width;
   FoldRows out;  // One row.
+  Finishing finishing;
 };
 
 struct FoldKernel {

@@ -32,8 +32,7 @@ HWY_NOINLINE void FoldSomeByTiles(FoldArgs args, int64_t first, int64_t end) {
   FoldWide<R, false>(args);
 }
 
-// Each run has kRow lanes, and a row fills at least half of them. `R` is light, and the terms have
-// no weights.
+// Each run has kRow lanes, and a row fills at least half of them. The terms have no weights.
 template <class R, int kRow>
 class NarrowRows {
  public:
@@ -109,11 +108,11 @@ class NarrowRows {
   // load(tag, run, step) returns a row. The runs are read side by side, which the hardware does not
   // take for one stream, so each step prefetches kBytes of what `follows` them.
   template <int kBytes, typename Load>
-  static HWY_INLINE States FoldSteps(const Counts& counts, int64_t longest, const void* follows,
-                                     Load load) {
+  static HWY_INLINE States FoldSteps(const FoldArgs& args, const Counts& counts, int64_t longest,
+                                     const void* follows, Load load) {
     constexpr int64_t kAheadBytes = 4096;
     const auto* later = static_cast<const std::byte*>(follows) + kAheadBytes;
-    States states = Repeat<kVectors>(State());
+    States states = Repeat<kVectors>(NewState<R>(D(), args.finishing));
     auto steps = hn::Zero(DI());
     for (int64_t step = 0; step < longest; ++step, later += kBytes) {
 #pragma GCC unroll 4
@@ -123,8 +122,7 @@ class NarrowRows {
       Unroll<kVectors>([&](auto v) SKATTER_INLINE_LAMBDA {
         const auto bits = Assemble<kRow, v * kLanes<D>>(hn::Rebind<Bits, D>(), row_at);
         const auto live = hn::RebindMask(D(), hn::Gt(counts[v], steps));
-        states[v].Add(hn::IfThenElse(live, Widen<Value>(D(), bits), State::Neutral()),
-                      static_cast<int>(step));
+        AddWhere(states[v], live, Widen<Value>(D(), bits), static_cast<int>(step));
       });
       steps = hn::Add(steps, hn::Set(DI(), 1));
     }
@@ -140,7 +138,7 @@ class NarrowRows {
     const auto load = [&](auto d, int run, int64_t step) SKATTER_INLINE_LAMBDA {
       return hn::LoadU(d, rows[run] + step * args.width);
     };
-    return FoldSteps<kRuns * kRow * sizeof(Value)>(counts, longest,
+    return FoldSteps<kRuns * kRow * sizeof(Value)>(args, counts, longest,
                                                    values + starts[kRuns] * args.width, load);
   }
 
@@ -152,7 +150,8 @@ class NarrowRows {
       const auto* row = reinterpret_cast<const Bits*>(args.data + rows[run][step] * args.stride);
       return hn::MaskedLoad(hn::FirstN(d, args.width), d, row);
     };
-    return FoldSteps<kRuns * sizeof(int64_t)>(counts, longest, args.rows + starts[kRuns], load);
+    return FoldSteps<kRuns * sizeof(int64_t)>(args, counts, longest, args.rows + starts[kRuns],
+                                              load);
   }
 
   static HWY_INLINE void Store(const FoldArgs& args, int64_t first, const States& states,

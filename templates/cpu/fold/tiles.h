@@ -31,6 +31,13 @@ HWY_INLINE void PrefetchTile(const std::byte* low, const std::byte* high) {
   __builtin_prefetch(high + kHalfBytes - 1);
 }
 
+template <class D>
+HWY_INLINE hn::Vec<D> Dequantize(D d, hn::Vec<D> values, const Quantization& of, int64_t t) {
+  const auto* scale = reinterpret_cast<const float*>(of.scales + of.rows[t] * of.scale_stride);
+  const auto* bias = reinterpret_cast<const float*>(of.biases + of.rows[t] * of.bias_stride);
+  return hn::Add(hn::Mul(values, hn::Set(d, *scale)), hn::Set(d, *bias));
+}
+
 // Each half is kHalfVectors vectors of D. `args.width` is at least one half, and with kOneTile at
 // most two. Runs of a few terms are bound by the count of instructions, those between runs too.
 template <class R, class D, int kHalfVectors, bool kWeighted, bool kOneTile>
@@ -54,6 +61,8 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
   const bool fetches_results = kHalfBytes >= kLine && is_scattered && !args.out.streaming &&
                                !args.out.partial && args.out.indices == nullptr;
   const D d;
+  const auto fresh = NewState<R>(d, args.finishing);
+  const Quantization& quantization = args.quantization;
 
   // The tile's halves start at the columns `low` and low + gap.
   const auto fold_tile = [&](int64_t run, int64_t begin, int64_t end, int64_t low, int64_t gap) {
@@ -62,20 +71,22 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
       return (i < kHalfVectors ? 0 : gap) + i % kHalfVectors * kLanes<D>;
     };
     if (fetches_results) {
-      const std::byte* later = args.out.Row(run + kRunsAhead) + low * sizeof(Value);
-      PrefetchTile<kHalfBytes>(later, later + gap * sizeof(Value));
+      constexpr int64_t kSize = sizeof(typename R::Result);
+      const std::byte* later = args.out.Row(run + kRunsAhead) + low * kSize;
+      PrefetchTile<kHalf * kSize>(later, later + gap * kSize);
     }
 
-    auto states = Repeat<2 * kHalfVectors>(typename R::template State<D>());
-    Accumulate(states, [&](auto add) {
+    auto states = Repeat<2 * kHalfVectors>(fresh);
+    const auto add_terms = [&] {
       const auto add_row = [&](int64_t t, const std::byte* at) {
         const auto* row = reinterpret_cast<const Value*>(at);
         Unroll<2 * kHalfVectors>([&](auto i) {
           auto term = LoadWidened(d, row + column(i));
+          if constexpr (R::kIsQuantized) term = Dequantize(d, term, quantization, t);
           if constexpr (kWeighted) {
             term = hn::Mul(term, hn::Set(d, static_cast<const Lane*>(args.weights)[t]));
           }
-          add(i, term, static_cast<int>(t - begin));
+          states[i].Add(term, static_cast<int>(t - begin));
         });
       };
       int64_t t = begin;
@@ -88,8 +99,9 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
         } while (++t < end);
         return;
       }
-      // Beside long arithmetic, prefetches cost too little to be worth a second loop.
-      if (kIsLight<typename R::FullState> && args.residence == Residence::kL2) {
+      // Beside long arithmetic, prefetches cost too little to be worth a second loop. Dequantizing
+      // takes so many instructions that the processor cannot reach the next rows' loads by itself.
+      if (kIsLight<typename R::FullState> && !R::kIsQuantized && args.residence == Residence::kL2) {
         do add_row(t, tile + args.rows[t] * args.stride);
         while (++t < end);
         return;
@@ -97,9 +109,15 @@ HWY_NOINLINE HWY_FLATTEN void FoldTiles(const FoldArgs args) {
       do {
         const std::byte* ahead = tile + args.rows[t + kAhead] * args.stride;
         PrefetchTile<kHalfBytes>(ahead, ahead + gap * sizeof(Value));
+        if constexpr (R::kIsQuantized) {
+          const int64_t later = quantization.rows[t + kAhead];
+          __builtin_prefetch(quantization.scales + later * quantization.scale_stride);
+          __builtin_prefetch(quantization.biases + later * quantization.bias_stride);
+        }
         add_row(t, tile + args.rows[t] * args.stride);
       } while (++t < end);
-    });
+    };
+    add_terms();
 
     std::byte* out = args.out.Row(run);
     const auto counts = hn::Set(d, static_cast<Lane>(static_cast<int>(end - begin)));

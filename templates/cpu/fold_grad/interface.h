@@ -9,7 +9,16 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "templates/cpu/dot/interface.h"
+
 namespace skatter::internal {
+
+// A sum along a row, between the strips of that row. `done` is the sum of its whole spans.
+template <typename Lane>
+struct RowSum {
+  Lane sums[kDotSums];
+  Lane done;
+};
 
 // The entry number of a scatter's target, which comes before all updates.
 inline constexpr int64_t kTargetEntry = -1;
@@ -38,13 +47,23 @@ struct FoldGradArgs {
   TermRows others;  // For prod, in lanes: `grad` times the product of the segment's other terms.
   TermRows out;
   bool out_in_lanes;  // Whether `spread` writes lanes rather than round them to 16 bits.
+
+  // For `dot`: the place of column 0 in the part of the row that one weight has, and its length.
+  int64_t first_column = 0;
+  int64_t columns = 0;
+
+  // For var and std.
+  double correction = 0;
+  bool takes_root = false;
 };
 
-// The pieces of one segment: `first`, and then the `count` adjacent rows at `rest`.
+// Pieces of one segment: `first`, and then `count` rows from `rest` on, which are `step` rows
+// apart.
 struct PiecesArgs {
   std::byte* first;
   std::byte* rest;
   int64_t count;
+  int64_t step;
   int64_t width;
 };
 
@@ -56,12 +75,12 @@ struct FoldGradKernel {
   void (*open)(std::byte* states, int64_t count, int64_t width);  // Adjacent, and of no terms.
   Terms start;                      // Makes each term the only one of its state.
   Terms observe;                    // Adds each term to its state.
-  void (*join)(const PiecesArgs&);  // Makes the state of `first` that of the whole segment.
+  void (*join)(const PiecesArgs&);  // Makes the state of `first` that of all these pieces.
   Terms revisit;                    // Completes `others`, given a piece's terms from last to first.
 
   Terms spread;   // out = weight * slope
   Terms collect;  // out += weight * slope, in lanes.
-  Terms dot;      // out += the sum of value * slope over the row, in one lane.
+  Terms dot;      // Adds each value * slope to the RowSum `out`, and finishes it at the row's end.
 
   Terms share;                        // For mean: out = weight / count, in one lane.
   Terms narrow;                       // out = others, from lanes to the dtype.

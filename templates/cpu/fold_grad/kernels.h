@@ -20,9 +20,9 @@ namespace {
 template <class Rule, typename Lane>
 HWY_FLATTEN void Open(std::byte* states, int64_t count, int64_t width) {
   auto* row = reinterpret_cast<Lane*>(states);
-  for (int64_t i = 0; i < count; ++i, row += 2 * width) {
-    ForEachColumn<Lane>(width,
-                        [&](auto d, int64_t c) { StoreState(Rule::Neutral(d), row, width, c); });
+  for (int64_t i = 0; i < count; ++i, row += Rule::kStateLanes * width) {
+    ForEachColumn<Lane>(
+        width, [&](auto d, int64_t c) { Rule::StoreState(d, Rule::Neutral(d), row, width, c); });
   }
 }
 
@@ -30,7 +30,7 @@ template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Start(const FoldGradArgs args, int sign) {
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
     ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) {
-      StoreState(Rule::Single(d, term, c), term.state, term.width, c);
+      Rule::StoreState(d, Rule::Single(d, term, c), term.state, term.width, c);
     });
   });
 }
@@ -39,8 +39,9 @@ template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Observe(const FoldGradArgs args, int sign) {
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
     ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) {
-      const auto before = LoadState(d, term.state, term.width, c);
-      StoreState(Rule::Combine(d, before, Rule::Single(d, term, c)), term.state, term.width, c);
+      const auto before = Rule::LoadState(d, term.state, term.width, c);
+      Rule::StoreState(d, Rule::Combine(d, before, Rule::Single(d, term, c)), term.state,
+                       term.width, c);
     });
   });
 }
@@ -51,11 +52,12 @@ HWY_FLATTEN void Join(const PiecesArgs& args) {
   const auto* rest = reinterpret_cast<const Lane*>(args.rest);
   const int64_t width = args.width;
   ForEachColumn<Lane>(width, [&](auto d, int64_t c) {
-    auto state = LoadState(d, first, width, c);
+    auto state = Rule::LoadState(d, first, width, c);
     for (int64_t i = 0; i < args.count; ++i) {
-      state = Rule::Combine(d, state, LoadState(d, rest + 2 * width * i, width, c));
+      state = Rule::Combine(
+          d, state, Rule::LoadState(d, rest + Rule::kStateLanes * width * args.step * i, width, c));
     }
-    StoreState(state, first, width, c);
+    Rule::StoreState(d, state, first, width, c);
   });
 }
 
@@ -63,8 +65,8 @@ HWY_FLATTEN void Join(const PiecesArgs& args) {
 
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Spread(const FoldGradArgs args, int sign) {
-  ForEachTerm<T>(args, sign, [](const Term<T> term) {
-    ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) {
+  ForEachTerm<T>(args, sign, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
+    ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) SKATTER_INLINE_LAMBDA {
       const auto gradient = Times<Rule>(Rule::Slope(d, term, c), hn::Set(d, term.weight));
       if (term.out_in_lanes) {
         hn::StoreU(gradient, d, reinterpret_cast<Accumulator<T>*>(term.out) + c);
@@ -86,27 +88,49 @@ HWY_NOINLINE HWY_FLATTEN void Collect(const FoldGradArgs args, int sign) {
   });
 }
 
+// Adds the partial sums of a span to those that are done, and clears them.
+template <typename Lane>
+HWY_NOINLINE void CloseSpan(RowSum<Lane>& row) {
+#pragma GCC unroll 4
+  for (int half = kDotSums / 2; half > 0; half /= 2) {
+#pragma GCC unroll 8
+    for (int j = 0; j < half; ++j) row.sums[j] += row.sums[j + half];
+  }
+  row = {{}, row.done + row.sums[0]};
+}
+
+template <typename Lane>
+HWY_NOINLINE void AddOneByOne(RowSum<Lane>& row, int64_t column, const Lane* addends, int count) {
+  for (int i = 0; i < count; ++i, ++column) {
+    row.sums[column % kDotSums] += addends[i];
+    if (column % kDotSpan == kDotSpan - 1) CloseSpan(row);
+  }
+}
+
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Dot(const FoldGradArgs args, int sign) {
   using Lane = Accumulator<T>;
-  using Whole = hn::ScalableTag<Lane>;
   // A mean divides once for the row, instead of once for each column.
   constexpr bool kMean = std::is_same_v<Rule, Mean>;
   using Undivided = std::conditional_t<kMean, Sum, Rule>;
-  ForEachTerm<T>(args, sign, [](const Term<T> term) SKATTER_INLINE_LAMBDA {
-    auto sums = hn::Zero(Whole());
-    Lane total = 0;
-    ForEachColumn<Lane>(term.width, [&]<class D>(D d, int64_t c) {
+  ForEachTerm<T>(args, sign, [&](const Term<T> term) SKATTER_INLINE_LAMBDA {
+    auto& row = *reinterpret_cast<RowSum<Lane>*>(term.out);
+    ForEachColumn<Lane>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {
       const auto addend =
           Times<Rule>(Undivided::Slope(d, term, c), LoadWidened(d, term.values + c));
-      if constexpr (kLanes<D> == kLanes<Whole>) {
-        sums = hn::Add(sums, addend);
-      } else {
-        total += hn::ReduceSum(d, addend);
+      const auto column = static_cast<uint64_t>(args.first_column + c);
+      if (column % kDotSums + kLanes<D> > kDotSums) {
+        Lane addends[kLanes<D>];
+        hn::StoreU(addend, d, addends);
+        return AddOneByOne(row, column, addends, kLanes<D>);
       }
+      Lane* sums = row.sums + column % kDotSums;
+      hn::StoreU(hn::Add(hn::LoadU(d, sums), addend), d, sums);
+      if ((column + kLanes<D>) % kDotSpan == 0) CloseSpan(row);
     });
-    if (term.width >= kLanes<Whole>) total += hn::ReduceSum(Whole(), sums);
-    *reinterpret_cast<Lane*>(term.out) += kMean ? total / term.count : total;
+    if (args.first_column + term.width < args.columns) return;
+    CloseSpan(row);
+    if constexpr (kMean) row.done /= term.count;
   });
 }
 
@@ -137,7 +161,7 @@ HWY_FLATTEN void AddUp(const PiecesArgs& args) {
   ForEachColumn<Lane>(args.width, [&](auto d, int64_t c) {
     auto sum = hn::LoadU(d, first + c);
     for (int64_t i = 0; i < args.count; ++i) {
-      sum = hn::Add(sum, hn::LoadU(d, rest + args.width * i + c));
+      sum = hn::Add(sum, hn::LoadU(d, rest + args.width * args.step * i + c));
     }
     hn::StoreU(sum, d, first + c);
   });
@@ -159,7 +183,6 @@ using Min = Signed<Even>;
 using Max = Signed<Even, -1>;
 using Argmin = Signed<First>;
 using Argmax = Signed<First, -1>;
-using Logsumexp = Signed<Softmax, -1>;
 
 // These two have their own kernels for states, which are in products.h.
 struct Prod {};
@@ -224,14 +247,15 @@ constexpr FoldGradKernel MakeFoldGrad() {
   using Lane = Accumulator<T>;
   // What only scatter has takes neither rows nor weights, and what it lacks takes no target.
   constexpr bool kOfSegments = !std::is_same_v<Rule, Sub>;
-  constexpr bool kOfScatter = !std::is_same_v<Rule, Softmax>;
+  constexpr bool kOfScatter = !std::is_same_v<Rule, Logsumexp> && !std::is_same_v<Rule, Var>;
 
   FoldGradKernel kernel = {};
   kernel.spread = Op::template Run<Spread<Rule, T>>;
   kernel.narrow = Narrow<T>;
   if constexpr (kOfSegments) kernel.dot = Op::template Run<Dot<Rule, T>>;
   if constexpr (std::is_same_v<Rule, Mean>) kernel.share = Share<T>;
-  if constexpr (std::is_base_of_v<Selection, Rule>) {
+  if constexpr (std::is_base_of_v<Summarized, Rule>) {
+    kernel.state_lanes = Rule::kStateLanes;
     kernel.open = Open<Rule, Lane>;
     kernel.observe = Op::template Run<Observe<Rule, T>>;
     if constexpr (kOfScatter) kernel.start = Op::template Run<Start<Rule, T>>;

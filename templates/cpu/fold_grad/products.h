@@ -82,7 +82,8 @@ struct Factors {
     });
   }
 
-  // Multiplies each piece's mass by the keys of the pieces before it, and of those after it.
+  // Multiplies each piece's mass by the keys of the pieces before it, and of those after it. It
+  // takes all the pieces of a segment at once.
   template <typename Lane>
   HWY_FLATTEN static void Join(const PiecesArgs& args) {
     const int64_t width = args.width;

@@ -11,7 +11,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "hwy/contrib/math/math-inl.h"
+#include "templates/common/logsumexp.h"
+#include "templates/common/moments.h"
 #include "templates/cpu/fold_grad/interface.h"
 #include "templates/cpu/vector.h"
 
@@ -23,18 +24,6 @@ struct State {
   hn::Vec<D> key;
   hn::Vec<D> mass;
 };
-
-template <class D>
-HWY_INLINE State<D> LoadState(D d, const hn::TFromD<D>* row, int64_t width, int64_t column) {
-  return {hn::LoadU(d, row + column), hn::LoadU(d, row + width + column)};
-}
-
-template <class D>
-HWY_INLINE void StoreState(const State<D>& state, hn::TFromD<D>* row, int64_t width,
-                           int64_t column) {
-  hn::StoreU(state.key, D(), row + column);
-  hn::StoreU(state.mass, D(), row + width + column);
-}
 
 // ---- Linear reductions, which need no state -----------------------------------------------------
 
@@ -56,8 +45,24 @@ struct Mean {
 
 // ---- Selections ---------------------------------------------------------------------------------
 
+// A rule whose slopes follow from a state. Each part of that has `width` lanes of the state's row.
+struct Summarized {
+  static constexpr int kStateLanes = 2;
+
+  template <class D>
+  static State<D> LoadState(D d, const hn::TFromD<D>* row, int64_t width, int64_t column) {
+    return {hn::LoadU(d, row + column), hn::LoadU(d, row + width + column)};
+  }
+  template <class D>
+  static void StoreState(D d, const State<D>& state, hn::TFromD<D>* row, int64_t width,
+                         int64_t column) {
+    hn::StoreU(state.key, d, row + column);
+    hn::StoreU(state.mass, d, row + width + column);
+  }
+};
+
 // The key is the least term; for a maximum, the terms come negated.
-struct Selection {
+struct Selection : Summarized {
   template <class D>
   static State<D> Neutral(D d) {
     return {hn::Inf(d), hn::Zero(d)};
@@ -118,36 +123,78 @@ struct First : Selection {
   }
 };
 
-// The mass is the sum of exp(least - key). It is kept apart from the key because their sum, the
-// result, is too coarse to take the exponential of when the terms are large.
-struct Softmax : Selection {
-  // exp(x) for x <= 0, but 0 for NaN, and where it would be subnormal and therefore slow.
-  template <class D, class V>
-  static V Decay(D d, V x) {
-    const auto counts = hn::Gt(x, hn::Set(d, sizeof(hn::TFromD<D>) == 4 ? -87 : -708));
-    return hn::IfThenElseZero(counts, hn::Exp(d, hn::IfThenElseZero(counts, x)));
+// ---- Reductions whose state is that of templates/common/ ---------------------------------------
+
+struct Logsumexp : Summarized {
+  template <class D>
+  static State<D> Neutral(D d) {
+    return {hn::Neg(hn::Inf(d)), hn::Zero(d)};
+  }
+  template <class D>
+  static State<D> Single(D d, const auto& term, int64_t column) {
+    return {term.Weighted(d, column), hn::Zero(d)};
   }
   template <class D>
   static State<D> Combine(D d, const State<D>& a, const State<D>& b) {
-    const auto leads = hn::Le(a.key, b.key);
-    const auto decay = Decay(d, hn::Neg(hn::Abs(hn::Sub(a.key, b.key))));
-    return {Minimum(a.key, b.key), hn::MulAdd(hn::IfThenElse(leads, b.mass, a.mass), decay,
-                                              hn::IfThenElse(leads, a.mass, b.mass))};
+    const auto both = PartsOf(a).Then(PartsOf(b));
+    return {FromRaw(d, both.max), FromRaw(d, both.rest)};
   }
   static auto Slope(auto d, const auto& term, int64_t column) {
-    const auto [least, mass] = LoadState(d, term.state, term.width, column);
-    const auto share = hn::Div(Decay(d, hn::Sub(least, term.Weighted(d, column))), mass);
-    const auto otherwise = hn::IfThenZeroElse(hn::Eq(least, hn::Inf(d)), hn::NaN(d));
-    return hn::IfThenElse(hn::IsFinite(least), hn::Mul(term.Grad(d, column), share), otherwise);
+    const auto all = PartsOf(LoadState(d, term.state, term.width, column));
+    const auto power = Exp(ToRaw(term.Weighted(d, column)) - all.Shift());
+    return FromRaw(d, all.Factor(ToRaw(term.Grad(d, column))) * power);
+  }
+
+ private:
+  template <class D>
+  static Exponentials<Raw<D>> PartsOf(const State<D>& state) {
+    return {ToRaw(state.key), ToRaw(state.mass)};
   }
 };
 
-// A term that a selection passes over has no effect, even if its value or its weight is infinite.
+// It serves std too.
+struct Var : Summarized {
+  static constexpr int kStateLanes = 4;
+
+  template <class D>
+  static Moments<Raw<D>> LoadState(D d, const hn::TFromD<D>* row, int64_t width, int64_t column) {
+    const auto part = [&](int i) { return ToRaw(hn::LoadU(d, row + i * width + column)); };
+    return {part(0), part(1), part(2), part(3)};
+  }
+  template <class D>
+  static void StoreState(D d, const Moments<Raw<D>>& state, hn::TFromD<D>* row, int64_t width,
+                         int64_t column) {
+    const Raw<D> parts[] = {state.origin, state.mean, state.squares, state.count};
+    Unroll<kStateLanes>(
+        [&](auto i) { hn::StoreU(FromRaw(d, parts[i]), d, row + i * width + column); });
+  }
+
+  template <class D>
+  static Moments<Raw<D>> Neutral(D /*d*/) {
+    return {Raw<D>(), Raw<D>(), Raw<D>(), Raw<D>()};
+  }
+  template <class D>
+  static Moments<Raw<D>> Single(D d, const auto& term, int64_t column) {
+    return Moments<Raw<D>>::Of(ToRaw(term.Weighted(d, column)));
+  }
+  static auto Combine(auto /*d*/, const auto& a, const auto& b) { return a.OrNoneThen(b); }
+  template <class D>
+  static hn::Vec<D> Slope(D d, const auto& term, int64_t column) {
+    const auto all = LoadState(d, term.state, term.width, column);
+    const Dispersion<Raw<D>, SquareRoot<D>> how = {ToRaw(hn::Set(d, term.correction)),
+                                                   term.takes_root};
+    const auto factor = all.Factor(ToRaw(term.Grad(d, column)), how);
+    return FromRaw(d,
+                   DeviationTimes(ToRaw(term.Weighted(d, column)), all.origin, all.mean, factor));
+  }
+};
+
+// A term whose slope is 0 has no effect, even if its value or its weight is infinite.
 template <class Rule, class Slope, class V>
 HWY_INLINE V Times(Slope slope, V factor) {
   if constexpr (!std::is_same_v<Slope, V>) {
     return slope.RoundedTimes(factor);
-  } else if constexpr (std::is_base_of_v<Selection, Rule>) {
+  } else if constexpr (std::is_base_of_v<Summarized, Rule>) {
     return hn::IfThenZeroElse(hn::Eq(slope, hn::Zero(hn::DFromV<V>())), hn::Mul(slope, factor));
   } else {
     return hn::Mul(slope, factor);

@@ -47,7 +47,9 @@ struct Term {
         signed_weight(weight * sign),
         entry(args.entries[t]),
         place(args.counts[t]),
-        count(static_cast<Lane>(args.counts[t])) {}
+        count(static_cast<Lane>(args.counts[t])),
+        correction(static_cast<Lane>(args.correction)),
+        takes_root(args.takes_root) {}
 
   static Lane WeightOf(const FoldGradArgs& args, int64_t t) {
     if (args.weights.data == nullptr) return 1;
@@ -77,6 +79,8 @@ struct Term {
   int64_t entry;
   int64_t place;
   Lane count;
+  Lane correction;
+  bool takes_root;
 };
 
 // Requests term t's row. Of a long one the start will do, since the hardware then follows on.

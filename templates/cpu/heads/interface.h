@@ -38,21 +38,8 @@ struct HeadSumArgs {
   std::byte* scratch;  // For each weight in the accumulator type.
 };
 
-// Gives each head of each term the dot product of its values and its gradient.
-struct HeadDotArgs {
-  int64_t count;
-  int64_t heads;
-  int64_t width;
-  HeadRows values;
-  HeadRows grad;
-  const int64_t* divisors;  // Null, or one for each term.
-  HeadRows out;
-  bool out_is_narrow;  // Otherwise it has the accumulator type.
-};
-
 struct HeadsKernel {
   void (*sum)(const HeadSumArgs&);
-  void (*dot)(const HeadDotArgs&);
 };
 
 }  // namespace skatter::internal

@@ -37,8 +37,6 @@ struct Heads {
     f(D(), count - kLanes<D>);
   }
 
-  // ---- Sums -------------------------------------------------------------------------------------
-
   template <typename Weight>
   HWY_NOINLINE HWY_FLATTEN static void StageWeights(const HeadSumArgs args) {
     auto* to = reinterpret_cast<Lane*>(args.scratch);
@@ -113,66 +111,11 @@ struct Heads {
     args.weights_are_narrow ? StageWeights<T>(args) : StageWeights<Lane>(args);
     SumTiles<D>(args);
   }
-
-  // ---- Dot products -----------------------------------------------------------------------------
-
-  // Replaces each `length` adjacent numbers by their sum. While that is even, adding neighbours
-  // halves all of them at once, in whole vectors.
-  HWY_INLINE static void SumEach(Lane* numbers, int64_t sums, int64_t length) {
-    const Whole d;
-    for (; length % 2 == 0; length /= 2) {
-      for (int64_t i = 0; i < sums * length / 2; i += kLanes<Whole>) {
-        const auto low = hn::Load(d, numbers + 2 * i);
-        const auto high = hn::Load(d, numbers + 2 * i + kLanes<Whole>);
-        hn::Store(hn::Add(hn::ConcatEven(d, high, low), hn::ConcatOdd(d, high, low)), d,
-                  numbers + i);
-      }
-    }
-    for (int64_t i = 0; i < sums && length > 1; ++i) {
-      Lane sum = numbers[i * length];
-      for (int64_t j = 1; j < length; ++j) sum += numbers[i * length + j];
-      numbers[i] = sum;
-    }
-  }
-
-  HWY_NOINLINE HWY_FLATTEN static void Dot(const HeadDotArgs& given) {
-    const HeadDotArgs args = given;
-    constexpr int64_t kProducts = 2 * kMaxHeadsWidth;
-    HWY_ALIGN Lane products[kProducts] = {};
-    const int64_t step = kProducts / args.width;
-    for (int64_t first = 0; first < args.count; first += step) {
-      const int64_t terms = HWY_MIN(step, args.count - first);
-      for (int64_t t = first; t < first + terms; ++t) {
-        const int64_t later = HWY_MIN(t + kAhead, args.count - 1);
-        for (int64_t at = 0; at < args.width * int64_t{sizeof(T)}; at += kLine) {
-          __builtin_prefetch(RowOf<std::byte>(args.values, later) + at);
-          __builtin_prefetch(RowOf<std::byte>(args.grad, later) + at);
-        }
-        const T* values = RowOf<T>(args.values, t);
-        const T* grad = RowOf<T>(args.grad, t);
-        Lane* to = products + (t - first) * args.width;
-        Cover(args.width, [&](auto d, int64_t c) {
-          hn::StoreU(hn::Mul(LoadWidened(d, values + c), LoadWidened(d, grad + c)), d, to + c);
-        });
-      }
-      SumEach(products, terms * args.heads, args.width / args.heads);
-      for (int64_t t = first; t < first + terms; ++t) {
-        const Lane* dots = products + (t - first) * args.heads;
-        Cover(args.heads, [&](auto d, int64_t head) {
-          auto dot = hn::LoadU(d, dots + head);
-          if (args.divisors != nullptr)
-            dot = hn::Div(dot, hn::Set(d, static_cast<Lane>(args.divisors[t])));
-          if (args.out_is_narrow) return StoreNarrowed(dot, RowOf<T>(args.out, t) + head);
-          hn::StoreU(dot, d, RowOf<Lane>(args.out, t) + head);
-        });
-      }
-    }
-  }
 };
 
 template <template <class> class Reduction, typename T>
 constexpr HeadsKernel MakeHeads() {
-  return {Heads<Reduction, T>::template SumRuns<>, Heads<Reduction, T>::Dot};
+  return {Heads<Reduction, T>::template SumRuns<>};
 }
 
 }  // namespace

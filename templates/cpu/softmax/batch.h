@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "templates/cpu/softmax/exp.h"
+#include "templates/common/elementary.h"
 #include "templates/cpu/softmax/interface.h"
 #include "templates/cpu/softmax/runs.h"
 #include "templates/cpu/vector.h"
@@ -33,13 +33,13 @@ class Batch {
         elements_(args.bounds[args.runs] * args.width),
         element_bytes_(element_bytes) {
     auto* next = reinterpret_cast<Lane*>(args.scratch);
-    const auto take = [&](int64_t count) {
+    const auto take = [&](int64_t lanes) {
       Lane* buffer = next;
-      next += SoftmaxBufferLanes(count);
+      next += SoftmaxBufferLanes(lanes);
       return buffer;
     };
     for (Lane** buffer : {&values, &work, &other}) *buffer = take(elements_);
-    for (Lane** buffer : {&first, &second, &spare}) *buffer = take(args.runs * args.width);
+    for (Lane** buffer : {&shift, &sum, &count}) *buffer = take(args.runs * args.width);
 
     const auto upcoming = [&](const SoftmaxRows& rows, int64_t skipped) {
       const bool dense = IsDense(rows, args.width * element_bytes);
@@ -68,14 +68,14 @@ class Batch {
   }
 
   // As ForTerms(), but calls f(i, exp(exponent(i)) * 2^kScale).
-  template <int kFetches, int kScale = 0, typename Exponent, typename F>
+  template <int kFetches, int kScale = 0, bool kMayVanish = true, typename Exponent, typename F>
   HWY_INLINE void ForPowers(Exponent exponent, F f) const {
     for (int64_t i = 0; i < elements_; i += kStep) {
       Fetch<kFetches>(i);
-      hn::Vec<D> powers[kVectors];
-      Unroll<kVectors>([&](auto j) { powers[j] = exponent(i + j * kLanes<D>); });
-      Exp<kScale>(D(), powers);
-      Unroll<kVectors>([&](auto j) { f(i + j * kLanes<D>, powers[j]); });
+      Raw<D> powers[kVectors];
+      Unroll<kVectors>([&](auto j) { powers[j] = ToRaw(exponent(i + j * kLanes<D>)); });
+      ExpEach<kScale, kMayVanish>(powers);
+      Unroll<kVectors>([&](auto j) { f(i + j * kLanes<D>, FromRaw(D(), powers[j])); });
     }
   }
 
@@ -104,10 +104,10 @@ class Batch {
   Lane* values;
   Lane* work;
   Lane* other;
-  // [runs][width]. A summary is a row of `first` and one of `second`.
-  Lane* first;
-  Lane* second;
-  Lane* spare;
+  // [runs][width]. A summary is a row of each.
+  Lane* shift;
+  Lane* sum;
+  Lane* count;
 
  private:
   static constexpr int kVectors = 4;

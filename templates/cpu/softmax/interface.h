@@ -8,9 +8,11 @@
 
 namespace skatter::internal {
 
-// The longest run whose sum stays within the promised accuracy. A single column has more room,
-// since its sum is spread over the lanes.
-constexpr int64_t SoftmaxMaxRun(int64_t width) { return width == 1 ? 4096 : 1024; }
+// The longest run.
+inline constexpr int64_t kSoftmaxMaxRun = 4096;
+
+// The lanes of a summary, for each column.
+inline constexpr int64_t kSummaryLanes = 3;
 
 // How far past its end the kernels read `bounds`, to fill a vector.
 inline constexpr int64_t kSoftmaxLookahead = 16;
@@ -45,17 +47,30 @@ struct SoftmaxArgs {
   std::byte* scratch;  // Aligned to 64 bytes.
 };
 
-// A segment that is too long for one run is cut into several. A summary, 2 x width lanes, is all
-// that the other runs need to know of one.
+// Row i is at data + i * stride.
+struct SummaryRows {
+  std::byte* data;
+  int64_t stride;
+  int64_t count;
+  int64_t width;
+};
+
+// A segment that is too long for one run is cut into units, whose length is a power of two. Each is
+// then a branch of the pairwise sum, so that length changes no result. A summary is all that the
+// other units need to know of one.
 struct SoftmaxKernel {
   // Each run is a whole segment.
   void (*run)(const SoftmaxArgs&);
 
-  // These take a single run. `summarize` leaves `out` alone, and `finish` takes the summary of the
-  // whole segment, which `merge` leaves in place of the first of `count`.
+  // The steps for a long segment, in order. Each takes one unit, or the summaries of them all, and
+  // only the last writes `out`. `whole` is the first summary, where the merges leave theirs.
   void (*summarize)(const SoftmaxArgs&, std::byte* summary);
-  void (*merge)(std::byte* summaries, int64_t stride, int64_t count, int64_t width);
-  void (*finish)(const SoftmaxArgs&, const std::byte* summary);
+  void (*merge)(const SummaryRows&);
+  // Whether the sums need the segment's maximum, and so the next two steps.
+  bool (*needs_second_pass)(const std::byte* whole, int64_t width);
+  void (*sum_again)(const SoftmaxArgs&, const std::byte* whole, std::byte* summary);
+  void (*merge_sums)(const SummaryRows&);
+  void (*finish)(const SoftmaxArgs&, const std::byte* whole);
 
   int64_t lane_bytes;
 };

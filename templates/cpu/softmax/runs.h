@@ -3,13 +3,13 @@
 // any width.
 //
 // Both work on row-major buffers with room past the end. They read and write whole vectors, in
-// ascending order, so what carries over the end of a row or a run is overwritten by the next.
+// ascending order, so what reaches past the end of a row or a run is overwritten by the next.
 #ifndef SKATTER_TEMPLATES_CPU_SOFTMAX_RUNS_H_
 #define SKATTER_TEMPLATES_CPU_SOFTMAX_RUNS_H_
 
-#include <array>
 #include <cstdint>
 
+#include "templates/cpu/softmax/interface.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -25,84 +25,137 @@ struct Runs {
 struct Greatest {
   static auto Neutral(auto d) { return hn::Set(d, hwy::LowestValue<hn::TFromD<decltype(d)>>()); }
   static auto Combine(auto a, auto b) { return hn::Max(a, b); }
-  static auto OfLanes(auto d, auto v) { return hn::ReduceMax(d, v); }
 };
 
+// A sum ends by adding +0, so the zeros that pad its terms cannot change its sign.
 struct Total {
   static auto Neutral(auto d) { return hn::Zero(d); }
   static auto Combine(auto a, auto b) { return hn::Add(a, b); }
-  static auto OfLanes(auto d, auto v) { return hn::ReduceSum(d, v); }
 };
 
-// The most additions that a term goes through. In float32 they err by 3.8e-6 at worst, as does
-// x - max at -80, and the two have to stay under 1e-5.
-constexpr int kMaxAdditions = 64;
+// For vectors whose lanes are consecutive terms: the lanes of the result combine neighbours.
+template <class R>
+struct Neighbours : R {
+  template <class V>
+  static V Combine(V a, V b) {
+    const hn::DFromV<V> d;
+    return R::Combine(hn::ConcatEven(d, b, a), hn::ConcatOdd(d, b, a));
+  }
+};
 
-// Combines `count` rows of N vectors, in two levels that share the allowance of additions.
-template <class R, class D, int N>
-HWY_INLINE void CombineRows(D d, const hn::TFromD<D>* row, int64_t stride, int64_t count,
-                            hn::Vec<D> (&result)[N]) {
-  constexpr int64_t kBlock = kMaxAdditions / 2;
-  Unroll<N>([&](auto i) { result[i] = R::Neutral(d); });
-  for (; count > 0; count -= kBlock) {
-    hn::Vec<D> block[N];
-    Unroll<N>([&](auto i) { block[i] = R::Neutral(d); });
-    for (const auto* end = row + HWY_MIN(count, kBlock) * stride; row != end; row += stride) {
-      Unroll<N>(
-          [&](auto i) { block[i] = R::Combine(block[i], hn::LoadU(d, row + i * kLanes<D>)); });
+// ---- The pairwise tree --------------------------------------------------------------------------
+
+// Combines leaf(kFirst) and the next kLeaves - 1, where kLeaves is a power of two.
+template <class R, int kLeaves, int kFirst = 0, typename Leaf>
+HWY_INLINE auto CombineLeaves(Leaf leaf) {
+  if constexpr (kLeaves == 1) {
+    return leaf(kFirst);
+  } else {
+    return R::Combine(CombineLeaves<R, kLeaves / 2, kFirst>(leaf),
+                      CombineLeaves<R, kLeaves / 2, kFirst + kLeaves / 2>(leaf));
+  }
+}
+
+// Combines at least one branch into each of N results, where branch(b, i) gives branch b of result
+// i. As in a binary counter, each set bit of b stands for a whole subtree that waits for its twin.
+template <class R, class D, int N, typename Branch>
+HWY_INLINE void CombineBranches(D d, int branches, hn::Vec<D> (&results)[N], Branch branch) {
+  hn::Vec<D> waiting[hwy::CeilLog2(kSoftmaxMaxRun)][N];
+  const auto join = [&](int level) SKATTER_INLINE_LAMBDA {
+    Unroll<N>([&](auto i) { results[i] = R::Combine(waiting[level][i], results[i]); });
+  };
+  int b = 0;
+  for (;; ++b) {
+    Unroll<N>([&](auto i) SKATTER_INLINE_LAMBDA { results[i] = branch(b, i); });
+    if (b + 1 >= branches) break;
+    int level = 0;
+    for (; (b >> level & 1) != 0; ++level) join(level);
+    Unroll<N>([&](auto i) { waiting[level][i] = results[i]; });
+  }
+  for (int level = 0; b >> level != 0; ++level) {
+    if ((b >> level & 1) != 0) {
+      join(level);
+    } else {
+      Unroll<N>([&](auto i) { results[i] = R::Combine(results[i], R::Neutral(d)); });
     }
-    Unroll<N>([&](auto i) { result[i] = R::Combine(result[i], block[i]); });
   }
 }
 
 // ---- One column ---------------------------------------------------------------------------------
 
 template <class R, typename Lane>
-HWY_INLINE Lane ReduceAlongRun(const Lane* terms, int64_t count) {
+HWY_INLINE Lane ReduceAlongRun(const Lane* terms, int count) {
   using D = hn::ScalableTag<Lane>;
-  constexpr int kVectors = 4;
-  constexpr int64_t kStep = kVectors * kLanes<D>;
+  using Along = Neighbours<R>;
+  constexpr int kSteps = kLanesPerBlock<D>;
+  constexpr int kVectors = 8;
+  constexpr int kStep = kVectors * kLanes<D>;
   const D d;
-  hn::Vec<D> parts[kVectors];
-  CombineRows<R>(d, terms, kStep, count / kStep, parts);
-  const Lane* rest = terms + count / kStep * kStep;
-  auto result = R::Neutral(d);
-  Unroll<kVectors>([&](auto i) {
-    const auto live = hn::FirstN(d, HWY_MAX(count % kStep - i * kLanes<D>, 0));
-    const auto last = hn::IfThenElse(live, hn::LoadU(d, rest + i * kLanes<D>), R::Neutral(d));
-    result = R::Combine(result, R::Combine(parts[i], last));
-  });
-  return R::OfLanes(d, result);
+  // Shuffles within 16-byte blocks are cheapest, so those combine the first levels. One permutation
+  // then puts the blocks' results in order.
+  hwy::MakeSigned<Lane> places[kLanes<D>];
+  constexpr int kBlocks = kLanes<D> / kSteps;
+  Unroll<kLanes<D>>([&](auto i) { places[i] = i % kBlocks * kSteps + i / kBlocks; });
+  const auto in_order = hn::SetTableIndices(d, places);
+  const auto combine = [&](auto load) SKATTER_INLINE_LAMBDA {
+    return CombineLeaves<Along, kVectors / kSteps>([&](int part) SKATTER_INLINE_LAMBDA {
+      hn::Vec<D> block[kSteps];
+      Unroll<kSteps>([&](auto i) SKATTER_INLINE_LAMBDA { block[i] = load(part * kSteps + i); });
+      TransposeBlocks(d, block);
+      const auto blocks = CombineLeaves<R, kSteps>([&](int i) { return block[i]; });
+      return hn::TableLookupLanes(blocks, in_order);
+    });
+  };
+
+  hn::Vec<D> result[1];
+  const auto branch = [&](int b, int /*result*/) SKATTER_INLINE_LAMBDA {
+    const auto load = [&](int i) { return hn::LoadU(d, terms + b * kStep + i * kLanes<D>); };
+    if (count - b * kStep >= kStep) return combine(load);
+    const hn::RebindToSigned<D> di;
+    const auto left = hn::Sub(hn::Set(di, count - b * kStep), hn::Iota(di, 0));
+    return combine([&](int i) SKATTER_INLINE_LAMBDA {
+      const auto live = hn::RebindMask(d, hn::Gt(left, hn::Set(di, i * kLanes<D>)));
+      return hn::IfThenElse(live, load(i), R::Neutral(d));
+    });
+  };
+  CombineBranches<Along>(d, (count + kStep - 1) / kStep, result, branch);
+  Unroll<hwy::CeilLog2(kLanes<D>)>([&](auto) { result[0] = Along::Combine(result[0], result[0]); });
+  return hn::GetLane(R::Combine(result[0], R::Neutral(d)));
 }
 
 // Lanes span short runs, as in fold/column.h, so a vector of them costs one unpredictable branch.
 template <class R, typename Lane>
 HWY_INLINE void ReduceColumn(const Runs runs, const Lane* terms, Lane* results) {
   using D = hn::ScalableTag<Lane>;
+  constexpr int kLongestShort = 64;
   constexpr int kSteps = kLanesPerBlock<D>;
+  constexpr int kLeaves = 8;
   const D d;
   const hn::RebindToSigned<D> di;
   for (int64_t run = 0; run < runs.count; run += kLanes<D>) {
     const int32_t* starts = runs.bounds + run;
     const auto counts = hn::Sub(LoadWidened(di, starts + 1), LoadWidened(di, starts));
-    const auto is_long = hn::Gt(counts, hn::Set(di, kMaxAdditions));
+    const auto is_long = hn::Gt(counts, hn::Set(di, kLongestShort));
     auto left = hn::IfThenZeroElse(is_long, counts);
     const auto longest = static_cast<int>(hn::ReduceMax(di, left));
 
-    auto result = R::Neutral(d);
-    for (int step = 0; step < longest; step += kSteps) {
-      hn::Vec<D> block[kSteps];
-      Unroll<kSteps>([&](auto i) { block[i] = LoadBlocks(d, terms + step, starts + i); });
-      TransposeBlocks(d, block);
-      Unroll<kSteps>([&](auto i) {
-        const auto live = hn::RebindMask(d, hn::Gt(left, hn::Set(di, int{i})));
-        block[i] = hn::IfThenElse(live, block[i], R::Neutral(d));
+    const auto branch = [&](int b, int /*result*/) SKATTER_INLINE_LAMBDA {
+      const auto all = CombineLeaves<R, kLeaves / kSteps>([&](int part) SKATTER_INLINE_LAMBDA {
+        const Lane* first = terms + b * kLeaves + part * kSteps;
+        hn::Vec<D> block[kSteps];
+        Unroll<kSteps>([&](auto i) { block[i] = LoadBlocks(d, first, starts + i); });
+        TransposeBlocks(d, block);
+        return CombineLeaves<R, kSteps>([&](int i) SKATTER_INLINE_LAMBDA {
+          const auto live = hn::RebindMask(d, hn::Gt(left, hn::Set(di, part * kSteps + i)));
+          return hn::IfThenElse(live, block[i], R::Neutral(d));
+        });
       });
-      Unroll<kSteps / 2>(
-          [&](auto i) { result = R::Combine(result, R::Combine(block[2 * i], block[2 * i + 1])); });
-      left = hn::Sub(left, hn::Set(di, kSteps));
-    }
-    hn::Store(result, d, results + run);
+      left = hn::Sub(left, hn::Set(di, kLeaves));
+      return all;
+    };
+    hn::Vec<D> result[1];
+    CombineBranches<R>(d, (longest + kLeaves - 1) / kLeaves, result, branch);
+    hn::Store(R::Combine(result[0], R::Neutral(d)), d, results + run);
 
     for (uint64_t lanes = hn::BitsFromMask(di, is_long); lanes != 0; lanes &= lanes - 1) {
       const int i = __builtin_ctzll(lanes);
@@ -113,71 +166,85 @@ HWY_INLINE void ReduceColumn(const Runs runs, const Lane* terms, Lane* results) 
 
 // ---- Rows ---------------------------------------------------------------------------------------
 
-template <class R, int N, class D, typename Lane>
-HWY_INLINE void ReduceRows(D d, const Runs runs, const Lane* terms, Lane* results) {
+// For rows of more than a vector, N vectors at a time.
+template <class R, int N, typename Lane>
+HWY_INLINE void ReduceRows(const Runs runs, const Lane* terms, Lane* results) {
+  using D = hn::ScalableTag<Lane>;
+  constexpr int kLeaves = 4;
+  const D d;
+  // It takes the place of the rows past a run's end, which spares a mask for each vector.
+  HWY_ALIGN Lane neutral[N * kLanes<D>];
+  Unroll<N>([&](auto i) { hn::Store(R::Neutral(d), d, neutral + i * kLanes<D>); });
   for (int64_t run = 0; run < runs.count; ++run) {
-    const int64_t begin = runs.bounds[run];
-    const int64_t count = runs.bounds[run + 1] - begin;
+    const int count = runs.bounds[run + 1] - runs.bounds[run];
     int64_t column = 0;
     do {
+      const Lane* first = terms + runs.bounds[run] * runs.width + column;
+      const auto branch = [&](int b, int i) SKATTER_INLINE_LAMBDA {
+        return CombineLeaves<R, kLeaves>([&](int leaf) SKATTER_INLINE_LAMBDA {
+          const int t = b * kLeaves + leaf;
+          return hn::LoadU(d, (t < count ? first + t * runs.width : neutral) + i * kLanes<D>);
+        });
+      };
       hn::Vec<D> tile[N];
-      CombineRows<R>(d, terms + begin * runs.width + column, runs.width, count, tile);
+      CombineBranches<R>(d, (count + kLeaves - 1) / kLeaves, tile, branch);
       Lane* to = results + run * runs.width + column;
-      Unroll<N>([&](auto i) { hn::StoreU(tile[i], d, to + i * kLanes<D>); });
+      Unroll<N>(
+          [&](auto i) { hn::StoreU(R::Combine(tile[i], R::Neutral(d)), d, to + i * kLanes<D>); });
       column += N * kLanes<D>;
     } while (N > 2 && column < runs.width);
   }
 }
 
-// The same for rows that fit in a vector, which takes a power of two of them at a time. Vectors
-// come in rounds of N, which is such that most runs need one. That makes the branch predictable,
-// and changes no bit, since the excess is neutral.
-template <class R, int N = 16, typename Lane>
+// Combines the pieces of kPiece lanes that a vector consists of.
+template <class R, int kPiece, class D>
+HWY_INLINE auto CombinePieces(D /*d*/, hn::Vec<D> pieces) {
+  if constexpr (kLanes<D> == kPiece) {
+    return pieces;
+  } else {
+    const hn::Half<D> half;
+    return R::Combine(CombinePieces<R, kPiece>(half, hn::LowerHalf(half, pieces)),
+                      CombinePieces<R, kPiece>(half, hn::UpperHalf(half, pieces)));
+  }
+}
+
+// For rows that fit in kPiece lanes. Each piece of a vector takes kLeaves consecutive rows, which
+// is such that most runs are one branch. That makes the loop over branches predictable.
+template <class R, int kPiece, int kLeaves = 16, typename Lane>
 HWY_INLINE void ReduceNarrow(const Runs runs, const Lane* terms, Lane* results) {
   using D = hn::ScalableTag<Lane>;
-  const D d;
-  const hn::RebindToSigned<D> di;
-  const int64_t width = runs.width;
-  const int halvings = 63 - __builtin_clzll(kLanes<D> / width);
-  const int64_t step = width << halvings;
-  if constexpr (N > 2) {
-    const int64_t with_margin = runs.bounds[runs.count] * width * 3 / 2;
-    if (with_margin < N / 2 * step * runs.count)
-      return ReduceNarrow<R, N / 2>(runs, terms, results);
+  constexpr int kRows = kLeaves * kLanes<D> / kPiece;
+  if constexpr (kPiece > kLanesPerBlock<D> && kLeaves == 16) {
+    if (runs.width <= kPiece / 2) return ReduceNarrow<R, kPiece / 2>(runs, terms, results);
+  }
+  if constexpr (kLeaves > 2) {
+    if (runs.bounds[runs.count] * 3 / 2 < kRows / 2 * runs.count) {
+      return ReduceNarrow<R, kPiece, kLeaves / 2>(runs, terms, results);
+    }
   }
 
-  constexpr int kMostHalvings = hwy::CeilLog2(kLanes<D>) - 1;
-  auto upper_halves = Repeat<kMostHalvings + 1>(hn::IndicesFromVec(d, hn::Zero(di)));
-  Unroll<kMostHalvings>([&](auto i) {
-    const auto shifted = hn::And(hn::Iota(di, width << i), hn::Set(di, kLanes<D> - 1));
-    upper_halves[i] = hn::IndicesFromVec(d, shifted);
-  });
-  std::array<hn::Vec<decltype(di)>, N> places;
-  Unroll<N>([&](auto i) { places[i] = hn::Iota(di, i * step); });
-
+  const D d;
+  const hn::FixedTag<Lane, kPiece> piece;
+  const hn::RebindToSigned<D> di;
+  const auto first_rows =
+      hn::Mul(hn::ShiftRight<hwy::CeilLog2(kPiece)>(hn::Iota(di, 0)), hn::Set(di, kLeaves));
   for (int64_t run = 0; run < runs.count; ++run) {
-    const Lane* next = terms + runs.bounds[run] * width;
-    int64_t left = (runs.bounds[run + 1] - runs.bounds[run]) * width;
-    auto result = R::Neutral(d);
-    do {
-      // As in CombineRows(), two levels share the allowance of additions.
-      auto block = R::Neutral(d);
-      for (int rounds = kMaxAdditions / 2 / N; rounds > 0; --rounds) {
-        Unroll<N>([&](auto i) {
-          const auto live = hn::RebindMask(d, hn::Lt(places[i], hn::Set(di, left)));
-          block =
-              R::Combine(block, hn::IfThenElse(live, hn::LoadU(d, next + i * step), R::Neutral(d)));
+    const int count = runs.bounds[run + 1] - runs.bounds[run];
+    const auto branch = [&](int b, int /*result*/) SKATTER_INLINE_LAMBDA {
+      const Lane* first = terms + (runs.bounds[run] + b * kRows) * runs.width;
+      const auto left = hn::Sub(hn::Set(di, count - b * kRows), first_rows);
+      const auto pieces = CombineLeaves<R, kLeaves>([&](int leaf) SKATTER_INLINE_LAMBDA {
+        const auto rows = Assemble<kPiece>(d, [&](auto part, int lane) SKATTER_INLINE_LAMBDA {
+          return hn::LoadU(part, first + (lane / kPiece * kLeaves + leaf) * runs.width);
         });
-        next += N * step;
-        left -= N * step;
-        if (left <= 0) break;
-      }
-      result = R::Combine(result, block);
-    } while (left > 0);
-    Unroll<kMostHalvings>([&](auto i) {
-      if (i < halvings) result = R::Combine(result, hn::TableLookupLanes(result, upper_halves[i]));
-    });
-    hn::StoreU(result, d, results + run * width);
+        return hn::IfThenElse(hn::RebindMask(d, hn::Gt(left, hn::Set(di, leaf))), rows,
+                              R::Neutral(d));
+      });
+      return CombinePieces<R, kPiece>(d, pieces);
+    };
+    hn::Vec<decltype(piece)> result[1];
+    CombineBranches<R>(piece, (count + kRows - 1) / kRows, result, branch);
+    hn::StoreU(R::Combine(result[0], R::Neutral(piece)), piece, results + run * runs.width);
   }
 }
 
@@ -210,14 +277,14 @@ HWY_INLINE void SpreadNarrow(const Runs runs, const Lane* rows, Lane* terms) {
 
 // ---- Any width ----------------------------------------------------------------------------------
 
-// The order of the arithmetic depends on the run's length and the width alone.
+// Every width combines a column's terms pairwise, as docs/determinism.md defines.
 template <class R, typename Lane>
 HWY_NOINLINE HWY_FLATTEN void Reduce(const Runs runs, const Lane* terms, Lane* results) {
   using D = hn::ScalableTag<Lane>;
   if (runs.width == 1) return ReduceColumn<R>(runs, terms, results);
-  if (runs.width > 2 * kLanes<D>) return ReduceRows<R, 4>(D(), runs, terms, results);
-  if (runs.width > kLanes<D>) return ReduceRows<R, 2>(D(), runs, terms, results);
-  ReduceNarrow<R>(runs, terms, results);
+  if (runs.width > 2 * kLanes<D>) return ReduceRows<R, 4>(runs, terms, results);
+  if (runs.width > kLanes<D>) return ReduceRows<R, 2>(runs, terms, results);
+  ReduceNarrow<R, kLanes<D>>(runs, terms, results);
 }
 
 template <typename Lane>

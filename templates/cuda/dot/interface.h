@@ -10,9 +10,6 @@
 
 namespace skatter::internal::cuda {
 
-// The interleaved partial sums of a dot product, as templates/cpu/dot/interface.h defines them.
-inline constexpr int kDotSums = kWarp / 2;
-
 struct DotTable {
   const std::byte* data;
   int64_t row_stride;

@@ -8,6 +8,7 @@
 
 #include "runtime/core/matrix.h"
 #include "templates/cuda/dot/interface.h"
+#include "templates/cuda/row_sum.h"
 #include "templates/cuda/simt.h"
 #include "templates/cuda/values.h"
 
@@ -64,25 +65,6 @@ struct DotProducts {
       });
     }
     return sums;
-  }
-
-  // The first levels of the tree are between lanes, and the last within each.
-  static SKATTER_DEVICE Accumulator<T> AddHalves(const SubWarp& team, Sums sums) {
-    for (int half = team.size() / 2; half > 0; half /= 2) {
-      const Sums other = team.ShuffleXor(sums, half);
-      Unroll<kPack>([&](int j) { sums[j] += other[j]; });
-    }
-    return AddOwnHalves<kPack / 2>(sums);
-  }
-
-  template <int kHalf>
-  static SKATTER_DEVICE Accumulator<T> AddOwnHalves(Sums sums) {
-    if constexpr (kHalf == 0) {
-      return sums[0];
-    } else {
-      Unroll<kHalf>([&](int j) { sums[j] += sums[j + kHalf]; });
-      return AddOwnHalves<kHalf / 2>(sums);
-    }
   }
 
   DotArgs args;

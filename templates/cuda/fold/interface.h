@@ -11,9 +11,6 @@
 
 namespace skatter::internal::cuda {
 
-// At most 2^this terms are combined in sequence.
-inline constexpr int kFoldShift = 8;
-
 struct FoldArgs {
   enum Operand : uint8_t { kData, kOut, kArg, kWeights, kOperands };
 
@@ -32,6 +29,10 @@ struct FoldArgs {
   bool includes_self;  // Whether a group's slice of `out` is its first term.
   bool fills_empty;
   alignas(8) std::byte empty_value[16];
+  double correction;  // For var and std.
+  // For a wide op on integers, a float for each slice of `data`. With null data they are 1 and 0.
+  Sliced scale;
+  Sliced bias;
 
   Cuts cuts;
   std::byte* partials;  // A row of `panel` for each slot.

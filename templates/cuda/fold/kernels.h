@@ -3,6 +3,7 @@
 #define SKATTER_TEMPLATES_CUDA_FOLD_KERNELS_H_
 
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 
@@ -35,7 +36,7 @@ constexpr Extremum<Unsigned<T>> ExtremumOf(bool max) {
 }
 
 template <Op kOp, typename T>
-constexpr auto ReductionOf() {
+auto ReductionOf(const FoldArgs& args) {
   if constexpr (kOp == Op::kArgmin || kOp == Op::kArgmax) {
     return ArgExtremum<Unsigned<T>>{ExtremumOf<T>(kOp == Op::kArgmax)};
   } else if constexpr (kOp == Op::kMin || kOp == Op::kMax) {
@@ -50,6 +51,12 @@ constexpr auto ReductionOf() {
     return Quotient<T>{};
   } else if constexpr (kOp == Op::kLogsumexp) {
     return Logsumexp<T>{};
+  } else if constexpr (kOp == Op::kVar || kOp == Op::kStd) {
+    Variance<T> variance = {{static_cast<Term<T>>(args.correction), kOp == Op::kStd}, {}};
+    std::memcpy(&variance.empty, args.empty_value, sizeof(T));
+    return variance;
+  } else if constexpr (kOp == Op::kWideSum || kOp == Op::kWideMean) {
+    return Wide<T>{kOp == Op::kWideMean};
   } else if constexpr (kOp == Op::kMean && std::is_integral_v<T>) {
     return IntegerMean<Unsigned<T>>{SignBitOf<T>()};
   } else {
@@ -85,12 +92,12 @@ void CheckDivisors(Queue& queue, const Guard& guard, const DivisorsArgs& args) {
 
 template <Op kOp, typename T>
 void FoldBy(Queue& queue, const FoldArgs& args) {
-  Fold(queue, args, ReductionOf<kOp, T>());
+  Fold(queue, args, ReductionOf<kOp, T>(args));
 }
 
 template <Op kOp, typename T>
 constexpr FoldKernel MakeFold() {
-  using Reduction = decltype(ReductionOf<kOp, T>());
+  using Reduction = decltype(ReductionOf<kOp, T>({}));
   FoldKernel kernel = {FoldBy<kOp, T>, nullptr, kPackOf<Reduction>,
                        Sequential<Reduction> ? 0 : int{sizeof(typename Reduction::State)}};
   if constexpr (kOp == Op::kDiv && std::is_integral_v<T>) {

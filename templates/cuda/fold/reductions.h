@@ -1,6 +1,7 @@
 // The arithmetic of each reduction, and nothing of how terms are found.
 //
 //   Value                      the type in memory
+//   Result                     optional: the type of the terms and of the result, if it is wider
 //   State                      what stands for one or more terms, as a partial too
 //   Lift(term, position)       the state of one term
 //   Combine(a, b)              the state of a's terms, and then b's
@@ -16,6 +17,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "templates/common/logsumexp.h"
+#include "templates/common/moments.h"
 #include "templates/cuda/values.h"
 
 namespace skatter::internal::cuda {
@@ -174,29 +177,55 @@ struct ArgExtremum {
   Extremum<T> extremum;
 };
 
-// max + log1p(the sum of exp(term - max) over all terms but one maximum). Leaving that term's 1 out
-// keeps the digits of a result near 0.
 template <typename T>
 struct Logsumexp {
   using Value = T;
-  struct State {
-    Term<T> max;
-    Term<T> rest;
-  };
+  using State = Exponentials<Term<T>>;
 
   SKATTER_DEVICE State Lift(Term<T> term, int64_t /*position*/) const { return {term, 0}; }
-  SKATTER_DEVICE State Combine(State a, State b) const {
-    const bool overtakes = b.max > a.max || std::isnan(b.max);
-    const State high = overtakes ? b : a;
-    const State low = overtakes ? a : b;
-    // Two infinities of one sign have no difference.
-    const Term<T> decay = low.max == high.max ? 1 : std::exp(low.max - high.max);
-    return {high.max, high.rest + decay * (1 + low.rest)};
-  }
+  SKATTER_DEVICE State Combine(State a, State b) const { return a.Then(b); }
   SKATTER_DEVICE T Finish(State state, int64_t /*terms*/) const {
-    return Narrow<T>(std::isfinite(state.max) ? state.max + std::log1p(state.rest) : state.max);
+    return Narrow<T>(state.Logarithm());
   }
 };
+
+// Var and std.
+template <typename T>
+struct Variance {
+  using Value = T;
+  using State = Moments<Term<T>>;
+
+  SKATTER_DEVICE State Lift(Term<T> term, int64_t /*position*/) const { return State::Of(term); }
+  SKATTER_DEVICE State Combine(State a, State b) const { return a.Then(b); }
+  SKATTER_DEVICE T Finish(State state, int64_t /*terms*/) const {
+    return state.HasFreedom(how.correction) ? Narrow<T>(state.Result(how)) : empty;
+  }
+
+  Dispersion<Term<T>, SquareRoot> how;
+  T empty;
+};
+
+// A sum or mean that gives float32 from narrower data.
+template <typename T>
+struct Wide {
+  using Value = T;
+  using Result = float;
+  using State = float;
+
+  SKATTER_DEVICE float Lift(float term, int64_t /*position*/) const { return term; }
+  SKATTER_DEVICE float Combine(float a, float b) const { return a + b; }
+  SKATTER_DEVICE float Finish(float sum, int64_t terms) const {
+    return averages ? sum / static_cast<float>(terms) : sum;
+  }
+
+  bool averages;
+};
+
+template <typename Reduction>
+concept HasMoments = requires { &Reduction::State::squares; };
+
+template <typename Reduction>
+concept Widens = requires { typename Reduction::Result; };
 
 template <typename Reduction>
 concept Sequential = Reduction::kSequential;

@@ -36,11 +36,21 @@ struct Panel {
   Divisor count;
 };
 
+// What an element of an 8-bit table needs to become a term.
+struct Quantization {
+  float weight;
+  float scale = 1;
+  float bias = 0;
+};
+
 template <typename Reduction>
 struct Folder : FoldArgs {
   using Value = typename Reduction::Value;
   using State = typename Reduction::State;
-  using Weight = std::conditional_t<IsReal<Value>, Term<Value>, int>;
+  using Result = std::conditional_t<Widens<Reduction>, float, Value>;
+  static constexpr bool kIsQuantized = Widens<Reduction> && std::is_integral_v<Value>;
+  using Weight = std::conditional_t<IsReal<Value>, Term<Value>,
+                                    std::conditional_t<kIsQuantized, Quantization, int>>;
   using Offsets = Box<kOperands>::Offsets;
 
   constexpr int64_t runs() const { return cuts.slots + groups.segments; }
@@ -76,13 +86,14 @@ struct Folder : FoldArgs {
     const std::byte* data;
     const std::byte* weights;
     uint32_t skip;
+    int64_t origin;
   };
 
   SKATTER_DEVICE Cursor CursorAt(int64_t position, const Offsets& at) const {
     const int64_t origin = groups.order != nullptr || rows.given() ? 0 : position;
     return {data.data + origin * data.stride + at[kData],
             weights.data + origin * weights.stride + at[kWeights],
-            static_cast<uint32_t>(position - origin)};
+            static_cast<uint32_t>(position - origin), origin};
   }
 
   // Reads the entries at these steps from a cursor, or in the first one's place `self`, if that is
@@ -97,18 +108,32 @@ struct Folder : FoldArgs {
     if (groups.order != nullptr) {
       Unroll<kLoads>([&](int i) { entries[i] = groups.order[entries[i]]; });
     }
+    int64_t slices[kLoads];
     if (rows.given()) {
-      int64_t slices[kLoads];
       Unroll<kLoads>([&](int i) { slices[i] = rows[entries[i]]; });
       Unroll<kLoads>([&](int i) { sources[i] = cursor.data + slices[i] * data.stride; });
     } else {
+      Unroll<kLoads>([&](int i) { slices[i] = cursor.origin + entries[i]; });
       Unroll<kLoads>([&](int i) { sources[i] = cursor.data + entries[i] * data.stride; });
     }
     if (self != nullptr) sources[0] = self;
     Unroll<kLoads>([&](int i) {
       packs[i] = Pack<Value, kPack>::Load(sources[i]);
-      factors[i] = 1;
+      factors[i] = Weight{1};
     });
+    if constexpr (kIsQuantized) {
+      const auto at = [](const std::byte* from) { return *reinterpret_cast<const float*>(from); };
+      if (scale.data != nullptr) {
+        Unroll<kLoads>(
+            [&](int i) { factors[i].scale = at(scale.data + slices[i] * scale.stride); });
+      }
+      if (bias.data != nullptr) {
+        Unroll<kLoads>([&](int i) { factors[i].bias = at(bias.data + slices[i] * bias.stride); });
+      }
+      if (weights.data == nullptr) return;
+      Unroll<kLoads>(
+          [&](int i) { factors[i].weight = at(cursor.weights + entries[i] * weights.stride); });
+    }
     if constexpr (IsReal<Value>) {
       if (weights.data == nullptr) return;
       const auto read = [&](bool is_narrow) {
@@ -121,11 +146,13 @@ struct Folder : FoldArgs {
   }
 
   // A product with 1 or -1 is exact, and cheaper than a second kernel.
-  SKATTER_DEVICE Term<Value> TermOf(Value value, Weight weight, bool is_self) const {
+  SKATTER_DEVICE Term<Result> TermOf(Value value, Weight weight, bool is_self) const {
     if constexpr (MayNegate<Reduction>) {
       if (reduction.negates_entries && !is_self) weight = -weight;
     }
-    if constexpr (IsReal<Value> || (MayNegate<Reduction> && std::is_integral_v<Value>)) {
+    if constexpr (kIsQuantized) {
+      return (static_cast<float>(value) * weight.scale + weight.bias) * weight.weight;
+    } else if constexpr (IsReal<Value> || (MayNegate<Reduction> && std::is_integral_v<Value>)) {
       return Term<Value>{Widen(value)} * static_cast<Term<Value>>(weight);
     } else if constexpr (MayNegate<Reduction>) {
       return weight < 0 ? Value{-value.real, -value.imaginary} : value;
@@ -137,7 +164,7 @@ struct Folder : FoldArgs {
   template <int kPack>
   SKATTER_DEVICE void WriteResults(const State (&states)[kPack], int64_t segment, int64_t terms,
                                    const Offsets& at) const {
-    Pack<Value, kPack> results;
+    Pack<Result, kPack> results;
 #pragma unroll
     for (int c = 0; c < kPack; ++c) {
       results[c] = reduction.Finish(states[c], terms);
@@ -157,10 +184,10 @@ struct Folder : FoldArgs {
 #pragma unroll
       for (int c = 0; c < kPack; ++c) PartialsOf(index)[column * kPack + c] = states[c];
     } else if (run.kind == Run::kEmpty) {
-      Pack<Value, kPack> results;
+      Pack<Result, kPack> results;
 #pragma unroll
       for (int c = 0; c < kPack; ++c) {
-        results[c] = *reinterpret_cast<const Value*>(empty_value);
+        results[c] = *reinterpret_cast<const Result*>(empty_value);
         if constexpr (HasPosition<Reduction>) ArgsOf(run.segment, at)[c] = -1;
       }
       results.Store(OutOf(run.segment, at));

@@ -17,6 +17,7 @@ namespace {
 // each row together, and they leave none of the warp idle, whatever the width.
 template <typename Reduction, int kPack>
 struct FoldRows {
+  static constexpr int kMinBlocks = HasMoments<Reduction> ? Tuning::kMinBlocksToNotSpill : 0;
   using State = typename Reduction::State;
   using Offsets = typename Folder<Reduction>::Offsets;
 
@@ -69,14 +70,15 @@ struct FoldColumn {
   static constexpr int kWarps = kThreads / kWarp;
   static constexpr uint32_t kWindow = Tuning::Fold::kWindow;
   using Value = typename Reduction::Value;
+  using Result = typename Folder<Reduction>::Result;
   using State = typename Reduction::State;
   using Offsets = typename Folder<Reduction>::Offsets;
 
   // Padded, so that runs whose length is a power of two start in different banks.
   struct Tile {
-    SKATTER_DEVICE Term<Value>& operator[](uint32_t i) { return terms[i + i / kWarp]; }
+    SKATTER_DEVICE Term<Result>& operator[](uint32_t i) { return terms[i + i / kWarp]; }
 
-    Term<Value> terms[kWindow + kWindow / kWarp];
+    Term<Result> terms[kWindow + kWindow / kWarp];
   };
   using Shared = Tile[kWarps];
 
@@ -106,7 +108,7 @@ struct FoldColumn {
     State state = {};
     if (run.has_self) {
       const auto self = Pack<Value, 1>::Load(folder.OutOf(run.segment, at));
-      state = reduction.Lift(folder.TermOf(self[0], 1, true), next++);
+      state = reduction.Lift(folder.TermOf(self[0], {1}, true), next++);
     }
     for (uint32_t lanes; (lanes = __ballot_sync(~0U, next < end)) != 0; warp.Sync()) {
       const int64_t start = warp.Shuffle(next, __ffs(static_cast<int>(lanes)) - 1);
@@ -138,7 +140,7 @@ struct FoldColumn {
       Pack<Value, 1> values[kLoads];
       typename Folder<Reduction>::Weight weights[kLoads];
       folder.Read(cursor, steps, nullptr, values, weights);
-      Term<Value>* column = &tile[first];
+      Term<Result>* column = &tile[first];
       Unroll<kLoads>(
           [&](int i) { column[i * (kWarp + 1)] = folder.TermOf(values[i][0], weights[i], false); });
     }
@@ -188,7 +190,7 @@ struct MergePartials {
     }
     auto at = folder.columns.box.At(first_pack + (element >> pack_shift));
     const int64_t in_pack = element & (folder.columns.pack - 1);
-    at[FoldArgs::kOut] += in_pack * int64_t{sizeof(typename Reduction::Value)};
+    at[FoldArgs::kOut] += in_pack * int64_t{sizeof(typename Folder<Reduction>::Result)};
     at[FoldArgs::kArg] += in_pack * int64_t{sizeof(int64_t)};
     folder.WriteResults(state, segment, terms, at);
   }

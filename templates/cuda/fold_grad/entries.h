@@ -13,6 +13,7 @@
 #include "templates/cuda/fold_grad/interface.h"
 #include "templates/cuda/fold_grad/rules.h"
 #include "templates/cuda/fold_grad/terms.h"
+#include "templates/cuda/row_sum.h"
 #include "templates/cuda/simt.h"
 #include "templates/cuda/tuning.h"
 #include "templates/cuda/values.h"
@@ -33,15 +34,22 @@ class Tiling {
     int64_t end;
   };
 
-  Tiling(const FoldGradArgs& args, int64_t pack_bytes)
-      : entries_(args.entries),
-        per_head_(args.columns.box.size / args.heads),
-        heads_(args.heads),
-        batches_(BlocksFor(entries_, kBatch)),
-        per_part_(PartLength()),
-        teams_(batches_.value() * args.heads * parts(),
-               std::min(Tuning::FoldGrad::kTeamBytes / pack_bytes, LanesFor(args.inner)),
-               LanesFor(per_part_)) {}
+  static Tiling ForSpeed(const FoldGradArgs& args, int64_t pack_bytes) {
+    constexpr int64_t kUnit = Tuning::FoldGrad::kMinPartPacks;
+    const int64_t per_head = args.columns.box.size / args.heads;
+    const int64_t room =
+        Tuning::FoldGrad::kMaxParts / (BlocksFor(args.entries, kBatch) * args.heads);
+    const int64_t per_part = BlocksFor(per_head, kUnit * std::max<int64_t>(room, 1)) * kUnit;
+    const int64_t wanted =
+        std::min(Tuning::FoldGrad::kTeamBytes / pack_bytes, LanesFor(args.inner));
+    return Tiling(args, per_part, wanted, kWarp);
+  }
+
+  // Each part is a span of a sum along the row, and each element of a team has one of its sums.
+  static Tiling OfSpans(const FoldGradArgs& args) {
+    const int lanes = kDotSums / args.columns.pack;
+    return Tiling(args, kDotSpan / args.columns.pack, lanes, lanes);
+  }
 
   int64_t parts() const { return BlocksFor(per_head_, per_part_); }
   int64_t blocks() const { return entries_ > 0 ? teams_.blocks() : 0; }
@@ -67,12 +75,14 @@ class Tiling {
     return static_cast<int64_t>(std::bit_ceil<uint64_t>(columns));
   }
 
-  int64_t PartLength() const {
-    constexpr int64_t kUnit = Tuning::FoldGrad::kMinPartPacks;
-    const int64_t room = Tuning::FoldGrad::kMaxParts / (batches_.value() * heads_.value());
-    const int64_t units = BlocksFor(per_head_, kUnit * std::max<int64_t>(room, 1));
-    return std::min(units * kUnit, per_head_);
-  }
+  Tiling(const FoldGradArgs& args, int64_t per_part, int64_t wanted_lanes, int64_t most_lanes)
+      : entries_(args.entries),
+        per_head_(args.columns.box.size / args.heads),
+        heads_(args.heads),
+        batches_(BlocksFor(entries_, kBatch)),
+        per_part_(std::min(per_part, per_head_)),
+        teams_(batches_.value() * args.heads * parts(), wanted_lanes,
+               std::min(most_lanes, LanesFor(per_part_))) {}
 
   int64_t entries_;
   int64_t per_head_;
@@ -82,10 +92,10 @@ class Tiling {
   Teams teams_;
 };
 
-// Divides the value of each live entry by the number of terms in its segment.
+// The number of terms in each live entry's segment, and 1 for the others.
 template <typename A, int kSize>
-SKATTER_DEVICE Pack<A, kSize> OverCounts(Pack<A, kSize> values, const FoldGradArgs& args,
-                                         const Places<kSize>& segments, const Batch<kSize>& batch) {
+SKATTER_DEVICE Pack<A, kSize> CountsOf(const FoldGradArgs& args, const Places<kSize>& segments,
+                                       const Batch<kSize>& batch) {
   Places<2 * kSize> bounds;
 #pragma unroll
   for (int i = 0; i < kSize; ++i) {
@@ -93,12 +103,13 @@ SKATTER_DEVICE Pack<A, kSize> OverCounts(Pack<A, kSize> values, const FoldGradAr
     bounds[2 * i + 1] = batch.live[i] ? segments[i] + 1 : 0;
   }
   bounds = LookUp(args.groups.offsets, bounds);
+  Pack<A, kSize> counts;
 #pragma unroll
   for (int i = 0; i < kSize; ++i) {
     const int64_t count = bounds[2 * i + 1] - bounds[2 * i] + (args.include_target ? 1 : 0);
-    values[i] /= static_cast<A>(batch.live[i] ? count : 1);
+    counts[i] = static_cast<A>(batch.live[i] ? count : 1);
   }
-  return values;
+  return counts;
 }
 
 // Writes the grad_data of a linear fold.
@@ -122,7 +133,8 @@ struct Spread {
     auto factors = Operands(args, own.begin).Weights(all);
     Batch<kBatch> kept = all;
     kept.Drop(segments, args.no_segment);
-    if (rule.averages) factors = OverCounts(factors, args, segments, kept);
+    Pack<A, kBatch> counts = {};
+    if (rule.averages) counts = CountsOf<A>(args, segments, kept);
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
       factors[i] = kept.live[i] ? (rule.negates ? -factors[i] : factors[i]) : 0;
@@ -134,7 +146,8 @@ struct Spread {
       const auto raws = at.Load(kGrad, from, kept);
 #pragma unroll
       for (int i = 0; i < kBatch; ++i) {
-        const auto grad = Operands::Unpack(raws[i]);
+        auto grad = Operands::Unpack(raws[i]);
+        if (rule.averages) Unroll<kPack>([&](int c) { grad[c] /= counts[i]; });
         if (all.live[i]) at.Store(kGradData, to[i], [&](int c) { return grad[c] * factors[i]; });
       }
     }
@@ -155,9 +168,9 @@ struct SpreadToTargets {
     if (updates == 0) return;
     const Column<T, kPack> at(args, cell.column);
     const auto grad = at.Load(kGrad, SegmentSlice(args, kGrad, cell.item, begin));
-    const auto share = 1 / static_cast<Accumulator<T>>(updates + 1);
+    const auto count = static_cast<Accumulator<T>>(updates + 1);
     at.Store(kGradTarget, SegmentSlice(args, kGradTarget, cell.item, begin),
-             [&](int c) { return grad[c] * share; });
+             [&](int c) { return grad[c] / count; });
   }
 
   Cells cells;  // Of segments.
@@ -196,11 +209,11 @@ struct Dot {
   using A = Accumulator<T>;
   using Operands = Column<T, kPack>;
   static constexpr int kThreads = Tuning::kThreads;
+  static constexpr int kMinBlocks = Tuning::kMinBlocksToNotSpill;
   static constexpr bool kLinear = Rule::kNotes == Notes::kNone;
   static constexpr int kBatch = Tuning::FoldGrad::Batch(
       kPack * (sizeof(T) + (kLinear ? sizeof(T) : sizeof(typename Rule::Note))));
   using Tile = typename Tiling<kBatch>::Tile;
-  static_assert(kBatch * Tuning::FoldGrad::kMaxParts <= Tuning::FoldGrad::kMaxPartSums);
 
   SKATTER_DEVICE void operator()(Thread thread) const {
     tiling.Run(thread, [&](const SubWarp& team, const Tile& own) { Work(team, own); });
@@ -217,7 +230,7 @@ struct Dot {
     Pack<A, kBatch> weights = {};  // A linear fold's may have no data.
     if constexpr (!kLinear) weights = head.Weights(all);
 
-    Pack<A, kBatch> totals = {};
+    Pack<A, kPack> sums[kBatch] = {};
 #pragma unroll 1
     for (int64_t column = own.begin + team.lane(); column < own.end; column += team.size()) {
       const Operands at(args, column);
@@ -230,19 +243,19 @@ struct Dot {
 #pragma unroll
         for (int c = 0; c < kPack; ++c) {
           const auto slope = rule.Slope(notes[c], values[c] * weights[i], all.entries[i]);
-          totals[i] += rule.Times(slope, values[c]);
+          sums[i][c] += rule.Times(slope, values[c]);
         }
       }
     }
-    totals = team.Reduce(totals, [](Pack<A, kBatch> a, const Pack<A, kBatch>& b) {
-#pragma unroll
-      for (int i = 0; i < kBatch; ++i) a[i] += b[i];
-      return a;
-    });
+    Pack<A, kBatch> totals;
+    Unroll<kBatch>([&](int i) { totals[i] = AddHalves(team, sums[i]); });
     if (team.lane() != 0) return;
 
     if constexpr (kLinear) {
-      if (rule.averages) totals = OverCounts(totals, args, segments, kept);
+      if (rule.averages && parts == 1) {
+        const auto counts = CountsOf<A>(args, segments, kept);
+        Unroll<kBatch>([&](int i) { totals[i] /= counts[i]; });
+      }
     }
 #pragma unroll
     for (int i = 0; i < kBatch; ++i) {
@@ -283,29 +296,28 @@ struct Dot {
   FoldGradArgs args;
 };
 
-// Writes grad_weights from the sums of parts. A team has one weight.
+// Writes grad_weights from the sums of parts, which it adds in order.
 template <typename T>
 struct AddParts {
   using A = Accumulator<T>;
-  static constexpr int kThreads = Tuning::kThreads;
 
-  SKATTER_DEVICE void operator()(Thread thread) const {
-    teams.Run(thread, [&](const SubWarp& team, int64_t weight) {
-      A total = 0;
-      for (int64_t i = team.lane(); i < parts; i += team.size()) total += sums[weight * parts + i];
-      total = team.Reduce(total, [](A a, A b) { return a + b; });
-      if (team.lane() != 0) return;
-      const auto [entry, head] = heads.Divide(weight);
-      StoreWeight<T>(Column<T, 1>(args, head * per_head).At(kGradWeights, entry), total,
-                     args.weights_are_narrow);
-    });
+  SKATTER_DEVICE void operator()(int64_t weight) const {
+    A total = 0;
+    for (int64_t i = 0; i < parts; ++i) total += sums[weight * parts + i];
+    const auto [entry, head] = heads.Divide(weight);
+    if (const int64_t segment = args.ids[entry]; averages && segment != args.no_segment) {
+      const int64_t count = args.groups.offsets[segment + 1] - args.groups.offsets[segment];
+      total /= static_cast<A>(std::max<int64_t>(count, 1));
+    }
+    StoreWeight<T>(Column<T, 1>(args, head * per_head).At(kGradWeights, entry), total,
+                   args.weights_are_narrow);
   }
 
-  Teams teams;
   Divisor heads;
   int64_t per_head;
   int64_t parts;
   const A* sums;
+  bool averages;
   FoldGradArgs args;
 };
 

@@ -47,9 +47,9 @@ struct FoldGradArgs {
   int64_t no_row;      // Its slice of `data`, or -1 without rows.
   Grouping groups;
 
-  // Two accumulators for each element of each segment, or for prod of each entry. Null if
-  // nothing reads them.
+  // One for each element of each segment, or for prod of each entry. Null if nothing reads them.
   std::byte* notes;
+  double correction;  // For var and std.
 };
 
 // Groups of entries, of which the long ones are worked on in pieces.
@@ -72,19 +72,21 @@ struct MeanWeightsArgs {
 
 // An entry point is null where the reduction has no use for it.
 struct FoldGradKernel {
-  int pack;         // The elements in a pack, where the operands allow more than one.
-  int piece_shift;  // For Executor::Cut(). It is 0 if segments must stay whole.
+  int pack;  // The elements in a pack, where the operands allow more than one.
+  // The accumulators in one note, and in one partial of `summarize`.
+  int note_size;
+  int partial_size;
 
   // For a linear op: writes grad_data, which has no rows, and grad_target.
   void (*spread)(Queue&, const FoldGradArgs&);
   // For any other: writes the notes, grad_target, and without rows grad_data but for the dropped
-  // entries. Its partials have two accumulators, or for prod four.
+  // entries. Without cuts, segments stay whole.
   void (*summarize)(Queue&, const FoldGradArgs&, const CutGroups& segments);
   // Writes the grad_data of the dropped entries.
   void (*clear)(Queue&, const FoldGradArgs&);
   // Writes grad_data through rows. Its partials have one accumulator.
   void (*collect)(Queue&, const FoldGradArgs&, const CutGroups& readers);
-  // Writes grad_weights. `part_sums` has room for Tuning::FoldGrad::kMaxPartSums accumulators.
+  // Writes grad_weights. `part_sums` has an accumulator for each kDotSpan columns of each weight.
   void (*dot)(Queue&, const FoldGradArgs&, std::byte* part_sums);
   // For mean: divides each weight by the size of its entry's segment.
   void (*share)(Queue&, const MeanWeightsArgs&);

@@ -67,7 +67,7 @@ struct Summarize {
     if (args.Has(kGradTarget) && piece.leads()) {
       const auto target = at.Load(kTarget, SliceOf(kTarget, piece));
       at.Store(kGradTarget, SliceOf(kGradTarget, piece),
-               [&](int c) { return rule.Slope(notes[c], target[c], kTargetEntry); });
+               [&](int c) { return TargetSlope(notes[c], target[c]); });
     }
     if (!WritesGradData()) return;
     piece.ForEachBatch<kBatch>([&](const Batch<kBatch>& batch) {
@@ -86,6 +86,11 @@ struct Summarize {
     });
   }
 
+  template <typename Note, typename A>
+  SKATTER_DEVICE A TargetSlope(const Note& note, A target) const {
+    return rule.Times(rule.Slope(note, target, kTargetEntry), 1);
+  }
+
   SKATTER_DEVICE int64_t SliceOf(Role role, const Piece& piece) const {
     return SegmentSlice(args, role, piece.group, piece.begin);
   }
@@ -98,7 +103,7 @@ struct Summarize {
 
 // A factor's slope has the product of the factors before it, which wait in its note for a second
 // pass to come back with that of the factors after it. The target's own gradient is the whole
-// product, in a step whose target is `grad`.
+// product, in a step whose target is `grad` and whose segments are not cut.
 template <typename T>
 struct SummarizeProduct : Summarize<Product<Accumulator<T>>, T, 1> {
   using A = Accumulator<T>;
@@ -107,13 +112,17 @@ struct SummarizeProduct : Summarize<Product<Accumulator<T>>, T, 1> {
   using Base = Summarize<Rule, T, 1>;
   using Base::args;
 
+  // Only the other pieces need this one's product.
+  SKATTER_DEVICE typename Base::States Fold(const Piece& piece, int64_t column) const {
+    return piece.count > 1 ? Base::Fold(piece, column) : typename Base::States{};
+  }
+
   SKATTER_DEVICE void Close(const Piece& piece, int64_t column,
-                            const typename Base::States& states) const {
+                            const typename Base::States& /*states*/) const {
     const Column<T, 1> at(args, column);
     if (args.Has(kGradTarget)) {
-      if (!piece.leads()) return;
       at.Store(kGradTarget, this->SliceOf(kGradTarget, piece),
-               [&](int) { return states[0].key.Rounded(); });
+               [&](int) { return WholeProduct(at, piece).Rounded(); });
       return;
     }
     const auto for_each_factor = [&](int64_t position, int step, auto f) {
@@ -126,11 +135,7 @@ struct SummarizeProduct : Summarize<Product<Accumulator<T>>, T, 1> {
       }
     };
 
-    Factor before = OtherPieces(piece, column);
-    if (args.include_target && piece.leads()) {
-      before =
-          Rule::Multiply(before, Factor::Of(at.Load(kTarget, this->SliceOf(kTarget, piece))[0]));
-    }
+    Factor before = args.include_target && piece.leads() ? TargetOf(at, piece) : Rule::One();
     for_each_factor(piece.begin, 1,
                     [&](int64_t /*entry*/, Factor factor, A /*weight*/, Factor& note) {
                       note = before;
@@ -138,7 +143,7 @@ struct SummarizeProduct : Summarize<Product<Accumulator<T>>, T, 1> {
                     });
 
     const Factor grad = Factor::Of(at.Load(kGrad, this->SliceOf(kGrad, piece))[0]);
-    Factor after = Rule::One();
+    Factor after = OtherPieces(piece, column);
     for_each_factor(piece.end - 1, -1, [&](int64_t entry, Factor factor, A weight, Factor& note) {
       const Factor slope = note = grad * Rule::Multiply(note, after);
       after = Rule::Multiply(after, factor);
@@ -148,20 +153,33 @@ struct SummarizeProduct : Summarize<Product<Accumulator<T>>, T, 1> {
     });
   }
 
-  // Their product, from what Product::Join() left at each level of the tree.
+  // Their product, which Product::Join() has left.
   SKATTER_DEVICE Factor OtherPieces(const Piece& piece, int64_t column) const {
+    if (piece.count == 1) return Rule::One();
     const Table<typename Rule::State, 1> partials = {piece.source.partials, args.columns.box.size};
-    const auto partial = [&](int64_t i) { return partials.Load(piece.first_slot + i, column)[0]; };
-    Factor product = Rule::One();
-    for (int64_t step = 1; step < piece.count; step *= kJoined) {
-      const auto is_first = [&](int64_t i) { return (i & (step * kJoined - 1)) == 0; };
-      const int64_t own = piece.index & -step;
-      const int64_t next = own + step;
-      if (!is_first(own)) product = Rule::Multiply(product, partial(own).mass);
-      if (next < piece.count && !is_first(next))
-        product = Rule::Multiply(product, partial(next).key);
+    return partials.Load(piece.first_slot + piece.index, column)[0].mass;
+  }
+
+  SKATTER_DEVICE Factor TargetOf(const Column<T, 1>& at, const Piece& piece) const {
+    return Factor::Of(at.Load(kTarget, this->SliceOf(kTarget, piece))[0]);
+  }
+
+  // In the order of the scatter itself, with the open block's product for each level of its fold.
+  SKATTER_DEVICE Factor WholeProduct(const Column<T, 1>& at, const Piece& piece) const {
+    constexpr int kLevels = 4;  // Enough for 2^32 terms.
+    Factor open[kLevels] = {TargetOf(at, piece), Rule::One(), Rule::One(), Rule::One()};
+    for (int64_t position = piece.begin; position < piece.end; ++position) {
+      const int64_t place = position - piece.begin + 1;
+      Unroll<kLevels - 1>([&](int level) {
+        if ((place & ((kPieceLength << level * kFoldShift) - 1)) != 0) return;
+        open[level + 1] = Rule::Multiply(open[level + 1], open[level]);
+        open[level] = Rule::One();
+      });
+      const int64_t slice = args.slices[kData].Map(args.groups.EntryAt(position));
+      open[0] = Rule::Multiply(open[0], Factor::Of(at.Load(kData, slice)[0]));
     }
-    return product;
+    Unroll<kLevels - 1>([&](int level) { open[0] = Rule::Multiply(open[level + 1], open[0]); });
+    return open[0];
   }
 };
 

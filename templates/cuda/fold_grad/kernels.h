@@ -20,7 +20,7 @@ namespace skatter::internal::cuda {
 namespace {
 
 template <Op kOp, typename A>
-constexpr auto RuleOf() {
+auto RuleOf(const FoldGradArgs& args) {
   if constexpr (kOp == Op::kSum || kOp == Op::kSub || kOp == Op::kMean) {
     return Linear<A>{{}, kOp == Op::kSub, kOp == Op::kMean};
   } else if constexpr (kOp == Op::kProd) {
@@ -29,6 +29,8 @@ constexpr auto RuleOf() {
     return Quotient<A>{};
   } else if constexpr (kOp == Op::kLogsumexp) {
     return Logsumexp<A>{};
+  } else if constexpr (kOp == Op::kVar || kOp == Op::kStd) {
+    return Variance<A>{{}, {static_cast<A>(args.correction), kOp == Op::kStd}};
   } else {
     static_assert(kOp == Op::kMin || kOp == Op::kMax || kOp == Op::kArgmin || kOp == Op::kArgmax,
                   "RuleOf() must name each reduction of the matrix");
@@ -41,13 +43,13 @@ constexpr auto RuleOf() {
 // The entry points for packs of one size.
 template <Op kOp, typename T, int kPack>
 struct Launches {
-  static constexpr auto kRule = RuleOf<kOp, Accumulator<T>>();
-  using Rule = std::remove_const_t<decltype(kRule)>;
+  static auto RuleFor(const FoldGradArgs& args) { return RuleOf<kOp, Accumulator<T>>(args); }
+  using Rule = decltype(RuleOf<kOp, Accumulator<T>>({}));
 
   static void RunSpread(Queue& queue, const FoldGradArgs& args) {
     if (args.Has(kGradData)) {
-      const Tiling<Spread<T, kPack>::kBatch> tiling(args, kPack * sizeof(T));
-      Launch(queue, tiling.blocks(), Spread<T, kPack>{tiling, kRule, args});
+      const auto tiling = Tiling<Spread<T, kPack>::kBatch>::ForSpeed(args, kPack * sizeof(T));
+      Launch(queue, tiling.blocks(), Spread<T, kPack>{tiling, RuleFor(args), args});
     }
     if (args.Has(kGradTarget)) {
       const Cells cells(args, args.groups.segments);
@@ -57,9 +59,9 @@ struct Launches {
 
   static void RunSummarize(Queue& queue, const FoldGradArgs& args, const CutGroups& segments) {
     if constexpr (kOp == Op::kProd) {
-      Walk(queue, segments, SummarizeProduct<T>{{kRule, args}});
+      Walk(queue, segments, SummarizeProduct<T>{{RuleFor(args), args}});
     } else {
-      Walk(queue, segments, Summarize<Rule, T, kPack>{kRule, args});
+      Walk(queue, segments, Summarize<Rule, T, kPack>{RuleFor(args), args});
     }
   }
 
@@ -69,20 +71,19 @@ struct Launches {
   }
 
   static void RunCollect(Queue& queue, const FoldGradArgs& args, const CutGroups& readers) {
-    Walk(queue, readers, Collect<Rule, T, kPack>{kRule, args});
+    Walk(queue, readers, Collect<Rule, T, kPack>{RuleFor(args), args});
   }
 
   static void RunDot(Queue& queue, const FoldGradArgs& args, std::byte* part_sums) {
     using Kernel = Dot<Rule, T, kPack>;
-    const Tiling<Kernel::kBatch> tiling(args, kPack * sizeof(T));
+    const auto tiling = Tiling<Kernel::kBatch>::OfSpans(args);
     const int64_t parts = tiling.parts();
     auto* sums = reinterpret_cast<Accumulator<T>*>(part_sums);
-    Launch(queue, tiling.blocks(), Kernel{tiling, parts, sums, kRule, args});
+    Launch(queue, tiling.blocks(), Kernel{tiling, parts, sums, RuleFor(args), args});
     if (parts == 1) return;
-    const Teams teams(args.entries * args.heads, parts, parts);
     const int64_t per_head = args.columns.box.size / args.heads;
-    Launch(queue, teams.blocks(),
-           AddParts<T>{teams, Divisor(args.heads), per_head, parts, sums, args});
+    ForEach(queue, args.entries * args.heads,
+            AddParts<T>{Divisor(args.heads), per_head, parts, sums, kOp == Op::kMean, args});
   }
 };
 
@@ -107,8 +108,10 @@ template <Op kOp, typename T>
 constexpr FoldGradKernel MakeFoldGrad() {
   // Few models train through products, so they spare the build their kernels for packs. A pack of
   // float64 exponentials would spill registers, and their time is not that of memory anyway.
-  constexpr bool kInPacks =
-      kOp != Op::kProd && kOp != Op::kDiv && (kOp != Op::kLogsumexp || sizeof(T) < sizeof(double));
+  // So would any pack of moments but float32's.
+  constexpr bool kInPacks = kOp != Op::kProd && kOp != Op::kDiv &&
+                            (kOp != Op::kLogsumexp || sizeof(T) < sizeof(double)) &&
+                            ((kOp != Op::kVar && kOp != Op::kStd) || sizeof(T) == sizeof(float));
   constexpr int kPack = kInPacks ? PackOf(sizeof(T)) : 1;
   using Singly = Launches<kOp, T, 1>;
   using InPacks = Launches<kOp, T, kPack>;
@@ -118,10 +121,11 @@ constexpr FoldGradKernel MakeFoldGrad() {
 
   FoldGradKernel kernel = {};
   kernel.pack = kPack;
-  kernel.piece_shift = kOp == Op::kDiv ? 0 : Tuning::FoldGrad::kPieceShift;
   if constexpr (kLinear) {
     kernel.spread = ByPack<Singly::RunSpread, InPacks::RunSpread>;
   } else {
+    kernel.note_size = sizeof(typename Singly::Rule::Note) / sizeof(Accumulator<T>);
+    kernel.partial_size = sizeof(typename Singly::Rule::State) / sizeof(Accumulator<T>);
     kernel.summarize = ByPack<Singly::RunSummarize, InPacks::RunSummarize, const CutGroups&>;
     kernel.clear = ByPack<Singly::RunClear, InPacks::RunClear>;
   }

@@ -15,9 +15,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <limits>
 #include <type_traits>
 
+#include "templates/common/logsumexp.h"
+#include "templates/common/moments.h"
 #include "templates/cuda/fold_grad/scaled.h"
 #include "templates/cuda/simt.h"
 #include "templates/cuda/values.h"
@@ -44,11 +45,10 @@ struct Smooth {
   static SKATTER_DEVICE A Times(A slope, A factor) { return slope * factor; }
 };
 
-// A term that is passed over has no effect, even if its value or its weight is infinite.
+// A term whose slope is 0 has no effect, even if its value or its weight is infinite.
 template <typename A>
 struct Selective {
   static constexpr Notes kNotes = Notes::kSegments;
-  static constexpr bool kInOrder = false;
 
   static SKATTER_DEVICE A Weigh(A value, A weight) { return value * weight; }
   static SKATTER_DEVICE A Times(A slope, A factor) { return slope == 0 ? 0 : slope * factor; }
@@ -73,6 +73,7 @@ struct Linear : Smooth<A> {
 // note has the key or the tag that wins, and what a winner gets.
 template <typename A>
 struct Extremum : Selective<A> {
+  static constexpr bool kInOrder = false;  // Within a piece, a count of ties is exact.
   using Key = Word<sizeof(A)>;
   using State = Keyed<Key, A>;
   using Note = State;
@@ -114,32 +115,46 @@ struct Extremum : Selective<A> {
   bool first_takes_all;
 };
 
-// A state has the largest term, and the sum of exp(term - largest). They are kept apart because
-// the result is too coarse to take the exponential of when the terms are large.
 template <typename A>
 struct Logsumexp : Selective<A> {
-  static constexpr A kInfinity = std::numeric_limits<A>::infinity();
-  using State = Keyed<A, A>;
-  using Note = State;
+  static constexpr bool kInOrder = true;
+  using State = Exponentials<A>;
+  using Note = Keyed<A, A>;
 
-  static SKATTER_DEVICE State Neutral() { return {-kInfinity, 0}; }
-  static SKATTER_DEVICE State Single(A term, int64_t /*entry*/) { return {term, 1}; }
-
-  static SKATTER_DEVICE State Combine(State a, State b) {
-    // Between equal infinities the gap is NaN, which fmax discards.
-    const A decay = std::exp(std::fmax(-std::abs(a.key - b.key), -kInfinity));
-    const bool leads = a.key >= b.key || std::isnan(a.key);
-    return {leads ? a.key : b.key, (leads ? a.mass : b.mass) + (leads ? b.mass : a.mass) * decay};
-  }
-
+  static SKATTER_DEVICE State Neutral() { return State::OfNoTerms(); }
+  static SKATTER_DEVICE State Single(A term, int64_t /*entry*/) { return {term, 0}; }
+  static SKATTER_DEVICE State Combine(State a, State b) { return a.Then(b); }
   static SKATTER_DEVICE Note Conclude(State state, A grad) {
-    if (std::isfinite(state.key)) return {state.key, grad / state.mass};
-    return {0, state.key == -kInfinity ? 0 : std::numeric_limits<A>::quiet_NaN()};
+    return {state.Shift(), state.Factor(grad)};
+  }
+  static SKATTER_DEVICE A Slope(Note note, A term, int64_t /*entry*/) {
+    return note.mass * Exp(term - note.key);
+  }
+};
+
+// Var and std.
+template <typename A>
+struct Variance : Selective<A> {
+  static constexpr bool kInOrder = true;
+  using State = Moments<A>;
+  struct alignas(kPackBytes) Note {
+    A origin;
+    A mean;
+    A factor;
+    A unused;
+  };
+
+  static SKATTER_DEVICE State Neutral() { return {}; }
+  static SKATTER_DEVICE State Single(A term, int64_t /*entry*/) { return State::Of(term); }
+  static SKATTER_DEVICE State Combine(State a, State b) { return a.OrNoneThen(b); }
+  SKATTER_DEVICE Note Conclude(State state, A grad) const {
+    return {state.origin, state.mean, state.Factor(grad, how), 0};
+  }
+  static SKATTER_DEVICE A Slope(Note note, A term, int64_t /*entry*/) {
+    return DeviationTimes(term, note.origin, note.mean, note.factor);
   }
 
-  static SKATTER_DEVICE A Slope(Note note, A term, int64_t /*entry*/) {
-    return note.mass * std::exp(term - note.key);
-  }
+  Dispersion<A, SquareRoot> how;
 };
 
 // The state is the quotient so far. It starts from the target, and is never cut into pieces. The
@@ -190,22 +205,21 @@ struct Product {
   static SKATTER_DEVICE State Combine(State a, State b) { return {Multiply(a.key, b.key), One()}; }
   static SKATTER_DEVICE Factor Slope(Factor slope, A /*term*/, int64_t /*entry*/) { return slope; }
   static SKATTER_DEVICE A Times(Factor slope, A factor) {
-    return (slope * Factor::Of(factor)).Rounded();
+    return slope.RoundedTimes(Factor::Of(factor));
   }
 
-  // Joins `count` states into the first. Each of the others is left with the product of those from
-  // it on as its key, and of those before it as its mass.
+  // Takes all the pieces of a segment. Each one's mass becomes the product of those before it,
+  // times that of those after it.
   static SKATTER_DEVICE void Join(State* states, int64_t stride, int count) {
-    Factor before = states->key;
-    for (int i = 1; i < count; ++i) {
+    Factor before = One();
+    for (int i = 0; i < count; ++i) {
       states[i * stride].mass = before;
       before = Multiply(before, states[i * stride].key);
     }
-    states->key = before;
     Factor after = One();
-    for (int i = count - 1; i > 0; --i) {
-      after = Multiply(states[i * stride].key, after);
-      states[i * stride].key = after;
+    for (int i = count - 1; i >= 0; --i) {
+      states[i * stride].mass = Multiply(states[i * stride].mass, after);
+      after = Multiply(after, states[i * stride].key);
     }
   }
 };
@@ -213,7 +227,7 @@ struct Product {
 // Not a derivative: it adds up the gradients that a row gets from its readers.
 template <typename A>
 struct Total {
-  static constexpr bool kInOrder = false;
+  static constexpr bool kInOrder = true;
   using State = A;
 
   static SKATTER_DEVICE A Combine(A a, A b) { return a + b; }

@@ -5,6 +5,7 @@
 #define SKATTER_TEMPLATES_CUDA_FOLD_GRAD_SCALED_H_
 
 #include <cmath>
+#include <limits>
 #include <type_traits>
 
 #include "templates/cuda/simt.h"
@@ -22,9 +23,10 @@ struct alignas(2 * sizeof(A)) Scaled {
   static SKATTER_DEVICE Scaled Of(A value, Exponent scale = 0) {
     int own = 0;
     const A fraction = std::frexp(value, &own);
-    // Millions of extreme terms would wrap an exponent of 32 bits, and turn 0 into infinity.
+    // Millions of extreme terms would wrap an exponent of 32 bits, and turn 0 into infinity. The
+    // CPU has the same limit, for a mantissa that is twice as large.
     constexpr Exponent kLimit = Exponent{1} << (8 * sizeof(A) - 3);
-    return {fraction, std::isfinite(value) ? Clamped(scale + own, kLimit) : 0};
+    return {fraction, std::isfinite(value) ? Clamped(scale + own - 1, kLimit) + 1 : 0};
   }
 
   SKATTER_DEVICE Scaled operator*(Scaled other) const {
@@ -37,6 +39,13 @@ struct alignas(2 * sizeof(A)) Scaled {
   SKATTER_DEVICE A Rounded() const {
     constexpr Exponent kPastAnyFloat = 4096;
     return std::ldexp(mantissa, static_cast<int>(Clamped(exponent, kPastAnyFloat)));
+  }
+
+  // Each side takes half of the exponent and stays normal, so only the multiplication rounds.
+  SKATTER_DEVICE A RoundedTimes(Scaled other) const {
+    constexpr Exponent kLimit = 2 * (std::numeric_limits<A>::max_exponent - 4);
+    const auto total = static_cast<int>(Clamped(exponent + other.exponent, kLimit));
+    return std::ldexp(mantissa, total / 2) * std::ldexp(other.mantissa, total - total / 2);
   }
 
   static SKATTER_DEVICE Exponent Clamped(Exponent value, Exponent limit) {

@@ -8,8 +8,8 @@
 //   combiner()                    what combines states; see rules.h
 //
 // A whole group is closed at once, while its entries are still in cache. The pieces of a long one
-// leave partials, which a tree joins, and are closed by a second launch. The tree's shape follows
-// from the group's length alone, so every run gives the same bits.
+// leave partials, which a tree joins, and are closed by a second launch. Pieces are the
+// blocks of the fold, and the tree has its levels.
 #ifndef SKATTER_TEMPLATES_CUDA_FOLD_GRAD_WALK_H_
 #define SKATTER_TEMPLATES_CUDA_FOLD_GRAD_WALK_H_
 
@@ -24,12 +24,13 @@
 namespace skatter::internal::cuda {
 namespace {
 
-constexpr int64_t kPieceLength = int64_t{1} << Tuning::FoldGrad::kPieceShift;
-constexpr int64_t kJoined = int64_t{1} << Tuning::FoldGrad::kJoinShift;
+constexpr int64_t kPieceLength = int64_t{1} << kFoldShift;
 
-constexpr int64_t PiecesIn(int64_t length) {
-  return (length + kPieceLength - 1) >> Tuning::FoldGrad::kPieceShift;
-}
+constexpr int64_t PiecesIn(int64_t length) { return (length + kPieceLength - 1) >> kFoldShift; }
+
+// A level of the tree joins 2^this partials. A combiner with a Join() of its own takes all at once.
+template <typename Combiner>
+constexpr int kJoinShift = requires { &Combiner::Join; } ? 31 : kFoldShift;
 
 // A piece of a group, or all of it, as one lane sees it.
 struct Piece {
@@ -134,6 +135,7 @@ struct Walker {
 template <typename Combiner>
 struct Joiner {
   using State = typename Combiner::State;
+  static constexpr int64_t kJoined = int64_t{1} << kJoinShift<Combiner>;
 
   // A group's first slot is even.
   constexpr int64_t window() const { return int64_t{1} << std::max(shift, 1); }
@@ -203,7 +205,7 @@ void Walk(Queue& queue, const CutGroups& source, const Job& job) {
   const int64_t width = args.columns.box.size * Job::kPack;
   Joiner<typename Job::Combiner> joiner = {source, Divisor(width), 0, job.combiner()};
   for (; int64_t{1} << joiner.shift < PiecesIn(groups.entries);
-       joiner.shift += Tuning::FoldGrad::kJoinShift) {
+       joiner.shift += kJoinShift<typename Job::Combiner>) {
     ForEach(queue, slots / joiner.window() * width, joiner);
   }
   launch(slots, true);

@@ -4,8 +4,10 @@
 // How it goes about a segment depends on the length:
 //
 //   short   at most a tile   It is read once, together with as many neighbours as fit.
-//   medium  at most a piece  One warp reads it for its summary, and again for the results.
+//   medium  at most a piece  One warp reads it for its maximum, its sums and the results.
 //   giant   any more         Each piece has a warp, and the summaries are merged between the reads.
+//
+// Tiles and pieces have a power of two of entries, so each is a branch of the pairwise sum.
 #ifndef SKATTER_TEMPLATES_CUDA_SOFTMAX_INTERFACE_H_
 #define SKATTER_TEMPLATES_CUDA_SOFTMAX_INTERFACE_H_
 

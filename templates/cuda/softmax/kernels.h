@@ -80,12 +80,16 @@ void RunInPacks(Queue& queue, const SoftmaxArgs& args) {
          ShortSegments<Form, T, kPack>{args, batch});
 
   using Long = LongSegments<Form, T, kPack>;
-  LaunchForTurns(queue, (args.entries - 1) / tile * strips, Long{args, false, 0});
+  LaunchForTurns(queue, (args.entries - 1) / tile * strips, Long{args, kFirstPass<Form>, 0});
 
   const int64_t giants = (args.entries - 1) >> args.piece_shift;
   const Divisor width(args.columns.count.value() * kPack);
-  LaunchForTurns(queue, giants * width.value(), MergePieces<Form>{args, width, 0});
-  LaunchForTurns(queue, 2 * giants * strips, Long{args, true, 0});
+  const auto merge_and_go_on = [&](Pass merged, Pass next) {
+    LaunchForTurns(queue, giants * width.value(), MergePieces<Form>{args, merged, width, 0});
+    LaunchForTurns(queue, 2 * giants * strips, Long{args, next, 0});
+  };
+  if (!Form::kTakesGrad) merge_and_go_on(Pass::kMaxima, Pass::kSums);
+  merge_and_go_on(Pass::kSums, Pass::kResults);
 }
 
 template <typename T>
@@ -107,7 +111,7 @@ constexpr SoftmaxKernel MakeSoftmax() {
       kOp == Op::kSoftmax || kOp == Op::kLogSoftmax,
       std::conditional_t<kOp == Op::kSoftmax, Softmax<Real>, LogSoftmax<Real>>,
       std::conditional_t<kOp == Op::kSoftmaxGrad, SoftmaxGrad<Real>, LogSoftmaxGrad<Real>>>;
-  return {RunSoftmax<Form, T>, kSoftmaxPack<T>, sizeof(Summary<Real>)};
+  return {RunSoftmax<Form, T>, kSoftmaxPack<T>, sizeof(Summary<Form>)};
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #define SKATTER_TEMPLATES_CUDA_SOFTMAX_LONG_SEGMENTS_H_
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include "templates/cuda/softmax/forms.h"
@@ -50,121 +51,189 @@ SKATTER_DEVICE void Defer(const SoftmaxArgs& args, const SubWarp& warp, Run segm
   }
 }
 
+// What is known of a piece, or once they are merged into its first, of a whole giant.
+template <typename Form>
+struct Summary {
+  typename Form::Real shift;  // Until then, the maximum.
+  typename Form::Sums sums;
+};
+
 // The summaries of a column, by piece.
-template <typename Real>
-SKATTER_DEVICE Summary<Real>* SummariesOf(const SoftmaxArgs& args, int64_t column) {
-  return reinterpret_cast<Summary<Real>*>(args.backlog.summaries) +
+template <typename Form>
+SKATTER_DEVICE Summary<Form>* SummariesOf(const SoftmaxArgs& args, int64_t column) {
+  return reinterpret_cast<Summary<Form>*>(args.backlog.summaries) +
          column * SoftmaxBacklog::MostPieces(args.entries, args.piece_shift);
 }
 
-// Its first launch summarizes the pieces, and does all for the medium segments. Its second, once
-// the summaries are `merged`, finishes the pieces.
+// Adds up the sums of consecutive tiles pairwise. As in a binary counter, each set bit of the count
+// stands for a whole subtree that waits for its twin.
+template <typename Sums, int kPack>
+struct TileSums {
+  using Row = Pack<Sums, kPack>;
+
+  // sums_of(rest) gives the team's sums of the first tile of `rest`. Every seat gets the result.
+  template <typename F>
+  SKATTER_DEVICE Row Of(const Team& all, Run run, F sums_of) {
+    const int column = all.warp.lane() - (all.rank << all.column_shift);
+    Row sums = {};
+#pragma unroll 1
+    for (uint32_t count = 0; run.size() > 0; ++count) {
+      sums = sums_of(run);
+      run.begin += all.capacity();
+      if (all.rank != 0) continue;
+      // The last tile joins all that wait, and any other only its twins.
+      uint32_t joined = run.size() > 0 ? count & ~(count + 1) : count;
+#pragma unroll 1
+      for (; joined != 0; joined &= joined - 1) {
+        const Row& before = waiting[__ffs(static_cast<int>(joined)) - 1][column];
+        Unroll<kPack>([&](int c) { sums[c] = Add()(before[c], sums[c]); });
+      }
+      waiting[__ffs(static_cast<int>(~count)) - 1][column] = sums;
+    }
+    return all.warp.Shuffle(sums, column);
+  }
+
+  Row waiting[Tuning::Softmax::kTileLevels][Tuning::Softmax::kMaxColumnLanes];
+};
+
+// The passes over a long segment. A gradient has no maxima.
+enum class Pass : uint8_t { kMaxima, kSums, kResults };
+
+template <typename Form>
+constexpr Pass kFirstPass = Form::kTakesGrad ? Pass::kSums : Pass::kMaxima;
+
+// Makes one pass over the pieces. The first launch also makes all passes over the medium segments.
 template <typename Form, typename T, int kPack>
 struct LongSegments {
   static constexpr int kThreads = Tuning::Softmax::kThreads;
-  static constexpr int kMinBlocks = kMinBlocksFor<Form, kPack>;
+  // Beside a tile, it holds the shifts and the sums. Widening a pack of halves takes more still.
+  static constexpr int kMinBlocks =
+      std::clamp(kMinBlocksFor<Form, kPack> - 1, 2, sizeof(T) == 2 && kPack > 2 ? 3 : 6);
   using Real = Accumulator<T>;
-  using Summaries = Pack<Summary<Real>, kPack>;
+  using Reals = Pack<Real, kPack>;
+  using Tree = TileSums<typename Form::Sums, kPack>;
+  using Shared = Tree[kWarpsPerBlock];
 
-  SKATTER_DEVICE void operator()(Thread thread) const {
+  SKATTER_DEVICE void operator()(Thread thread, Shared& trees) const {
     const SoftmaxBacklog& backlog = args.backlog;
     const auto pieces = static_cast<int64_t>(backlog.counts->pieces);
     const auto mediums = static_cast<int64_t>(backlog.counts->mediums);
-    const int64_t items = (pieces + (merged ? 0 : mediums)) * args.strips.value();
+    const int64_t items = (pieces + (pass == kFirstPass<Form> ? mediums : 0)) * args.strips.value();
     const Team all = Team::OfAllSeats(thread, args.column_shift);
     for (int64_t item = WarpInGrid(thread); item < items; item += warps) {
       const auto [index, strip_index] = args.strips.Divide(item);
       const Strip<T, kPack> strip(args, thread, strip_index);
       const bool is_piece = index < pieces;
       const Run run = is_piece ? backlog.pieces[index].positions : backlog.mediums[index - pieces];
-      const Summaries summaries =
-          merged ? Recall(strip, backlog.pieces[index].first) : Summarize(strip, all, run);
-      if (merged || !is_piece) {
-        Finish(strip, all, run, summaries);
-      } else if (all.rank == 0) {
-        Keep(strip, index, summaries);
-      }
+      Work(strip, all, trees[thread.warp()], run, is_piece ? index : -1);
     }
   }
 
-  SKATTER_DEVICE Summaries Summarize(const Strip<T, kPack>& strip, const Team& all, Run run) const {
-    SummaryMerger<Form> mergers[kPack];
+  // `piece` is -1 for a medium segment.
+  SKATTER_DEVICE void Work(const Strip<T, kPack>& strip, const Team& all, Tree& tree, Run run,
+                           int64_t piece) const {
+    const bool is_medium = piece < 0;
+    const auto for_each_summary = [&](bool wanted, int64_t of, auto f) {
+      if (!wanted || !strip.exists()) return;
+      Unroll<kPack>([&](int c) { f(c, SummariesOf<Form>(args, strip.first_column() + c)[of]); });
+    };
+    const bool keeps = !is_medium && all.rank == 0;
+    const int64_t first = is_medium ? 0 : args.backlog.pieces[piece].first;
+
+    Reals shifts = {};
+    if constexpr (!Form::kTakesGrad) {
+      if (pass == Pass::kMaxima) {
+        shifts = Maxima(strip, all, run);
+        for_each_summary(keeps, piece, [&](int c, Summary<Form>& own) { own.shift = shifts[c]; });
+        if (!is_medium) return;
+        Unroll<kPack>([&](int c) { shifts[c] = Form::Shift(shifts[c]); });
+      }
+      for_each_summary(!is_medium, first,
+                       [&](int c, const Summary<Form>& whole) { shifts[c] = whole.shift; });
+    }
+
+    typename Tree::Row sums = {};
+    if (pass != Pass::kResults) {
+      sums = tree.Of(all, run, [&](Run rest) {
+        auto tile = strip.template Load<Form>(all.BlockOf(rest));
+        tile.template Prepare<Form>(shifts);
+        return all.Reduce(tile.template Sums<Form>(), Add());
+      });
+      for_each_summary(keeps, piece, [&](int c, Summary<Form>& own) { own.sums = sums[c]; });
+      if (!is_medium) return;
+    }
+    for_each_summary(!is_medium, first,
+                     [&](int c, const Summary<Form>& whole) { sums[c] = whole.sums; });
+    Finish(strip, all, run, shifts, sums);
+  }
+
+  static SKATTER_DEVICE Reals Maxima(const Strip<T, kPack>& strip, const Team& all, Run run) {
+    Reals maxima = Tile<Real, kPack>::Lowest();
 #pragma unroll 1
     for (; run.begin < run.end; run.begin += all.capacity()) {
-      const auto tile = strip.template Load<Form>(all.StripeOf(run));
-      Unroll<kPack>([&](int c) { mergers[c].Add(Form::Summarize(tile.columns[c])); });
+      maxima = strip.template Load<Form>(all.StripeOf(run)).Maxima(maxima);
     }
-    Summaries summaries;
-    Unroll<kPack>([&](int c) { summaries[c] = mergers[c].summary(); });
-    return all.Merged<Form>(summaries);
+    return all.Greatest(maxima);
   }
 
   // It goes backwards, since the tiles that were read last are likeliest to be in a cache.
-  SKATTER_DEVICE void Finish(const Strip<T, kPack>& strip, const Team& all, Run run,
-                             const Summaries& summaries) const {
-    typename Form::Outcome outcomes[kPack];
-    Unroll<kPack>([&](int c) { outcomes[c] = Form::Conclude(summaries[c]); });
+  static SKATTER_DEVICE void Finish(const Strip<T, kPack>& strip, const Team& all, Run run,
+                                    const Reals& shifts, const typename Tree::Row& sums) {
+    decltype(Form::Conclude(sums[0])) outcomes[kPack];
+    Unroll<kPack>([&](int c) { outcomes[c] = Form::Conclude(sums[c]); });
     const int64_t length = all.capacity();
 #pragma unroll 1
     for (int64_t skip = (run.size() - 1) & -length; skip >= 0; skip -= length) {
       const Stripe stripe = all.StripeOf({run.begin + skip, run.end});
       auto tile = strip.template Load<Form>(stripe);
+      tile.template Prepare<Form>(shifts);
       Unroll<kPack>([&](int c) { tile.template Finish<Form>(c, outcomes[c]); });
       strip.Store(stripe, tile);
     }
   }
 
-  SKATTER_DEVICE void Keep(const Strip<T, kPack>& strip, int64_t piece,
-                           const Summaries& summaries) const {
-    if (!strip.exists()) return;
-    Unroll<kPack>(
-        [&](int c) { SummariesOf<Real>(args, strip.first_column() + c)[piece] = summaries[c]; });
-  }
-
-  SKATTER_DEVICE Summaries Recall(const Strip<T, kPack>& strip, int64_t piece) const {
-    Summaries summaries = {};
-    if (!strip.exists()) return summaries;
-    Unroll<kPack>(
-        [&](int c) { summaries[c] = SummariesOf<Real>(args, strip.first_column() + c)[piece]; });
-    return summaries;
-  }
-
   SoftmaxArgs args;
-  bool merged;
+  Pass pass;
   int64_t warps;
 };
 
-// Leaves the summary of each giant in place of that of its first piece. A warp takes one column.
+// Merges what a pass has found of each giant's pieces into its first. A warp takes one column.
 template <typename Form>
 struct MergePieces {
   static constexpr int kThreads = Tuning::Softmax::kThreads;
   using Real = typename Form::Real;
+  using Sums = typename Form::Sums;
+  using Shared = TileSums<Sums, 1>[kWarpsPerBlock];
 
-  SKATTER_DEVICE void operator()(Thread thread) const {
+  SKATTER_DEVICE void operator()(Thread thread, Shared& trees) const {
     const int64_t items = static_cast<int64_t>(args.backlog.counts->giants) * width.value();
     const Team all = Team::OfAllSeats(thread, 0);
     for (int64_t item = WarpInGrid(thread); item < items; item += warps) {
       const auto [giant, column] = width.Divide(item);
       const Run pieces = args.backlog.giants[giant];
-      Summary<Real>* summaries = SummariesOf<Real>(args, column);
-      SummaryMerger<Form> merger;
-#pragma unroll 1
-      for (Run rest = pieces; rest.size() > 0; rest.begin += all.capacity()) {
-        const Stripe stripe = all.StripeOf(rest);
-        Summary<Real> loaded[kTerms] = {};
-        Unroll<kTerms>([&](int i) {
-          if (stripe.Has(i)) loaded[i] = summaries[stripe.first + i * stripe.step];
+      Summary<Form>* summaries = SummariesOf<Form>(args, column);
+      if (pass == Pass::kSums) {
+        const auto sums = trees[thread.warp()].Of(all, pieces, [&](Run rest) {
+          const Stripe block = all.BlockOf(rest);
+          const Sums own = AddLeaves(
+              [&](int i) { return block.Has(i) ? summaries[block.first + i].sums : Sums{}; });
+          return all.Reduce(Pack<Sums, 1>{own}, Add());
         });
-        Unroll<kTerms>([&](int i) {
-          if (stripe.Has(i)) merger.Add(loaded[i]);
-        });
+        if (all.rank == 0) summaries[pieces.begin].sums = sums[0];
+      } else if constexpr (!Form::kTakesGrad) {
+        Pack<Real, 1> max = Tile<Real, 1>::Lowest();
+#pragma unroll 4
+        for (int64_t i = pieces.begin + all.rank; i < pieces.end; i += kWarp) {
+          max[0] = std::fmax(max[0], summaries[i].shift);
+        }
+        max = all.Greatest(max);
+        if (all.rank == 0) summaries[pieces.begin].shift = Form::Shift(max[0]);
       }
-      const auto merged = all.Merged<Form>(Pack<Summary<Real>, 1>{merger.summary()});
-      if (all.rank == 0) summaries[pieces.begin] = merged[0];
     }
   }
 
   SoftmaxArgs args;
+  Pass pass;
   Divisor width;
   int64_t warps;
 };

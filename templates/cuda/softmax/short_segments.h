@@ -7,7 +7,6 @@
 #define SKATTER_TEMPLATES_CUDA_SOFTMAX_SHORT_SEGMENTS_H_
 
 #include <algorithm>
-#include <cmath>
 #include <cstdint>
 
 #include "templates/cuda/softmax/forms.h"
@@ -20,39 +19,14 @@ namespace {
 
 // Replaces the terms of each team's segment with the results.
 template <typename Form, typename Real, int kPack>
-SKATTER_DEVICE void Normalize(Form /*form*/, const Team& team, Tile<Real, kPack>& tile) {
-  Pack<Summary<Real>, kPack> summaries;
-  Unroll<kPack>([&](int c) { summaries[c] = Form::Summarize(tile.columns[c]); });
-  summaries = team.Merged<Form>(summaries);
-  Unroll<kPack>([&](int c) { tile.template Finish<Form>(c, Form::Conclude(summaries[c])); });
-}
-
-// Once the team agrees on the maximum, one exp for each term serves both the sum and the result.
-template <typename Real, int kPack>
-SKATTER_DEVICE void Normalize(Softmax<Real> /*form*/, const Team& team, Tile<Real, kPack>& tile) {
-  Pack<Real, kPack> tops;
-  Unroll<kPack>([&](int c) {
-    tops[c] = Softmax<Real>::Shift(Softmax<Real>::kMasked);
-#pragma unroll
-    for (const Term<Real>& term : tile.columns[c]) tops[c] = std::fmax(tops[c], term.value);
-  });
-  tops = team.Reduce(tops, [](Real a, Real b) { return std::fmax(a, b); });
-
-  Pack<Real, kPack> sums = {};
-  Unroll<kPack>([&](int c) {
-#pragma unroll
-    for (Term<Real>& term : tile.columns[c]) {
-      term.value = std::exp(term.value - tops[c]);
-      sums[c] += term.value;
-    }
-  });
-  sums = team.Reduce(sums, [](Real a, Real b) { return a + b; });
-
-  Unroll<kPack>([&](int c) {
-    const Real factor = 1 / std::max(sums[c], Real{1});  // Only a run of -inf has less.
-#pragma unroll
-    for (Term<Real>& term : tile.columns[c]) term.value *= factor;
-  });
+SKATTER_DEVICE void Normalize(const Team& team, Tile<Real, kPack>& tile) {
+  if constexpr (!Form::kTakesGrad) {
+    Pack<Real, kPack> shifts = team.Greatest(tile.Maxima());
+    Unroll<kPack>([&](int c) { shifts[c] = Form::Shift(shifts[c]); });
+    tile.template Prepare<Form>(shifts);
+  }
+  const auto sums = team.Reduce(tile.template Sums<Form>(), Add());
+  Unroll<kPack>([&](int c) { tile.template Finish<Form>(c, Form::Conclude(sums[c])); });
 }
 
 // Hands out the seats of a warp to the short segments of a batch.
@@ -107,7 +81,7 @@ class Seating {
     // A round is no longer than a tile, so 32 bits do for what is relative to it.
     const int64_t begin = warp.Shuffle(begin_, first);
     const auto distance = static_cast<uint32_t>(begin_ - begin);
-    return {team, team.StripeOf(begin + warp.Shuffle(distance, owner), taken ? length : 0),
+    return {team, team.BlockOf(begin + warp.Shuffle(distance, owner), taken ? length : 0),
             all_.StripeOf(begin, static_cast<int>(warp.Shuffle(distance + length_, last)))};
   }
 
@@ -124,10 +98,10 @@ class Seating {
   int end_seat_;
 };
 
-// Stripes a round's results again, over all seats as one team. A small team's lone elements would
+// Stripes a round's results over all seats as one team. A small team's lone elements would
 // fill only part of a sector with each store, and L1 merges loads but not stores.
 template <typename Real>
-class Redeal {
+class Exchange {
  public:
   // Once, so that each round may read the cells that it leaves empty.
   SKATTER_DEVICE void Clear(const SubWarp& warp) {
@@ -161,7 +135,7 @@ struct ShortSegments {
   static constexpr int kMinBlocks = kMinBlocksFor<Form, kPack>;
 
   struct Shared {
-    Redeal<Accumulator<T>> redeal[kWarpsPerBlock];
+    Exchange<Accumulator<T>> exchange[kWarpsPerBlock];
   };
 
   SKATTER_DEVICE void operator()(Thread thread, Shared& shared) const {
@@ -175,13 +149,13 @@ struct ShortSegments {
     const Team all = Team::OfAllSeats(thread, args.column_shift);
     if (item.remainder == 0) Defer(args, all.warp, segment);
     const Strip<T, kPack> strip(args, thread, item.remainder);
-    auto& redeal = shared.redeal[thread.warp()];
-    if constexpr (kPack == 1) redeal.Clear(all.warp);
+    auto& exchange = shared.exchange[thread.warp()];
+    if constexpr (kPack == 1) exchange.Clear(all.warp);
     for (Seating seating(all, segment); !seating.done();) {
       const Seating::Round round = seating.Next();
       auto tile = strip.template Load<Form>(round.stripe);
-      Normalize(Form{}, round.team, tile);
-      if constexpr (kPack == 1) redeal(all, round, tile.columns[0]);
+      Normalize<Form>(round.team, tile);
+      if constexpr (kPack == 1) exchange(all, round, tile.columns[0]);
       strip.Store(kPack == 1 ? round.common : round.stripe, tile);
     }
   }

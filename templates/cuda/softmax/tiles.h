@@ -1,13 +1,16 @@
 // How a warp holds entries in its registers.
 //
-// The low bits of a lane choose its pack of the strip, and the high bits its *seat*. A run of
-// positions is striped over a *team* of adjacent seats. So the order of a sum follows from the
-// run and the number of seats, whatever the size of a pack.
+// The low bits of a lane choose its pack of the strip, and the high bits its *seat*. A *team* of
+// adjacent seats shares a run of positions. For a sum each seat has a block of consecutive ones,
+// which is a branch of the pairwise tree. Otherwise they are striped, which coalesces best.
 #ifndef SKATTER_TEMPLATES_CUDA_SOFTMAX_TILES_H_
 #define SKATTER_TEMPLATES_CUDA_SOFTMAX_TILES_H_
 
+#include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 
 #include "templates/cuda/simt.h"
 #include "templates/cuda/softmax/forms.h"
@@ -60,7 +63,14 @@ struct Team {
     return StripeOf(run.begin, static_cast<int>(std::min<int64_t>(run.size(), capacity())));
   }
 
-  // Combines the seats' values, column by column. They all get the same bits.
+  SKATTER_DEVICE Stripe BlockOf(int64_t begin, int length) const {
+    return {begin + rank * kTerms, 1, length - rank * kTerms};
+  }
+  SKATTER_DEVICE Stripe BlockOf(Run run) const {
+    return BlockOf(run.begin, static_cast<int>(std::min<int64_t>(run.size(), capacity())));
+  }
+
+  // Combines the seats' values pairwise, column by column. They all get the result.
   template <typename V, int kPack, typename Combine>
   SKATTER_DEVICE Pack<V, kPack> Reduce(Pack<V, kPack> values, Combine combine) const {
 #pragma unroll 1
@@ -73,9 +83,9 @@ struct Team {
     return warp.Shuffle(values, warp.lane() - (rank << column_shift));
   }
 
-  template <typename Form, typename Real, int kPack>
-  SKATTER_DEVICE auto Merged(const Pack<Summary<Real>, kPack>& summaries) const {
-    return Reduce(summaries, [](Summary<Real> a, Summary<Real> b) { return Merge<Form>(a, b); });
+  template <typename Real, int kPack>
+  SKATTER_DEVICE Pack<Real, kPack> Greatest(const Pack<Real, kPack>& values) const {
+    return Reduce(values, [](Real a, Real b) { return std::fmax(a, b); });
   }
 
   SubWarp warp;
@@ -87,8 +97,40 @@ struct Team {
 // A thread's part of a tile. Results take the place of the values.
 template <typename Real, int kPack>
 struct Tile {
+  using Reals = Pack<Real, kPack>;
+
+  // The maximum of no terms. It is not -inf, so subtracting it from -inf makes no NaN.
+  static SKATTER_DEVICE Reals Lowest() {
+    Reals lowest;
+    Unroll<kPack>([&](int c) { lowest[c] = std::numeric_limits<Real>::lowest(); });
+    return lowest;
+  }
+
+  // Of these terms and `before`. It passes over NaN, whose power spoils the sum anyway.
+  SKATTER_DEVICE Reals Maxima(Reals before = Lowest()) const {
+    Unroll<kPack>([&](int c) {
+      Unroll<kTerms>([&](int i) { before[c] = std::fmax(before[c], columns[c][i].value); });
+    });
+    return before;
+  }
+
   template <typename Form>
-  SKATTER_DEVICE void Finish(int c, typename Form::Outcome outcome) {
+  SKATTER_DEVICE void Prepare(const Reals& shifts) {
+    Unroll<kPack>([&](int c) {
+      Unroll<kTerms>([&](int i) { columns[c][i] = Form::Prepare(columns[c][i], shifts[c]); });
+    });
+  }
+
+  template <typename Form>
+  SKATTER_DEVICE Pack<typename Form::Sums, kPack> Sums() const {
+    Pack<typename Form::Sums, kPack> sums;
+    Unroll<kPack>(
+        [&](int c) { sums[c] = AddLeaves([&](int i) { return Form::Addends(columns[c][i]); }); });
+    return sums;
+  }
+
+  template <typename Form, typename Outcome>
+  SKATTER_DEVICE void Finish(int c, Outcome outcome) {
 #pragma unroll
     for (Term<Real>& term : columns[c]) term.value = Form::Result(term, outcome);
   }

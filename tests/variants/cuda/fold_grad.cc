@@ -6,7 +6,6 @@
 
 #include "gtest/gtest.h"
 #include "templates/cuda/layout.h"
-#include "templates/cuda/tuning.h"
 #include "tests/support/backward_call.h"
 #include "tests/support/values.h"
 #include "tests/variants/cuda/checks.h"
@@ -14,9 +13,7 @@
 namespace skatter::test {
 namespace {
 
-using internal::cuda::Tuning;
-
-constexpr int64_t kPiece = int64_t{1} << Tuning::FoldGrad::kPieceShift;
+constexpr int64_t kPiece = int64_t{1} << internal::cuda::kFoldShift;
 
 class Cases {
  public:
@@ -69,14 +66,14 @@ class Cases {
 
   // Heads that are so wide that they are shared out in parts, and heads that interleave in memory.
   void CheckHeads() {
-    const int64_t wide = (Tuning::FoldGrad::kMinPartPacks + 1) * pack_;
+    const int64_t wide = internal::cuda::kDotSpan + pack_;
     for (const Array& data : {Operand({3, 2, wide}), Operand({3, 2, 5}).WithStrides({10, 1, 2})}) {
       Check({.data = data, .offsets = Indices({0, 2}), .weights = Weights({3, 2}, dtype_)});
     }
   }
 
   void CheckTwoLevels() {
-    const int64_t length = ((int64_t{1} << Tuning::FoldGrad::kJoinShift) + 2) * kPiece + 1;
+    const int64_t length = (kPiece + 2) * kPiece + 1;
     const std::vector<int64_t> offsets = OffsetsOf({kPiece + 9, length});
     Check({.data = Operand({offsets.back()}), .offsets = Indices(offsets)});
   }
@@ -111,6 +108,7 @@ class Cases {
 
   void Check(SegmentArgs args) {
     args.reduce = reduce_;
+    if (TakesCorrection(reduce_)) args.correction = random_.Pick({0.0, 1.0});
     EXPECT_TRUE(MatchesSegmentGradients(random_, args, rule_));
   }
 

@@ -72,9 +72,12 @@ class Cases {
     random_.Shuffle(rows);
     std::vector<int64_t> coordinates;
     for (const int64_t row : rows) coordinates.insert(coordinates.end(), {row, random_.Below(99)});
-    Check({.values = RandomArray(random_, dtype_, {std::ssize(rows)}, Values::kLogits),
-           .indices = Indices(coordinates).View({std::ssize(rows), 2}),
-           .log = log_});
+    for (const Dims& shape : {Dims{std::ssize(rows)}, Dims{std::ssize(rows), 4}}) {
+      Check({.values = RandomArray(random_, dtype_, shape, Values::kLogits),
+             .indices = Indices(coordinates).View({std::ssize(rows), 2}),
+             .return_permutation = true,
+             .log = log_});
+    }
   }
 
   // Column 0 is all -inf, and the others are so up to the middle, where most have a special value.
@@ -145,7 +148,7 @@ class Cases {
   bool backward_;
 };
 
-// Its pieces must grow to be few enough, and each that is merged moves the maximum.
+// Its pieces must grow to be few enough, and each has more tiles than the usual eight.
 TEST(SoftmaxOnCuda, StaysAccurateOverMillionsOfRisingTerms) {
   constexpr int64_t kLength = 2'100'000;
   constexpr int64_t kWidth = 5;
