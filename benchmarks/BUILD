@@ -76,6 +76,22 @@ py_binary(
     ],
 )
 
+# ./bazelw run //benchmarks:reductions -- [--rounds N]
+py_binary(
+    name = "reductions",
+    srcs = [
+        "launch.py",
+        "reductions.py",
+    ],
+    args = ["benchmarks.reductions"],
+    data = ["environment.yml"],
+    main = "launch.py",
+    deps = [
+        ":libraries",
+        "//third_party:launch",
+    ],
+)
+
 # ./bazelw run //benchmarks:threads -- [WORKLOAD...] [--rounds N] [--scale X]
 py_binary(
     name = "threads",
