@@ -19,6 +19,7 @@ struct Dispersion {
 template <typename V>
 struct Moments {
   // An infinity has no deviation from itself.
+  // NOLINTNEXTLINE(misc-redundant-expression): the difference is NaN unless the term is finite.
   static SKATTER_COMMON Moments Of(V term) { return {term, V(), term - term, Splat<V>(1)}; }
 
   // The state of these terms, and then the other's. Neither is empty.

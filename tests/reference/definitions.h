@@ -17,7 +17,9 @@ namespace skatter::test::reference {
 template <typename T>
 T Exp(T x, int scale = 0) {
   constexpr bool kSingle = sizeof(T) == 4;
-  if (std::isnan(x) || x == std::numeric_limits<T>::infinity()) return x - x;
+  if (std::isnan(x) || x == std::numeric_limits<T>::infinity()) {
+    return std::numeric_limits<T>::quiet_NaN();
+  }
   if (x < T((kSingle ? -87 : -708) - (scale == 0 ? 0 : 33))) return 0;
   const T rounder = T(1.5) / std::numeric_limits<T>::epsilon() + 1;
   const T n = x * T(std::numbers::log2e) + rounder - rounder;
@@ -85,7 +87,9 @@ struct Exponentials {
 
 template <typename T>
 struct Moments {
-  static Moments Of(T x) { return {x, 0, x - x, 1}; }
+  static Moments Of(T x) {
+    return {x, 0, std::isfinite(x) ? 0 : std::numeric_limits<T>::quiet_NaN(), 1};
+  }
 
   friend Moments operator+(Moments a, Moments b) {
     const T count = a.count + b.count;

@@ -117,6 +117,7 @@ std::vector<T> ExtremumSlopes(const Terms<T>& terms, T grad, bool max, skatter_r
   for (size_t i = 0; i < terms.size(); ++i)
     best = max ? Max()(best, terms[i]) : Min()(best, terms[i]);
   std::vector<T> slopes;
+  slopes.reserve(terms.size());
   for (size_t i = 0; i < terms.size(); ++i) slopes.push_back(Ties(terms[i], best) ? 1 : 0);
   if (rule == SKATTER_RULE_FIRST) std::fill(std::ranges::find(slopes, 1) + 1, slopes.end(), 0);
   const T share = grad / terms.Folded(slopes);
@@ -127,6 +128,7 @@ std::vector<T> ExtremumSlopes(const Terms<T>& terms, T grad, bool max, skatter_r
 template <typename T>
 std::vector<T> LogsumexpSlopes(const Terms<T>& terms, T grad) {
   std::vector<Exponentials<T>> states;
+  states.reserve(terms.size());
   for (size_t i = 0; i < terms.size(); ++i) states.push_back({terms[i]});
   const auto [max, rest] = terms.Folded(states);
   std::vector<T> slopes(terms.size(), max < 0 ? 0 : std::numeric_limits<T>::quiet_NaN());
@@ -139,6 +141,7 @@ std::vector<T> LogsumexpSlopes(const Terms<T>& terms, T grad) {
 template <typename T>
 std::vector<T> DispersionSlopes(const Terms<T>& terms, T grad, bool root, T correction) {
   std::vector<Moments<T>> states;
+  states.reserve(terms.size());
   for (size_t i = 0; i < terms.size(); ++i) states.push_back(Moments<T>::Of(terms[i]));
   const auto [origin, mean, squares, count] = terms.Folded(states);
   const T freedom = count - correction;

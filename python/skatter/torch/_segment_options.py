@@ -24,9 +24,9 @@ from skatter.torch._primitive import Flags, Optionals, register, replace
 from skatter.torch._segments import SegmentReduce
 
 
-def _arguments(call: SegmentReduce) -> list[Any]:
+def _arguments(call: SegmentReduce) -> dict[str, Any]:
     """Returns those that every form has."""
-    return [getattr(call, name) for name in _SHARED]
+    return {name: getattr(call, name) for name in _SHARED}
 
 
 @dataclass
@@ -86,7 +86,7 @@ class WideReduce(SegmentReduce):
             if not self.data.is_floating_point():
                 table = table + (0.0 if self.bias is None else self._per_slice(self.bias, rank))
         weights = None if self.weights is None else self.weights.float()
-        return replace(SegmentReduce(*_arguments(self)), data=table, weights=weights)
+        return replace(SegmentReduce(**_arguments(self)), data=table, weights=weights)
 
     def gradients(self, grad: Tensor, needs: Flags) -> Optionals:
         data, weights, scale, bias = needs
@@ -130,7 +130,9 @@ def with_options(
     if dtype is None or dtype == data.dtype:
         if scale is not None or bias is not None:
             raise TypeError("scale and bias need int8 or uint8 data, and dtype=torch.float32")
-        return CorrectedReduce(*_arguments(call), float(correction)) if correction != 0 else call
+        if correction == 0:
+            return call
+        return CorrectedReduce(**_arguments(call), correction=float(correction))
     if dtype != torch.float32:
         raise TypeError(
             f"dtype is {dtype!r}, but must be torch.float32 or {data.dtype}, as data is"
@@ -143,7 +145,7 @@ def with_options(
         x if x is None or isinstance(x, Tensor) else as_values(x, name, like)
         for name, x in (("weights", call.weights), ("scale", scale), ("bias", bias))
     )
-    return WideReduce(*_arguments(call), scale, bias)
+    return WideReduce(**_arguments(call), scale=scale, bias=bias)
 
 
 _SHARED = tuple(field.name for field in fields(SegmentReduce))

@@ -140,7 +140,7 @@ class Segmented(Operation):
 @dataclass
 class SegmentReduce(Segmented):
     name = "segment_reduce"
-    variables = ("data", "weights")
+    variables: ClassVar[tuple[str, ...]] = ("data", "weights")
     indices = ("ids", "offsets", "rows")
     numbers = ("num_segments", "empty_value")
     num_results = 2
@@ -304,7 +304,8 @@ class _Terms:
         if of.rows is not None:
             rows = of.numbered(1, of.data.shape[self._axis], of.rows)
             ids = torch.where(rows < 0, -1, ids)
-        self._grouping = of.regrouped(ids, count) | {"axis": self._axis, "check": of.check}
+        self._grouping: dict[str, Any] = of.regrouped(ids, count)
+        self._grouping |= {"axis": self._axis, "check": of.check}
         terms = self._slices if self._weights is None else self._slices * self._weights
         plain = {"rows": None, "weights": None, "empty_value": None, "return_arg": False}
         self.call = replace(of, data=terms, **plain, **self._grouping)
