@@ -13,6 +13,7 @@
 #include "tests/support/compare.h"
 #include "tests/support/effort.h"
 #include "tests/support/isa.h"
+#include "tests/support/reductions.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -150,8 +151,9 @@ size_t WorkspaceBytes(skatter_reduce reduce, int64_t edges, int64_t features) {
 TEST(SegmentBackward, OnlyProdHasAnEntriesByFeaturesTemporary) {
   constexpr int64_t kEdges = 1 << 22;
   for (const skatter_reduce reduce : kReductions) {
-    constexpr int64_t kArrayBytes = kEdges * 256 * sizeof(float);
-    EXPECT_EQ(WorkspaceBytes(reduce, kEdges, 256) < kArrayBytes / 8, reduce != SKATTER_REDUCE_PROD);
+    // The state of var and std is twice the size of the others'.
+    const size_t most = (TakesCorrection(reduce) ? 128 : 64) * kEdges;
+    EXPECT_EQ(WorkspaceBytes(reduce, kEdges, 256) < most, reduce != SKATTER_REDUCE_PROD);
     size_t smaller = 0;
     for (int64_t edges = 0; edges < kEdges; edges = edges * 3 / 2 + 1) {
       const size_t bytes = WorkspaceBytes(reduce, edges, 40);
