@@ -80,10 +80,13 @@ choice_flag(
 )
 
 # --//:cuda_architectures=sm_80,sm_90 gives machine code for each sm_, and PTX for each compute_.
+# A driver compiles the newest PTX that its GPU can run, if there is no machine code for that GPU.
 architectures_flag(
     name = "cuda_architectures",
     build_setting_default = [
+        "sm_80",
         "sm_90",
+        "compute_75",
         "compute_80",
     ],
 )

@@ -126,7 +126,10 @@ py_binary(
 
 filegroup(
     name = "cuda_race_files",
-    srcs = CUDA_RACE + HARNESS + LIBRARIES + ["threads.py"],
+    srcs = CUDA_RACE + HARNESS + LIBRARIES + glob(["training/*.py"]) + [
+        "memory.py",
+        "threads.py",
+    ],
     visibility = ["//tests/bundle:__pkg__"],
 )
 

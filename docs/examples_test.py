@@ -33,7 +33,14 @@ def test_examples_print_what_the_page_shows(page):
 
 def test_each_operation_has_an_example():
     shown = "".join(examples(page) for page in Path("docs/operations").glob("*.md"))
-    settings = {"__version__", "get_num_threads", "isa", "kernels", "set_num_threads"}
+    settings = {
+        "__version__",
+        "get_num_threads",
+        "isa",
+        "kernels",
+        "set_num_threads",
+        "synchronize",
+    }
     assert [name for name in set(skatter.__all__) - settings if f".{name}(" not in shown] == []
 
 

@@ -13,7 +13,10 @@ def _architectures_impl(ctx):
         number = _number(name)
         if not name.startswith(("sm_", "compute_")) or not number.isdigit() or int(number) < 75:
             fail("--//:cuda_architectures has \"%s\", but takes sm_75, compute_75 and later." % name)
-    return [_ArchitecturesInfo(names = names)]
+    return [
+        _ArchitecturesInfo(names = names),
+        platform_common.TemplateVariableInfo({"CUDA_ARCHITECTURES": ",".join(names)}),
+    ]
 
 architectures_flag = rule(
     implementation = _architectures_impl,
@@ -40,11 +43,12 @@ NVCC_ATTRS = {
 def _targets(ctx, ptx_per_architecture):
     names = ctx.attr._architectures[_ArchitecturesInfo].names
 
-    # One PTX, that of the oldest architecture, spares running the slow half of nvcc for each.
-    oldest = min([int(_number(name)) for name in names])
+    # Machine codes share one PTX, which spares running the slow half of nvcc for each. Turing's will
+    # not do for the others, since it converts to bfloat16 in software.
+    shared = max(min([int(_number(name)) for name in names]), 80)
     return [
         "--generate-code=arch=compute_{},code={}".format(
-            _number(name) if ptx_per_architecture or name.startswith("compute") else oldest,
+            _number(name) if ptx_per_architecture or name.startswith("compute") else min(int(_number(name)), shared),
             name,
         )
         for name in names

@@ -88,7 +88,12 @@ cc_library(
         textual_hdrs = glob([
             "cuda/*.h",
             "cuda/{}/*.h".format(family),
-        ]) + (["cuda/sort/interface.h"] if family != "sort" else []),
+        ]) + (["cuda/sort/interface.h"] if family != "sort" else []) + (
+            [
+                "cuda/group/interface.h",
+                "cuda/group/offsets.h",
+            ] if family == "resolve" else []
+        ),
         deps = [
             ":common",
             ":floats",

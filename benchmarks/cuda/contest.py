@@ -12,22 +12,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
+import skatter
 from benchmarks import harness
-from benchmarks.cuda import rules
+from benchmarks.cuda import cusparse, rules
 from benchmarks.cuda.inputs import DeviceInputs
+from benchmarks.cuda.workloads import SMALL, WORKLOADS
 from benchmarks.harness import Call, Outcome
 from benchmarks.libraries import with_jax, with_skatter, with_torch
 from benchmarks.problems import Problem
-from benchmarks.workloads import WORKLOADS, Graph
+from benchmarks.workloads import Graph
 
 # JAX reads this when it first touches the GPU. It would take three quarters of the memory.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 
 OURS = (with_skatter.LIBRARY, with_skatter.PLANNED)
-PEERS = (with_torch.LIBRARY, with_torch.DETERMINISTIC, with_jax.LIBRARY)
+PEERS = (with_torch.LIBRARY, with_torch.DETERMINISTIC, with_jax.LIBRARY, cusparse.LIBRARY)
 
 # Their size is their point.
-UNSCALED = ("scatter_tiny", "aggregate_pubmed")
+UNSCALED = ("scatter_tiny", "aggregate_pubmed", *SMALL)
 # The least that the others move: twenty times an H100's cache.
 LEAST_BYTES = 10**9
 
@@ -83,7 +85,7 @@ def describe(setup: Setup) -> str:
 
 def _problem(name: str, setup: Setup) -> Problem:
     def make(scale: float) -> Problem:
-        return WORKLOADS[name].problem(DeviceInputs(setup.device, setup.graph, scale))
+        return WORKLOADS[name](DeviceInputs(setup.device, setup.graph, scale))
 
     if name in UNSCALED:
         return make(1)
@@ -111,4 +113,5 @@ def run(name: str, setup: Setup) -> Result:
         settle=lambda: None,  # Every turn ends with an idle device.
         league=lambda contender: contender.library,  # Each has a column, and most a target.
     )
+    skatter.synchronize()
     return Result(problem.bytes_moved, outcome, entrants.notes)

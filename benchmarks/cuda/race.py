@@ -1,4 +1,4 @@
-"""Races skatter on a GPU against PyTorch, JAX and a device copy, and prints a Markdown table.
+"""Races skatter on a GPU against PyTorch, JAX, cuSPARSE and a copy, and prints a Markdown table.
 
 Notes go to standard error. The exit status tells of failures and wrong results, never of speed.
 """
@@ -12,7 +12,8 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.cuda import contest, rules, targets
-from benchmarks.workloads import WORKLOADS, MissingInputError, read_graph
+from benchmarks.cuda.workloads import WORKLOADS
+from benchmarks.workloads import MissingInputError, read_graph
 
 REHEARSAL_SCALE = 0.002
 

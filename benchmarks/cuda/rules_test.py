@@ -94,7 +94,17 @@ def test_each_target_has_its_own_contender_and_reference():
     times = {"skatter": [4], "With plan": [2], "PyTorch": [9, 5], "PyTorch det.": [10]}
     outcome = race(times)
     verdicts = "2.50 x PyTorch det. meets 2; plan 2.50 x PyTorch MISSES 3"
-    assert cells("scatter_max", outcome)[1:] == ["1.25", "4", "2", "5", "10", "-", "1", verdicts]
+    assert cells("scatter_max", outcome)[1:] == [
+        "1.25",
+        "4",
+        "2",
+        "5",
+        "10",
+        "-",
+        "-",
+        "1",
+        verdicts,
+    ]
     assert cells("gather", outcome)[-1] == "0.25 x Copy MISSES 0.85"
     assert cells("unique", outcome)[-1] == "none"
     assert "met: 3 of 4." in targets.summary({"scatter_add": outcome, "scatter_max": outcome})

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from benchmarks import report
+from benchmarks.cuda.workloads import WORKLOADS
 from benchmarks.harness import Outcome
-from benchmarks.workloads import WORKLOADS
 
 # The names of the libraries, and the copy.
 OURS = "skatter"
@@ -13,7 +13,7 @@ PLANNED = "With plan"
 PYTORCH = "PyTorch"
 DETERMINISTIC = "PyTorch det."
 COPY = "Copy"
-COLUMNS = (OURS, PLANNED, PYTORCH, DETERMINISTIC, "JAX", COPY)
+COLUMNS = (OURS, PLANNED, PYTORCH, DETERMINISTIC, "JAX", "cuSPARSE", COPY)
 
 
 def _seconds(outcome: Outcome, column: str) -> float | None:

@@ -1,5 +1,8 @@
 """skatter as a user calls it: on the workload's own arrays, with validation on."""
 
+from collections.abc import Callable
+from functools import partial
+
 import skatter
 from benchmarks.arrays import Array
 from benchmarks.harness import Library, Spellings
@@ -18,39 +21,45 @@ from benchmarks.problems import (
 )
 
 
+def _waiting_as_peers(function: Callable[..., Array], array: Array) -> Callable[..., Array]:
+    """No peer waits for a GPU to check an index, so there skatter defers its faults too."""
+    return partial(function, check="deferred") if getattr(array, "is_cuda", False) else function
+
+
 def scatter(p: Scatter) -> Spellings:
     return _scatter(p, p.index)
 
 
 def _scatter(p: Scatter, index: Array | skatter.Plan) -> Spellings:
+    call = _waiting_as_peers(skatter.scatter, p.out)
     out, updates, reduce, axis = p.out, p.updates, p.reduce, p.axis
-    yield "scatter", lambda: skatter.scatter(out, index, updates, reduce=reduce, axis=axis, out=out)
+    yield "scatter", lambda: call(out, index, updates, reduce=reduce, axis=axis, out=out)
 
 
 def scatter_elements(p: ScatterElements) -> Spellings:
+    call = _waiting_as_peers(skatter.scatter_elements, p.out)
     yield (
         "scatter_elements",
-        lambda: skatter.scatter_elements(
-            p.out, p.index, p.updates, reduce=p.reduce, axis=p.axis, out=p.out
-        ),
+        lambda: call(p.out, p.index, p.updates, reduce=p.reduce, axis=p.axis, out=p.out),
     )
 
 
 def segment_reduce(p: SegmentReduce) -> Spellings:
+    call = _waiting_as_peers(skatter.segment_reduce, p.out)
     yield (
         "segment_reduce",
-        lambda: skatter.segment_reduce(
-            p.data, offsets=p.offsets, rows=p.rows, reduce=p.reduce, out=p.out
-        ),
+        lambda: call(p.data, offsets=p.offsets, rows=p.rows, reduce=p.reduce, out=p.out),
     )
 
 
 def segment_softmax(p: SegmentSoftmax) -> Spellings:
-    yield "segment_softmax", lambda: skatter.segment_softmax(p.data, offsets=p.offsets, out=p.out)
+    call = _waiting_as_peers(skatter.segment_softmax, p.out)
+    yield "segment_softmax", lambda: call(p.data, offsets=p.offsets, out=p.out)
 
 
 def sparse_softmax(p: SparseSoftmax) -> Spellings:
-    yield "sparse_softmax", lambda: skatter.sparse_softmax(p.indices, p.values, p.shape, out=p.out)
+    call = _waiting_as_peers(skatter.sparse_softmax, p.out)
+    yield "sparse_softmax", lambda: call(p.indices, p.values, p.shape, out=p.out)
 
 
 def transpose(p: Transpose) -> Spellings:
@@ -58,31 +67,33 @@ def transpose(p: Transpose) -> Spellings:
 
 
 def gather(p: Gather) -> Spellings:
-    yield "gather", lambda: skatter.gather(p.data, p.index, axis=p.axis, out=p.out)
+    call = _waiting_as_peers(skatter.gather, p.out)
+    yield "gather", lambda: call(p.data, p.index, axis=p.axis, out=p.out)
 
 
 def gather_elements(p: GatherElements) -> Spellings:
+    call = _waiting_as_peers(skatter.gather_elements, p.out)
     yield (
         "gather_elements",
-        lambda: skatter.gather_elements(p.data, p.index, axis=p.axis, out=p.out),
+        lambda: call(p.data, p.index, axis=p.axis, out=p.out),
     )
 
 
 def reduce_by_ids(p: ReduceByIds) -> Spellings:
+    call = _waiting_as_peers(skatter.segment_reduce, p.out)
     yield (
         "segment_reduce",
-        lambda: skatter.segment_reduce(
+        lambda: call(
             p.data, p.ids, num_segments=p.num_segments, reduce=p.reduce, axis=p.axis, out=p.out
         ),
     )
 
 
 def softmax_by_ids(p: SoftmaxByIds) -> Spellings:
+    call = _waiting_as_peers(skatter.segment_softmax, p.out)
     yield (
         "segment_softmax",
-        lambda: skatter.segment_softmax(
-            p.data, p.ids, num_segments=p.num_segments, axis=p.axis, out=p.out
-        ),
+        lambda: call(p.data, p.ids, num_segments=p.num_segments, axis=p.axis, out=p.out),
     )
 
 
@@ -115,19 +126,19 @@ def planned_scatter(p: Scatter) -> Spellings:
 
 
 def planned_segment_reduce(p: SegmentReduce) -> Spellings:
+    call = _waiting_as_peers(skatter.segment_reduce, p.out)
     if p.rows is not None:
         plan = skatter.Plan(p.rows, len(p.data))
         yield (
             "segment_reduce",
-            lambda: skatter.segment_reduce(
-                p.data, offsets=p.offsets, rows=plan, reduce=p.reduce, out=p.out
-            ),
+            lambda: call(p.data, offsets=p.offsets, rows=plan, reduce=p.reduce, out=p.out),
         )
 
 
 def planned_gather(p: Gather) -> Spellings:
+    call = _waiting_as_peers(skatter.gather, p.out)
     plan = skatter.Plan(p.index, p.data.shape[p.axis])
-    yield "gather", lambda: skatter.gather(p.data, plan, axis=p.axis, out=p.out)
+    yield "gather", lambda: call(p.data, plan, axis=p.axis, out=p.out)
 
 
 # Making the plan is not timed.

@@ -1,4 +1,7 @@
-"""Work that is written once on `skatter.torch`, and once on PyTorch's own operators."""
+"""Work that is written once on `skatter.torch`, and once on PyTorch's own operators.
+
+Those never wait for a GPU to check an index, so skatter's calls defer their faults.
+"""
 
 import itertools
 from collections.abc import Callable
@@ -17,7 +20,7 @@ class Indexing:
 
     def __init__(self, way: str, index: Tensor, size: int) -> None:
         self._index, self._size = index, size
-        self._plan = sk.Plan(index, size) if way == OURS else None
+        self._plan = sk.Plan(index, size, check="deferred") if way == OURS else None
 
     def gather(self, x: Tensor) -> Tensor:
         return x.index_select(0, self._index) if self._plan is None else sk.gather(x, self._plan)
@@ -42,14 +45,14 @@ def both_passes(forward: Callable[[], Tensor], *inputs: Tensor) -> Step:
 def tiny_sum(way: str) -> Step:
     x, ids = torch.randn(16, 4, requires_grad=True), torch.randint(8, [16])
     if way == OURS:
-        return both_passes(lambda: sk.segment_reduce(x, ids, num_segments=8), x)
+        return both_passes(lambda: sk.segment_reduce(x, ids, num_segments=8, check="deferred"), x)
     return both_passes(lambda: x.new_zeros(8, 4).index_add_(0, ids, x), x)
 
 
 def tiny_gather(way: str) -> Step:
     x, index = torch.randn(8, 4, requires_grad=True), torch.randint(8, [16])
     if way == OURS:
-        return both_passes(lambda: sk.gather(x, index), x)
+        return both_passes(lambda: sk.gather(x, index, check="deferred"), x)
     return both_passes(lambda: x.index_select(0, index), x)
 
 
@@ -95,7 +98,10 @@ def mixture_of_experts(tokens: int, way: str) -> Step:
     gates = torch.rand(2 * tokens, dtype=torch.bfloat16, requires_grad=True)
 
     def ours() -> Tensor:
-        return sk.segment_reduce(sk.gather(x, sources), sources, num_segments=tokens, weights=gates)
+        routed = sk.gather(x, sources, check="deferred")
+        return sk.segment_reduce(
+            routed, sources, num_segments=tokens, weights=gates, check="deferred"
+        )
 
     def stock() -> Tensor:
         weighted = x.index_select(0, sources) * gates[:, None]
@@ -116,7 +122,9 @@ def embedding_tables(way: str) -> Step:
 
     def pool(table: Tensor, rows: Tensor) -> Tensor:
         if way == OURS:
-            return sk.segment_reduce(table, offsets=offsets, rows=rows, sparse_grad=True)
+            return sk.segment_reduce(
+                table, offsets=offsets, rows=rows, sparse_grad=True, check="deferred"
+            )
         return functional.embedding_bag(rows, table, offsets[:-1], mode="sum", sparse=True)
 
     def step() -> Tensor:

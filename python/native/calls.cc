@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 namespace skatter::python {
-namespace {
 
 PyObject* ExceptionType(int32_t code) {
   switch (code) {
@@ -19,8 +18,6 @@ PyObject* ExceptionType(int32_t code) {
       return PyExc_ValueError;
   }
 }
-
-}  // namespace
 
 void RaiseStatus(const skatter_status& status) {
   Raise(ExceptionType(status.code), "%s", status.message);

@@ -59,6 +59,8 @@ nb::object NewCapsule(void* pointer) {
   return Own(capsule);
 }
 
+PyObject* ExceptionType(int32_t code);
+
 [[noreturn]] void RaiseStatus(const skatter_status& status);
 
 inline void Check(const skatter_status& status) {

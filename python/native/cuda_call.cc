@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "python/native/dlpack_exchange.h"
 #include "python/native/dlpack_export.h"
 #include "python/native/dlpack_import.h"
 #include "python/native/dtypes.h"
@@ -13,7 +14,6 @@ namespace skatter::python {
 namespace {
 
 constexpr size_t kAlignment = SKATTER_WORKSPACE_ALIGNMENT;
-static_assert(sizeof(skatter_status_record) % kAlignment == 0, "the workspace follows the record");
 
 size_t Padded(size_t bytes) {
   return std::max<size_t>((bytes + kAlignment - 1) / kAlignment, 1) * kAlignment;
@@ -31,26 +31,26 @@ nb::object AdaptorOf(nb::handle array, int device) {
 }  // namespace
 
 CudaCall::CudaCall(const char* name, nb::handle array, const PlanOrigin* origin, int device,
-                   std::optional<bool> check)
+                   std::optional<Checking> check, bool has_new_results)
     : gpu_(name, device),
       check_(check),
+      has_new_results_(has_new_results),
       library_(origin != nullptr ? origin->library : Library{AdaptorOf(array, device), {}}) {
-  stream_ = Join(array.type(), library_.adaptor).stream.value_or(nullptr);
+  stream_ = Join(array, library_.adaptor).stream.value_or(nullptr);
   if (origin == nullptr && !library_allocates()) library_.from_dlpack = FindFromDLPack(array);
   capturing_ = gpu_.IsCapturing(stream_);
-  if (!capturing_) {
-    ReleaseDone();
-  } else if (check_.value_or(false)) {
-    Raise(PyExc_ValueError,
-          "check=True waits for the GPU, which cannot be done while the stream is being captured; "
-          "pass check=False");
-  }
+  if (capturing_) return;
+  ReleaseDone();
+  RaiseDeferredFault(gpu_);
 }
 
 void CudaCall::RequireWaiting(const char* purpose, const char* fix) const {
-  if (!capturing_ && check_.value_or(true)) return;
+  if (!capturing_ && check_.value_or(Checking::kAtOnce) == Checking::kAtOnce) return;
   Raise(PyExc_ValueError, "%s waits for the GPU, which cannot be done %s; pass %s", purpose,
-        capturing_ ? "while the stream is being captured" : "with check=False", fix);
+        capturing_                   ? "while the stream is being captured"
+        : check_ == Checking::kNever ? "with check=False"
+                                     : "with check='deferred'",
+        fix);
 }
 
 nb::object CudaCall::Export(nb::handle array, const char* name, bool for_writing) {
@@ -68,8 +68,8 @@ nb::object CudaCall::Export(nb::handle array, const char* name, bool for_writing
   gpu_.Regain();
   if (!member.stream) {
     unordered_.append(capsule);
-    // DLPack has no way to make the owner wait for the write, so the host does, unless told not to.
-    if (for_writing) check_ = check_.value_or(true);
+    // DLPack has no way to make the owner wait for the call, so the host does, unless told not to.
+    must_wait_ |= check_ ? check_ == Checking::kAtOnce : for_writing;
   }
   return capsule;
 }
@@ -99,9 +99,8 @@ void* CudaCall::Upload(const void* from, size_t bytes) {
 }
 
 Block CudaCall::Allocate(size_t bytes, const char* what) {
-  return library_allocates()
-             ? FromLibrary(Build("(n)", static_cast<Py_ssize_t>(Padded(bytes))), nb::str("uint8"))
-             : FromCuda(bytes, what);
+  return library_allocates() ? FromLibrary(library_.adaptor.attr(Text("memory"))(Padded(bytes)))
+                             : FromCuda(bytes, what);
 }
 
 void* CudaCall::Scratch(size_t bytes, const char* what) {
@@ -115,7 +114,7 @@ Block CudaCall::NewResult(const skatter_shape& shape, size_t bytes, nb::handle d
   if (library_allocates()) {
     nb::list extents = NewList();
     for (int axis = 0; axis < shape.ndim; ++axis) extents.append(shape.extents[axis]);
-    return FromLibrary(nb::tuple(extents), dtype);
+    return FromLibrary(library_.adaptor.attr(Text("empty"))(nb::tuple(extents), dtype));
   }
   const nb::object buffer = library_.adaptor.attr(Text("buffer"))(Padded(bytes));
   if (buffer.is_none()) return FromCuda(bytes, "the result");
@@ -129,25 +128,31 @@ nb::object CudaCall::Adopt(const DLTensor& result, nb::handle owner) const {
   return library_.from_dlpack.is_valid() ? library_.from_dlpack(exporter) : exporter;
 }
 
-skatter_context CudaCall::Prepare(size_t workspace_bytes) {
-  static constexpr skatter_status_record kClear = {};
-  auto* record = static_cast<skatter_status_record*>(
-      Scratch(sizeof(kClear) + workspace_bytes, "the workspace"));
-  if (check_) gpu_.Check(gpu_.api().write(stream_, &kClear, sizeof(kClear), record));
-  return {.struct_size = sizeof(skatter_context),
-          .workspace = record + 1,
-          .workspace_bytes = workspace_bytes,
-          .stream = stream_,
-          .status_record = check_ ? record : nullptr};
+skatter_context CudaCall::Prepare(const Needs& needs) {
+  skatter_context context = {.struct_size = sizeof(context),
+                             .workspace_bytes = needs.workspace_bytes,
+                             .stream = stream_,
+                             .zero_on_fault = has_new_results_};
+  if (needs.can_fault != 0 && check_ == Checking::kAtOnce) {
+    RequireWaiting("check=True", "check='deferred' or a plan");
+    context.status_record = record_.emplace(gpu_).get();
+  } else if (needs.can_fault != 0) {
+    context.status_record =
+        check_ == Checking::kDeferred ? DeferredRecord(gpu_) : UnreadRecord(gpu_);
+  }
+  context.workspace = Scratch(needs.workspace_bytes, "the workspace");
+  return context;
 }
 
-void CudaCall::Conclude(const skatter_context& context) {
-  if (check_.value_or(false)) {
-    skatter_status_record record;
-    Read(context.status_record, sizeof(record), &record);
-    Check(skatter_format_status_record(&record));
-    return;
+void CudaCall::Conclude() {
+  has_waited_ = record_.has_value() || must_wait_;
+  if (has_waited_) gpu_.Check(WithoutGil(gpu_.api().wait, stream_));
+  if (record_.has_value()) {
+    const skatter_status status = skatter_format_status_record(record_->get());
+    record_.reset();
+    Check(status);
   }
+  if (has_waited_) return;
   // Another library's stream may next read `out`, or overwrite or free an input.
   for (const Member& member : members_) {
     Stream theirs = member.stream.value_or(stream_);
@@ -161,14 +166,17 @@ void CudaCall::Read(const void* from, size_t bytes, void* to) const {
 }
 
 PlanOrigin CudaCall::Origin() const {
-  const bool is_pending = !check_.value_or(false) && !capturing_;
+  const bool is_pending = !has_waited_ && !capturing_;
   return {library_, stream_, is_pending ? std::make_unique<Event>(gpu_, stream_) : nullptr};
 }
 
-const CudaCall::Member& CudaCall::Join(nb::handle type, nb::object adaptor) {
-  const nb::object stream = adaptor.attr(Text("stream"))();
-  members_.push_back({nb::borrow(type), std::move(adaptor),
-                      stream.is_none() ? std::nullopt : std::optional(StreamOf(stream))});
+const CudaCall::Member& CudaCall::Join(nb::handle array, nb::object adaptor) {
+  std::optional<Stream> stream;
+  if (adaptor.attr(Text("has_stream")).is(Py_True)) {
+    stream = StreamByExchange(array, gpu_.id());
+    stream = stream ? Canonical(*stream) : StreamOf(adaptor.attr(Text("stream"))());
+  }
+  members_.push_back({nb::borrow(array.type()), std::move(adaptor), stream});
   return members_.back();
 }
 
@@ -176,15 +184,14 @@ const CudaCall::Member& CudaCall::MemberFor(nb::handle array) {
   for (const Member& member : members_) {
     if (member.type.is(array.type())) return member;
   }
-  return Join(array.type(), AdaptorOf(array, gpu_.id()));
+  return Join(array, AdaptorOf(array, gpu_.id()));
 }
 
 bool CudaCall::GraphWouldLoseTemporaries() const {
   return capturing_ && !nb::bool_(library_.adaptor.attr(Text("reserves_for_graphs")));
 }
 
-Block CudaCall::FromLibrary(nb::handle shape, nb::handle dtype) {
-  const nb::object made = library_.adaptor.attr(Text("empty"))(shape, dtype);
+Block CudaCall::FromLibrary(const nb::object& made) {
   gpu_.Regain();
   return {made[0], PointerOf(nb::object(made[1]))};
 }

@@ -13,6 +13,8 @@
 
 #include "python/native/calls.h"
 #include "python/native/gpu.h"
+#include "python/native/options.h"
+#include "python/native/status_records.h"
 
 namespace skatter::python {
 
@@ -34,12 +36,23 @@ struct PlanOrigin {
   std::unique_ptr<Event> built;  // Null if no other stream has to wait, or can.
 };
 
+// What a workspace query says of a call.
+struct Needs {
+  // The context to ask with.
+  skatter_context Query() {
+    return {.struct_size = sizeof(skatter_context), .can_fault = &can_fault};
+  }
+
+  size_t workspace_bytes = 0;
+  int32_t can_fault = 0;
+};
+
 class CudaCall {
  public:
   // The argument `name` leads. It is `array`, or a plan if `origin` is not null. `check` is the
-  // keyword's value, where the function has it.
+  // keyword's value, where the function has it. It raises any deferred fault of an earlier call.
   CudaCall(const char* name, nb::handle array, const PlanOrigin* origin, int device,
-           std::optional<bool> check);
+           std::optional<Checking> check, bool has_new_results);
 
   DLDevice device() const { return {kDLCUDA, gpu_.id()}; }
 
@@ -48,6 +61,8 @@ class CudaCall {
 
   // ---- Arguments --------------------------------------------------------------------------------
 
+  // Whether the array's library works on the call's stream, so that nothing needs to be ordered.
+  bool SharesStream(nb::handle array) { return MemberFor(array).stream == std::optional(stream_); }
   // The DLPack capsule of an array, whose library's work so far comes before the call's.
   nb::object Export(nb::handle array, const char* name, bool for_writing);
   void UsePlan(nb::handle plan, const PlanOrigin& origin);
@@ -69,8 +84,11 @@ class CudaCall {
   // ---- Work -------------------------------------------------------------------------------------
 
   // These two go around each function of the C ABI.
-  skatter_context Prepare(size_t workspace_bytes);
-  void Conclude(const skatter_context& context);
+  skatter_context Prepare(const Needs& needs);
+  void Conclude();
+
+  // Whether the host has waited for all of the call's work so far.
+  bool has_waited() const { return has_waited_; }
 
   // Copies to the host after the call's work so far.
   void Read(const void* from, size_t bytes, void* to) const;
@@ -85,19 +103,23 @@ class CudaCall {
     std::optional<Stream> stream;
   };
 
-  const Member& Join(nb::handle type, nb::object adaptor);
+  const Member& Join(nb::handle array, nb::object adaptor);
   const Member& MemberFor(nb::handle array);
   bool library_allocates() const { return members_.front().stream.has_value(); }
   bool GraphWouldLoseTemporaries() const;
-  Block FromLibrary(nb::handle shape, nb::handle dtype);
+  Block FromLibrary(const nb::object& made);
   Block FromCuda(size_t bytes, const char* what) const;
 
   Gpu gpu_;
-  std::optional<bool> check_;
+  std::optional<Checking> check_;
+  bool has_new_results_;
   Library library_;
   std::vector<Member> members_;  // The leader is the first.
   Stream stream_ = nullptr;
   bool capturing_ = false;
+  bool has_waited_ = false;
+  std::optional<OwnRecord> record_;  // Set while a function that can fault has to be waited for.
+  bool must_wait_ = false;           // For the sake of a library whose stream is not known.
   nb::list scratch_ = NewList();
   // What may be freed out of the stream's order, and so has to be kept until the work is done.
   nb::list unordered_ = NewList();

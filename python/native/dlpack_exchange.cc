@@ -36,7 +36,7 @@ const DLPackExchangeAPI* ExchangeOf(nb::handle array) {
 
 bool IsKnownToExchange(nb::handle object) { return object.type().is(known_class); }
 
-std::optional<DLPackView> ViewByExchange(nb::handle array) {
+std::optional<DLPackView> ViewByExchange(nb::handle array, DLDeviceType device) {
   const DLPackExchangeAPI* exchange = ExchangeOf(array);
   if (exchange == nullptr) return std::nullopt;
   DLManagedTensorVersioned* managed = nullptr;
@@ -46,10 +46,28 @@ std::optional<DLPackView> ViewByExchange(nb::handle array) {
   }
   DLPackView view = {NewCapsule<Release>(managed), managed->dl_tensor};
   // PyTorch's table skips the checks of its __dlpack__, for what a DLTensor cannot say.
-  const bool is_plain = managed->flags == 0 && view.tensor.device.device_type == kDLCPU &&
+  const bool is_plain = managed->flags == 0 && view.tensor.device.device_type == device &&
                         view.tensor.ndim <= SKATTER_MAX_RANK &&
                         (!IsTorchTensor(array) || IsPlainTensor(array, view.tensor));
   return is_plain ? std::optional(std::move(view)) : std::nullopt;
+}
+
+std::optional<DLDevice> DeviceByExchange(nb::handle array) {
+  const DLPackExchangeAPI* exchange = ExchangeOf(array);
+  if (exchange == nullptr || exchange->dltensor_from_py_object_no_sync == nullptr)
+    return std::nullopt;
+  DLTensor tensor = {};
+  if (exchange->dltensor_from_py_object_no_sync(array.ptr(), &tensor) == 0) return tensor.device;
+  PyErr_Clear();
+  return std::nullopt;
+}
+
+std::optional<void*> StreamByExchange(nb::handle array, int gpu) {
+  const DLPackExchangeAPI* exchange = ExchangeOf(array);
+  if (exchange == nullptr) return std::nullopt;
+  void* stream = nullptr;
+  if (exchange->current_work_stream(kDLCUDA, gpu, &stream) != 0) throw nb::python_error();
+  return stream;
 }
 
 }  // namespace skatter::python

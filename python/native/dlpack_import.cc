@@ -88,6 +88,11 @@ Export ImportTorchTensor(nb::handle tensor, const char* name, CudaCall* cuda, bo
   }
 }
 
+std::optional<DLPackView> ViewQuickly(nb::handle array, CudaCall* cuda) {
+  if (cuda == nullptr) return ViewByExchange(array, kDLCPU);
+  return cuda->SharesStream(array) ? ViewByExchange(array, kDLCUDA) : std::nullopt;
+}
+
 }  // namespace
 
 nb::object RequestCapsule(nb::handle method, intptr_t stream) {
@@ -100,6 +105,10 @@ std::optional<int> CudaDeviceOf(nb::handle array, const char* name) {
   const nb::object answer = GetAttr(array, is_cuda, nb::none());
   if (answer.is(Py_False)) return std::nullopt;
   if (!answer.is(Py_True) && !answer.is_none()) RefuseFxProxy(array, name);
+  if (const auto device = answer.is(Py_True) ? DeviceByExchange(array) : std::nullopt;
+      device && device->device_type == kDLCUDA) {
+    return device->device_id;
+  }
   const nb::object method = GetAttr(array, Text("__dlpack_device__"), nb::none());
   if (method.is_none()) return std::nullopt;
   const nb::object device = Ask(name, method);
@@ -108,13 +117,13 @@ std::optional<int> CudaDeviceOf(nb::handle array, const char* name) {
 }
 
 DLPackView ViewForReading(nb::handle array, const char* name, CudaCall* cuda) {
-  if (auto view = cuda == nullptr ? ViewByExchange(array) : std::nullopt) return std::move(*view);
+  if (auto view = ViewQuickly(array, cuda)) return std::move(*view);
   if (!IsTorchTensor(array)) return Import(array, name, cuda, /*for_writing=*/false).view;
   return ImportTorchTensor(ReadableTensor(array, name), name, cuda, /*for_writing=*/false).view;
 }
 
 DLPackView ViewForWriting(nb::handle array, const char* name, CudaCall* cuda) {
-  if (auto view = cuda == nullptr ? ViewByExchange(array) : std::nullopt) return std::move(*view);
+  if (auto view = ViewQuickly(array, cuda)) return std::move(*view);
   const bool is_torch = IsTorchTensor(array);
   if (is_torch) CheckWritableTensor(array, name);
   Export result = (is_torch ? ImportTorchTensor : Import)(array, name, cuda, /*for_writing=*/true);

@@ -26,7 +26,8 @@ Args:
     wrap_negative: Whether negative values of `index` count from the end.
     out_of_range: What a value that is still out of range does: "error", "drop" its entry, which
         then reads 0, or "clamp".
-    check: On a GPU, False neither waits for the checks nor reports them. The CPU always does.
+    check: On a GPU, True waits for the checks of the data, "deferred" leaves a fault to a later
+        call or to `synchronize`, and False reports none. The CPU always raises at once.
     out: The array to write to.
 
 Returns:
@@ -110,7 +111,8 @@ nb::object Gather(nb::handle data, nb::handle index, nb::handle axis, nb::handle
                   nb::handle out) {
   const skatter_gather_options options = ParseOptions(
       ParseInt32(axis, "axis"), ParseInt32(batch_dims, "batch_dims"), wrap_negative, out_of_range);
-  if (options.axis == 0 && options.batch_dims == 0 && PyBool_Check(check.ptr())) {
+  if (options.axis == 0 && options.batch_dims == 0) {
+    ParseCheck(check);
     if (nb::object result = GatherFew(data, index, out)) return result;
   }
   const Placement place({{"data", data}, {"index", index}}, out, check);

@@ -30,7 +30,8 @@ Args:
     wrap_negative: Whether negative indices count from the end.
     out_of_range: What an index that is still out of range does: "error", "drop" its entry, which
         then gives 0, or "clamp".
-    check: On a GPU, False neither waits for the checks nor reports them. The CPU always does.
+    check: On a GPU, True waits for the checks of the data, "deferred" leaves a fault to a later
+        call or to `synchronize`, and False reports none. The CPU always raises at once.
     out: The array to write to.
 
 Returns:

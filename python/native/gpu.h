@@ -24,10 +24,8 @@ inline void* PointerOf(nb::handle number) {
   if (pointer == nullptr && PyErr_Occurred()) throw nb::python_error();
   return pointer;
 }
-inline Stream StreamOf(nb::handle number) {
-  Stream stream = PointerOf(number);
-  return StreamNumber(stream) == 1 ? nullptr : stream;
-}
+inline Stream Canonical(Stream stream) { return StreamNumber(stream) == 1 ? nullptr : stream; }
+inline Stream StreamOf(nb::handle number) { return Canonical(PointerOf(number)); }
 
 // Makes a GPU the thread's current one, until it ends.
 class Gpu {

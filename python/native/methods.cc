@@ -1,5 +1,5 @@
 // The private hook with which //benchmarks:methods races the CPU's methods against each other.
-#include "runtime/cpu/methods.h"
+#include "runtime/core/methods.h"
 
 #include <algorithm>
 #include <cstring>
@@ -14,7 +14,6 @@ namespace skatter::python {
 namespace {
 
 using internal::Trace;
-namespace cpu = internal::cpu;
 
 thread_local std::vector<const char*> taken;
 
@@ -25,10 +24,10 @@ void Record(const Trace& trace) {
 }
 
 // An empty name stands for none.
-cpu::MethodSet MethodNamed(const char* name) {
+internal::MethodSet MethodNamed(const char* name) {
   if (*name == '\0') return {};
-  for (size_t i = 0; i < std::size(cpu::kMethodNames); ++i) {
-    if (std::strcmp(name, cpu::kMethodNames[i]) == 0) return static_cast<cpu::Method>(i);
+  for (size_t i = 0; i < std::size(internal::kMethodNames); ++i) {
+    if (std::strcmp(name, internal::kMethodNames[i]) == 0) return static_cast<internal::Method>(i);
   }
   throw nb::value_error("name is no method of skatter's");
 }
@@ -55,8 +54,8 @@ nb::list MethodsTaken(nb::handle function) {
 }  // namespace
 
 void DefineMethods(nb::module_& module) {
-  module.def("_methods", [] { return ListOf(cpu::kMethodNames); });
-  module.def("_force_method", [](const char* name) { cpu::ForceMethods(MethodNamed(name)); });
+  module.def("_methods", [] { return ListOf(internal::kMethodNames); });
+  module.def("_force_method", [](const char* name) { internal::ForceMethods(MethodNamed(name)); });
   module.def("_methods_taken", MethodsTaken);
 }
 

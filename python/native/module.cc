@@ -6,6 +6,7 @@
 #include "python/native/numpy_api.h"
 #include "python/native/operations.h"
 #include "python/native/plan.h"
+#include "python/native/status_records.h"
 #include "python/native/threads.h"
 #include "runtime/cuda/device.h"
 
@@ -75,6 +76,7 @@ void DefineModule(nb::module_& module) {
   DefineSegmentSoftmax(module);
   DefineSparseSoftmax(module);
   DefineThreads(module);
+  DefineSynchronize(module);
   DefineMethods(module);
   module.def("isa", Isa, kIsaDoc);
   module.def("kernels", Kernels, kKernelsDoc);

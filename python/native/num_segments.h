@@ -26,8 +26,8 @@ int64_t ParseNumSegments(const Placement& place, nb::handle num_segments, const 
       place.cuda()->RequireWaiting("inferring num_segments", "num_segments");
     }
     int64_t inferred = 0;
-    place.RunWithWorkspace(SKATTER_WORKSPACE_ALIGNMENT, skatter_infer_num_segments,
-                           options.ids.tensor, &inferred);
+    place.RunWith({SKATTER_WORKSPACE_ALIGNMENT}, skatter_infer_num_segments, options.ids.tensor,
+                  &inferred);
     return inferred;
   }
 

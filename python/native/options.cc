@@ -33,6 +33,17 @@ bool ParseFlag(nb::handle value, const char* name) {
   Raise(PyExc_TypeError, "%s must be True or False, not %.80R", name, value.ptr());
 }
 
+Checking ParseCheck(nb::handle value) {
+  if (PyBool_Check(value.ptr()) || PyNumber_Check(value.ptr())) {
+    return ParseFlag(value, "check") ? Checking::kAtOnce : Checking::kNever;
+  }
+  if (PyUnicode_Check(value.ptr()) &&
+      PyUnicode_CompareWithASCIIString(value.ptr(), "deferred") == 0) {
+    return Checking::kDeferred;
+  }
+  Raise(PyExc_TypeError, "check must be True, False or 'deferred', not %.80R", value.ptr());
+}
+
 int32_t ParseInt32(nb::handle value, const char* name) {
   return ParseInteger<int32_t>(value, name);
 }

@@ -12,6 +12,12 @@ namespace skatter::python {
 
 bool ParseFlag(nb::handle value, const char* name);
 
+// When a call on a GPU reports a fault in its data: the values True, "deferred" and False of
+// `check`.
+enum class Checking : uint8_t { kAtOnce, kDeferred, kNever };
+
+Checking ParseCheck(nb::handle value);
+
 // These take whatever has __index__.
 int32_t ParseInt32(nb::handle value, const char* name);
 int64_t ParseInt64(nb::handle value, const char* name);

@@ -50,8 +50,8 @@ void ForEachArgument(std::initializer_list<Argument> inputs, nb::handle out, Vis
 }  // namespace
 
 Placement::Placement(std::initializer_list<Argument> inputs, nb::handle out, nb::handle check) {
-  const std::optional<bool> checks =
-      check.is_valid() ? std::optional(ParseFlag(check, "check")) : std::nullopt;
+  const std::optional<Checking> checks =
+      check.is_valid() ? std::optional(ParseCheck(check)) : std::nullopt;
   Argument leader = {};
   int device = kHost;
   ForEachArgument(inputs, out, [&](const Argument& argument) {
@@ -71,7 +71,8 @@ Placement::Placement(std::initializer_list<Argument> inputs, nb::handle out, nb:
   }
   const nb::object plan = FindPlan(leader.object, leader.name);
   const PlanOrigin* origin = plan.is_valid() ? nb::inst_ptr<Plan>(plan)->origin() : nullptr;
-  cuda_ = std::make_unique<CudaCall>(leader.name, leader.object, origin, device, checks);
+  cuda_ = std::make_unique<CudaCall>(leader.name, leader.object, origin, device, checks,
+                                     /*has_new_results=*/out.is_valid() && out.is_none());
 }
 
 void Placement::NoteUint64Index(const char* name, nb::handle index) const {

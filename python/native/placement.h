@@ -32,25 +32,26 @@ class Placement {
   template <typename... Queried, typename Function, typename... Args>
   void Run(skatter_status (*query)(const skatter_context*, Queried...), Function function,
            Args... args) const {
-    size_t bytes = 0;  // The CPU allocates its own.
+    Needs needs;  // The CPU allocates its own workspace.
     if (cuda_ != nullptr) {
+      const skatter_context context = needs.Query();
       [&]<size_t... kAt>(std::index_sequence<kAt...>) {
-        Check(query(/*context=*/nullptr, std::get<kAt>(std::tuple(args...))..., &bytes));
+        Check(query(&context, std::get<kAt>(std::tuple(args...))..., &needs.workspace_bytes));
       }(std::make_index_sequence<sizeof...(Queried) - 1>());
     }
-    RunWithWorkspace(bytes, function, args...);
+    RunWith(needs, function, args...);
   }
 
   template <typename Function, typename... Args>
-  void RunWithWorkspace(size_t bytes, Function function, Args... args) const {
+  void RunWith(const Needs& needs, Function function, Args... args) const {
     if (cuda_ == nullptr) {
       const skatter_status status = WithoutGil(function, &cpu_, args...);
       if (status.code != SKATTER_OK) Explain([&] { RaiseStatus(status); });
     } else {
-      const skatter_context context = cuda_->Prepare(bytes);
+      const skatter_context context = cuda_->Prepare(needs);
       Explain([&] {
         Check(WithoutGil(function, &context, args...));
-        cuda_->Conclude(context);
+        cuda_->Conclude();
       });
     }
     if (written_[0].is_valid()) IncrementVersions();

@@ -87,27 +87,13 @@ nb::object Order(const Plan& plan) {
   return Contents(plan, {plan.get().order}, plan.get().num_entries);
 }
 
-// A build on a GPU with check=False may have failed, and left anything in the plan. Any checked
-// call with the plan reports that, and this one gathers its offsets into scratch memory.
+// A build on a GPU that nobody waited for may have failed.
 void CheckBuiltOnGpu(const Plan& plan) {
   const nb::object self = nb::find(plan);
-  const Placement place({{"the plan", self}}, /*out=*/{}, /*check=*/Py_True);
+  const Placement place({{"the plan", self}});
   place.cuda()->UsePlan(self, *plan.origin());
-  int64_t segments = plan.get().num_segments;
-  int64_t entries = plan.get().num_entries;
-  const DLTensor table = {const_cast<int32_t*>(plan.get().offsets),
-                          plan.get().device,
-                          1,
-                          kInt32,
-                          &segments,
-                          nullptr,
-                          0};
-  DLTensor scratch = table;
-  scratch.data = place.cuda()->Scratch(entries * sizeof(int32_t), "the check of the plan");
-  scratch.shape = &entries;
-  const skatter_gather_options options = {.struct_size = sizeof(options)};
-  place.Run(skatter_gather_workspace, skatter_gather, &table, skatter_index{nullptr, &plan.get()},
-            &options, &scratch);
+  skatter_plan copy = plan.get();
+  place.RunWith({SKATTER_WORKSPACE_ALIGNMENT}, skatter_plan_finish, &copy);
 }
 
 // A pickle is a call of the public constructor, which checks the ids again. So it depends on no
@@ -139,14 +125,17 @@ Plan::Plan(nb::handle ids, nb::handle num_segments, nb::handle wrap_negative,
   options.ids_sorted = ParseFlag(ids_sorted, "ids_sorted");
 
   size_t bytes = 0;
-  size_t workspace_bytes = 0;
-  Check(skatter_plan_workspace(/*context=*/nullptr, index.tensor(), segments, &options, &bytes,
-                               &workspace_bytes));
+  Needs needs;
+  const skatter_context query = needs.Query();
+  Check(skatter_plan_workspace(&query, index.tensor(), segments, &options, &bytes,
+                               &needs.workspace_bytes));
   CudaCall* cuda = place.cuda();
   storage_ = cuda != nullptr ? cuda->Allocate(bytes, "the plan") : NewHostStorage(bytes);
-  place.RunWithWorkspace(workspace_bytes, skatter_plan_build, index.tensor(), segments, &options,
-                         storage_.data, bytes, &plan_);
-  if (cuda != nullptr) origin_ = cuda->Origin();
+  place.RunWith(needs, skatter_plan_build, index.tensor(), segments, &options, storage_.data, bytes,
+                &plan_);
+  if (cuda == nullptr) return;
+  origin_ = cuda->Origin();
+  if (cuda->has_waited()) place.RunWith({SKATTER_WORKSPACE_ALIGNMENT}, skatter_plan_finish, &plan_);
 }
 
 const Plan* AsPlan(nb::handle object, const char* name) {

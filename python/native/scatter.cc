@@ -37,7 +37,8 @@ Args:
     wrap_negative: Whether a negative index counts from the end.
     out_of_range: What an index that is still out of range does: "error", "drop" its update, or
         "clamp".
-    check: On a GPU, False neither waits for the checks nor reports them. The CPU always does.
+    check: On a GPU, True waits for the checks of the data, "deferred" leaves a fault to a later
+        call or to `synchronize`, and False reports none. The CPU always raises at once.
     out: The array to write to. `out=target` scatters in place, at a cost that does not depend on
         the size of `target`.
 
@@ -108,8 +109,8 @@ nb::object Scatter(nb::handle target, nb::handle index, nb::handle updates, nb::
                    nb::handle out) {
   const skatter_scatter_options options =
       ScatterKeywords{reduce, axis, batch_dims, include_self, wrap_negative, out_of_range}.Parse();
-  if (options.axis == 0 && options.batch_dims == 0 && !options.exclude_self &&
-      PyBool_Check(check.ptr())) {
+  if (options.axis == 0 && options.batch_dims == 0 && !options.exclude_self) {
+    ParseCheck(check);
     if (nb::object result = ScatterFew(options.reduce, target, index, updates, out)) return result;
   }
   const Placement place({{"target", target}, {"index", index}, {"updates", updates}}, out, check);

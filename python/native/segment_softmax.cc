@@ -32,7 +32,8 @@ Args:
     wrap_negative: Whether negative `ids` count from the end.
     out_of_range: What an id that is still out of range does: "error", "drop" its entry, or
         "clamp".
-    check: On a GPU, False neither waits for the checks nor reports them. The CPU always does.
+    check: On a GPU, True waits for the checks of the data, "deferred" leaves a fault to a later
+        call or to `synchronize`, and False reports none. The CPU always raises at once.
     ids_sorted: A promise, which is checked, that `ids` never decrease.
     out: The array to write to.
 

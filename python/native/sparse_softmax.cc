@@ -30,7 +30,8 @@ Args:
     order: The order of the result: "sorted" by coordinates, stably, or that of the "input".
     log: Give the logarithm of the softmax, with -inf in place of 0.
     return_permutation: Also return the input position of each output, as int64.
-    check: On a GPU, False neither waits for the checks nor reports them. The CPU always does.
+    check: On a GPU, True waits for the checks of the data, "deferred" leaves a fault to a later
+        call or to `synchronize`, and False reports none. The CPU always raises at once.
     out: The array to write to, or with `return_permutation` a tuple of two.
 
 Returns:

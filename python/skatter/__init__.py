@@ -36,6 +36,7 @@ from skatter._native import (
     set_num_threads,
     sparse_softmax,
     sparse_softmax_backward,
+    synchronize,
     transpose,
     unique,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "set_num_threads",
     "sparse_softmax",
     "sparse_softmax_backward",
+    "synchronize",
     "transpose",
     "unique",
 ]

@@ -17,21 +17,27 @@ class Library:
 
     # Whether memory that is freed during a capture stays reserved for the graph.
     reserves_for_graphs = False
+    # Whether it tells its stream. Only then does it have `stream`, `empty` and `memory`.
+    has_stream = False
 
     def __init__(self, array: object, device: int) -> None:
         self.device = device
 
-    def stream(self) -> int | None:
-        """The cudaStream_t that orders the library's work and allocations now, if it tells."""
-        return None
+    def stream(self) -> int:
+        """The cudaStream_t that orders the library's work and allocations now."""
+        raise NotImplementedError
 
     def exporter(self, array: Any) -> Callable[..., object]:
         """Something to call as `array.__dlpack__`."""
         return array.__dlpack__  # type: ignore[no-any-return]
 
     def empty(self, shape: tuple[int, ...], dtype: object) -> tuple[object, int]:
-        """A new row-major array and its address. Only for a library that has a stream."""
+        """A new row-major array and its address."""
         raise NotImplementedError
+
+    def memory(self, size: int) -> tuple[object, int]:
+        """What owns this many new bytes, and their address."""
+        return self.empty((size,), "uint8")
 
     def buffer(self, size: int) -> object | None:
         """An array of bytes for a result to be written into, where there is no `empty`."""
@@ -47,12 +53,14 @@ class Library:
 
 class Torch(Library):
     reserves_for_graphs = True
+    has_stream = True
 
     def __init__(self, array: object, device: int) -> None:
         super().__init__(array, device)
         self.torch = sys.modules["torch"]
+        self.torch_device = self.torch.device("cuda", device)
 
-    def stream(self) -> int | None:
+    def stream(self) -> int:
         return int(self.torch.cuda.current_stream(self.device).cuda_stream)
 
     def exporter(self, array: object) -> Callable[..., object]:
@@ -68,14 +76,20 @@ class Torch(Library):
         return export_there
 
     def empty(self, shape: tuple[int, ...], dtype: object) -> tuple[object, int]:
-        torch = self.torch
         if isinstance(dtype, str):
-            dtype = getattr(torch, dtype)
+            dtype = getattr(self.torch, dtype)
+        return self._allocate(self.torch.empty, shape, dtype=dtype)
+
+    def memory(self, size: int) -> tuple[object, int]:
+        # In its deterministic mode PyTorch fills each new tensor, but not a bare storage.
+        return self._allocate(self.torch.UntypedStorage, size)
+
+    def _allocate(self, make: Callable[..., Any], size: object, **keywords: object) -> Any:
         try:
-            tensor = torch.empty(shape, dtype=dtype, device=torch.device("cuda", self.device))
-        except torch.cuda.OutOfMemoryError as error:
+            owner = make(size, device=self.torch_device, **keywords)
+        except self.torch.cuda.OutOfMemoryError as error:
             raise MemoryError(str(error)) from error
-        return tensor, tensor.data_ptr()
+        return owner, owner.data_ptr()
 
     def widen(self, index: Any, dtype: str) -> object:
         wide = index.to(getattr(self.torch, dtype))
@@ -86,7 +100,9 @@ class Torch(Library):
 class CuPy(Library):
     """It follows CUDA's current device, which the extension sets."""
 
-    def stream(self) -> int | None:
+    has_stream = True
+
+    def stream(self) -> int:
         return int(sys.modules["cupy"].cuda.get_current_stream().ptr)
 
     def empty(self, shape: tuple[int, ...], dtype: object) -> tuple[object, int]:

@@ -33,6 +33,7 @@ _Input: TypeAlias = ArrayLike | _SupportsDLPack
 _Result: TypeAlias = Any
 _Scalar: TypeAlias = complex | SupportsComplex | SupportsFloat | SupportsIndex
 _OutOfRange: TypeAlias = Literal["error", "drop", "clamp"]
+_Check: TypeAlias = bool | Literal["deferred"]
 _Needs: TypeAlias = tuple[bool, bool] | list[bool]
 _GradientsOut: TypeAlias = tuple[_SupportsDLPack | None, _SupportsDLPack | None]
 _ScatterReduction: TypeAlias = Literal[
@@ -51,7 +52,7 @@ class Plan:
         *,
         wrap_negative: bool = False,
         out_of_range: _OutOfRange = "error",
-        check: bool = True,
+        check: _Check = True,
         ids_sorted: bool = False,
     ) -> None: ...
     @property
@@ -79,7 +80,7 @@ def segment_reduce(
     return_arg: Literal[False] = False,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     ids_sorted: bool = False,
     correction: float = 0,
     dtype: object = None,
@@ -102,7 +103,7 @@ def segment_reduce(
     return_arg: Literal[True],
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     ids_sorted: bool = False,
     correction: float = 0,
     dtype: object = None,
@@ -125,7 +126,7 @@ def segment_reduce(
     return_arg: bool = False,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     ids_sorted: bool = False,
     correction: float = 0,
     dtype: object = None,
@@ -148,7 +149,7 @@ def gather(
     batch_dims: SupportsIndex = 0,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def gather_elements(
@@ -158,7 +159,7 @@ def gather_elements(
     axis: SupportsIndex = 0,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def gather_nd(
@@ -168,7 +169,7 @@ def gather_nd(
     batch_dims: SupportsIndex = 0,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def gather_dot(
@@ -179,7 +180,7 @@ def gather_dot(
     *,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def gather_dot_backward(
@@ -192,7 +193,7 @@ def gather_dot_backward(
     needs: _Needs = (True, True),
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _GradientsOut | None = None,
 ) -> tuple[_Result, _Result]: ...
 def segment_softmax(
@@ -205,7 +206,7 @@ def segment_softmax(
     log: bool = False,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     ids_sorted: bool = False,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
@@ -220,7 +221,7 @@ def segment_softmax_backward(
     log: bool = False,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     ids_sorted: bool = False,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
@@ -233,7 +234,7 @@ def sparse_softmax(
     order: Literal["sorted", "input"] = "sorted",
     log: bool = False,
     return_permutation: Literal[False] = False,
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 @overload
@@ -245,7 +246,7 @@ def sparse_softmax(
     order: Literal["sorted", "input"] = "sorted",
     log: bool = False,
     return_permutation: Literal[True],
-    check: bool = True,
+    check: _Check = True,
     out: tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
 ) -> tuple[_Result, _Result]: ...
 @overload
@@ -257,7 +258,7 @@ def sparse_softmax(
     order: Literal["sorted", "input"] = "sorted",
     log: bool = False,
     return_permutation: bool = False,
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | tuple[_SupportsDLPack, _SupportsDLPack] | None = None,
 ) -> _Result | tuple[_Result, _Result]: ...
 def sparse_softmax_backward(
@@ -269,7 +270,7 @@ def sparse_softmax_backward(
     order: Literal["sorted", "input"] = "sorted",
     log: bool = False,
     return_permutation: bool = False,
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def unique(
@@ -300,7 +301,7 @@ def segment_reduce_backward(
     return_arg: bool = False,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     ids_sorted: bool = False,
     correction: float = 0,
     dtype: object = None,
@@ -319,7 +320,7 @@ def scatter(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def scatter_elements(
@@ -332,7 +333,7 @@ def scatter_elements(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def scatter_nd(
@@ -345,7 +346,7 @@ def scatter_nd(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def gather_backward(
@@ -357,7 +358,7 @@ def gather_backward(
     batch_dims: SupportsIndex = 0,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def gather_elements_backward(
@@ -368,7 +369,7 @@ def gather_elements_backward(
     axis: SupportsIndex = 0,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def gather_nd_backward(
@@ -379,7 +380,7 @@ def gather_nd_backward(
     batch_dims: SupportsIndex = 0,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _SupportsDLPack | None = None,
 ) -> _Result: ...
 def scatter_backward(
@@ -396,7 +397,7 @@ def scatter_backward(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _GradientsOut | None = None,
 ) -> tuple[_Result, _Result]: ...
 def scatter_elements_backward(
@@ -412,7 +413,7 @@ def scatter_elements_backward(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _GradientsOut | None = None,
 ) -> tuple[_Result, _Result]: ...
 def scatter_nd_backward(
@@ -428,11 +429,12 @@ def scatter_nd_backward(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: _OutOfRange = "error",
-    check: bool = True,
+    check: _Check = True,
     out: _GradientsOut | None = None,
 ) -> tuple[_Result, _Result]: ...
 def set_num_threads(n: SupportsIndex) -> None: ...
 def get_num_threads() -> int: ...
+def synchronize() -> None: ...
 def isa() -> Literal["baseline", "avx2", "avx512"]: ...
 def kernels() -> list[_Kernel]: ...
 def _get_torch_num_threads() -> int: ...

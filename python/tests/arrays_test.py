@@ -19,7 +19,14 @@ def assert_all_same(actual, expected):
 
 
 def test_every_function_has_a_sample():
-    settings = {"__version__", "get_num_threads", "isa", "kernels", "set_num_threads"}
+    settings = {
+        "__version__",
+        "get_num_threads",
+        "isa",
+        "kernels",
+        "set_num_threads",
+        "synchronize",
+    }
     assert {x.function.__name__ for x in SAMPLES} == set(skatter.__all__) - settings
 
 

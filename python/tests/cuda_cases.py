@@ -84,8 +84,8 @@ def bind(lib: Library, case: str | Call, device: int = 0, **extra: object) -> Ca
     return lambda: function(*arguments, **keywords)
 
 
-def unchecked(case: str) -> dict[str, bool]:
-    return {} if CALLS[case][0] in (transpose, unique) else {"check": False}
+def unchecked(case: str, check: object = False) -> dict[str, object]:
+    return {} if CALLS[case][0] in (transpose, unique) else {"check": check}
 
 
 def on_cpu(case: str | Call) -> tuple[Any, ...]:

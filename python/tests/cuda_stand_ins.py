@@ -234,6 +234,65 @@ class Tensor(Array):
     resolve_conj, is_conj = resolve_neg, is_neg
 
 
+class ExchangingTensor(Tensor):
+    """As from PyTorch 2.10, whose tensors have DLPack's table of C functions."""
+
+    __module__ = "torch"
+    __dlpack__ = __dlpack_device__ = None
+
+    def storage_offset(self) -> int:
+        return 0
+
+    def untyped_storage(self) -> object:
+        return SimpleNamespace(nbytes=lambda: self.ghost.nbytes)
+
+
+def _exchange_table() -> ctypes.Structure:
+    api, word = ctypes.pythonapi, ctypes.c_void_p
+    label = ctypes.c_char_p(b"used_dltensor_versioned")
+
+    def export(array: Tensor) -> tuple[object, DLTensor]:
+        capsule = Tensor(array.ghost, array.gpu)._export(-1, (1, 0))
+        return capsule, DLTensor.inside(capsule)
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(word))
+    def managed(array: Tensor, out: Any) -> int:
+        capsule, tensor = export(array)
+        out[0] = ctypes.addressof(tensor) - 32
+        return int(api.PyCapsule_SetName(ctypes.py_object(capsule), label))
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.POINTER(DLTensor))
+    def borrowed(array: Tensor, out: Any) -> int:
+        array.exported = export(array)
+        out[0] = array.exported[1]
+        return 0
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int, ctypes.c_int32, ctypes.POINTER(word))
+    def stream(device_type: int, device: int, out: Any) -> int:
+        out[0] = Tensor.streams[device]
+        return 0
+
+    class Table(ctypes.Structure):
+        _fields_ = (
+            ("version", ctypes.c_uint32 * 2),
+            ("older", word),
+            ("allocate", word),
+            ("managed", type(managed)),
+            ("adopt", word),
+            ("borrowed", type(borrowed)),
+            ("stream", type(stream)),
+        )
+
+    return Table((1, 3), managed=managed, borrowed=borrowed, stream=stream)
+
+
+_EXCHANGE_TABLE = _exchange_table()
+_EXCHANGE_LABEL = b"dlpack_exchange_api"
+ExchangingTensor.__dlpack_c_exchange_api__ = ctypes.PYFUNCTYPE(
+    ctypes.py_object, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_void_p
+)(("PyCapsule_New", ctypes.pythonapi))(ctypes.addressof(_EXCHANGE_TABLE), _EXCHANGE_LABEL, None)
+
+
 def _torch() -> dict[str, object]:
     class OutOfMemoryError(RuntimeError):
         pass
@@ -259,6 +318,7 @@ def _torch() -> dict[str, object]:
     torch = SimpleNamespace(
         **{name: np.dtype(name) for name in np.sctypeDict if isinstance(name, str) and name != "a"},
         empty=empty,
+        UntypedStorage=lambda size, device: empty((size,), dtype=np.dtype(np.uint8), device=device),
         device=lambda kind, index: (kind, index),
         cuda=SimpleNamespace(
             OutOfMemoryError=OutOfMemoryError,

@@ -65,7 +65,7 @@ def emulated_only(test):
 
 
 def test_the_cases_have_every_function():
-    others = {"Plan", "get_num_threads", "set_num_threads", "isa", "kernels"}
+    others = {"Plan", "get_num_threads", "set_num_threads", "isa", "kernels", "synchronize"}
     assert {case[0].__name__ for case in CALLS.values()} == set(skatter.__all__) - others
 
 
@@ -276,28 +276,222 @@ def test_a_result_that_does_not_fit(lib):
             segment_reduce(lib.put(DATA), [0] * 6, num_segments=segments)
 
 
-def test_num_segments_is_not_inferred_unchecked(lib):
-    with pytest.raises(ValueError, match="with check=False; pass num_segments"):
-        bind(lib, "infer", check=False)()
+@pytest.mark.parametrize("check", [False, "deferred"])
+def test_num_segments_is_not_inferred_unchecked(lib, check):
+    with pytest.raises(ValueError, match=f"with check={check!r}; pass num_segments"):
+        bind(lib, "infer", check=check)()
+
+
+def spoilt(case):
+    """The call, with a value in each index that is out of every range."""
+    function, arguments, keywords = CALLS[case]
+
+    def spoil(x):
+        is_index = isinstance(x, np.ndarray) and x.dtype.kind == "i"
+        return np.full_like(x, -1) if is_index else x
+
+    return call(function, *map(spoil, arguments), **{k: spoil(x) for k, x in keywords.items()})
+
+
+@pytest.mark.parametrize("case", [case for case in NEVER_WAITING if unchecked(case)])
+def test_a_new_result_is_zero_after_a_fault(lib, case):
+    for result, like in zip(
+        results_of(bind(lib, spoilt(case), check=False)()), on_cpu(case), strict=True
+    ):
+        if like is not None:
+            assert_same(lib.get(result), np.zeros_like(like))
+
+
+# ---- Deferred faults -----------------------------------------------------------------------------
+
+EARLIER = r"an earlier call on cuda:0 failed: index\[3\] is 4, outside the valid range \[0, 4\)"
+
+
+def defer_a_fault(lib, device=0):
+    return gather(lib.put(DATA[:4], device), lib.put(IDS, device), check="deferred")
+
+
+@pytest.mark.parametrize("fault", [fault for fault in FAULTS if fault not in ("dtype", "unsorted")])
+def test_synchronize_raises_what_the_cpu_does(lib, fault):
+    error, case = FAULTS[fault]
+    with pytest.raises(error) as expected:
+        on_cpu(case)
+    bind(lib, case, check="deferred")()
+    with pytest.raises(error) as actual:
+        skatter.synchronize()
+    assert str(actual.value) == f"an earlier call on cuda:0 failed: {expected.value}"
+    skatter.synchronize()  # It is raised once.
+
+
+@only(MUTABLE)
+def test_a_later_call_raises_a_deferred_fault_before_it_writes(lib):
+    out = lib.put(DATA.T * 0)
+    assert_same(lib.get(defer_a_fault(lib)), GRAD * 0)
+    with pytest.raises(IndexError, match=EARLIER) as raised:
+        transpose(lib.put(DATA), out=out)
+    assert raised.value.is_deferred
+    assert_same(lib.get(out), DATA.T * 0)
+    assert_as_on_cpu(lib, "gather", bind(lib, "gather", check="deferred")())
+    skatter.synchronize()
+
+
+@only(WITH_STREAMS)
+def test_a_deferred_fault_is_raised_on_another_stream(lib):
+    with lib.side_stream():
+        lib.get(defer_a_fault(lib))
+    with lib.side_stream(), pytest.raises(IndexError, match=EARLIER):
+        bind(lib, "gather")()
+    with lib.side_stream():
+        defer_a_fault(lib)
+    with pytest.raises(IndexError, match=EARLIER):
+        skatter.synchronize()
+
+
+@emulated_only
+def test_a_deferred_fault_stays_with_its_device(lib):
+    lib.get(defer_a_fault(lib, device=1))
+    assert_as_on_cpu(lib, "gather", bind(lib, "gather")())
+    with pytest.raises(IndexError, match="an earlier call on cuda:1 failed"):
+        bind(lib, "gather", device=1)()
+
+
+@only(WITH_STREAMS)
+def test_a_replay_defers_its_fault(lib):
+    data, ids = lib.put(DATA[:4]), lib.put(IDS % 4)
+    gather(data, ids)
+    result, replay = lib.capture(lambda: gather(data, ids, check="deferred"))
+    replay()
+    skatter.synchronize()
+    lib.assign(ids, IDS)
+    replay()
+    with pytest.raises(IndexError, match=EARLIER):
+        skatter.synchronize()
+    assert_same(lib.get(result), GRAD * 0)
+
+
+def run_in_child(code):
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    ended = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    return ended.returncode, ended.stderr.decode()
+
+
+@pytest.mark.skipif(not STAND_INS, reason="it looks inside the emulator")
+def test_a_fault_that_is_pending_at_exit_is_printed():
+    status, printed = run_in_child("""
+import numpy, cuda_libraries, skatter
+lib = cuda_libraries.load("cupy", emulated=True)
+def run():
+    for device in (0, 1):
+        skatter.gather(lib.put(numpy.ones(3), device), [device + 3], check="deferred")
+run()
+""")
+    line = (
+        "skatter: an earlier call on cuda:{} failed: index[0] is {}, outside the valid range [0, 3)"
+    )
+    assert (status, printed.splitlines()) == (0, [line.format(0, 3), line.format(1, 4)])
 
 
 # ---- Streams -------------------------------------------------------------------------------------
 
 
-@emulated_only
-@pytest.mark.parametrize("case", NEVER_WAITING)
-def test_an_unchecked_call_never_waits(lib, case):
-    run = bind(lib, case, **unchecked(case))
+def waits(lib, run):
+    """Returns whether the host waits in run(), and what that returns."""
     # This copy comes before any later work on the legacy stream, and runs only if the host waits.
     source, has_run = stand_ins.Tensor.empty((1,), np.int8, 0), np.zeros(1, np.int8)
     source.set(np.ones(1))
     stand_ins.cuda("MemcpyAsync", has_run.ctypes.data, source.data_ptr(), 1, 4, None)
     run()  # Nor does dropping a result wait.
     result = run()
-    waited = has_run[0]
+    waited = bool(has_run[0])
     lib.synchronize()
-    assert (waited, has_run[0]) == (0, 1)
+    assert has_run[0] == 1
+    return waited, result
+
+
+@emulated_only
+@pytest.mark.parametrize("check", [False, "deferred"])
+@pytest.mark.parametrize("case", NEVER_WAITING)
+def test_an_unchecked_call_never_waits(lib, case, check):
+    waited, result = waits(lib, bind(lib, case, **unchecked(case, check)))
+    assert not waited
     assert_as_on_cpu(lib, case, result)
+
+
+def training_step(data, targets, sources):
+    """Attention over a graph, forwards and backwards, with default arguments."""
+    scores = skatter.gather_dot(data, data, targets, sources)
+    shares = skatter.segment_softmax(scores, targets)
+    result = segment_reduce(data, targets, rows=sources, weights=shares)
+    by_data, by_shares = skatter.segment_reduce_backward(
+        result, data, targets, rows=sources, weights=shares
+    )
+    by_scores = skatter.segment_softmax_backward(by_shares, shares, targets)
+    messages = gather(data, sources)
+    # CuPy would hand the memory of a dropped array out again, although a graph still uses it.
+    return (
+        *(scores, shares, result, by_data, by_shares, by_scores, messages),
+        *skatter.gather_dot_backward(by_scores, data, data, targets, sources),
+        skatter.gather_backward(messages, data, sources),
+        skatter.segment_reduce_backward(data, messages, targets)[0],
+        *skatter.scatter_backward(data, data, targets, messages, reduce="max"),
+        scatter(data, targets, messages, reduce="sum"),
+    )
+
+
+def assert_is_the_cpus_step(lib, results):
+    expected = training_step(DATA, Plan(IDS, 6), Plan(TUPLES[:, 0], 6))
+    for actual, wanted in zip(results, expected, strict=True):
+        assert_same(lib.get(actual), wanted)
+
+
+def step_with_plans(lib):
+    inputs = lib.put(DATA), Plan(lib.put(IDS), 6), Plan(lib.put(TUPLES[:, 0]), 6)
+    return lambda: training_step(*inputs)
+
+
+@emulated_only
+@only(WITH_STREAMS)
+def test_a_checked_call_waits_only_if_it_can_fault(lib):
+    assert waits(lib, bind(lib, "gather"))[0]
+    for rule in ["drop", "clamp"]:
+        for case in ["gather", "scatter", "segment_softmax", "segment_reduce_backward"]:
+            assert not waits(lib, bind(lib, case, out_of_range=rule))[0], (case, rule)
+    data, ids = lib.put(DATA), lib.put(IDS)
+    assert not waits(lib, lambda: gather(data, Plan(ids, 6, out_of_range="drop")))[0]
+    unsure = Plan(ids, 6, check="deferred")
+    assert waits(lib, lambda: gather(data, unsure))[0]
+    waited, results = waits(lib, step_with_plans(lib))
+    assert not waited
+    assert_is_the_cpus_step(lib, results)
+
+
+@only(WITH_STREAMS)
+def test_a_step_with_plans_is_captured_with_default_arguments(lib):
+    step = step_with_plans(lib)
+    step()  # CUDA loads a kernel at its first launch.
+    results, replay = lib.capture(step)
+    replay()
+    assert_is_the_cpus_step(lib, results)
+
+
+@emulated_only
+@only(["torch"])
+def test_dlpacks_table_takes_the_place_of_every_method(lib, monkeypatch):
+    monkeypatch.setattr(sys.modules["torch"].cuda, "current_stream", None)
+    exchanging = cuda_libraries.Emulated(stand_ins.ExchangingTensor)
+    with lib.side_stream():
+        data, out = exchanging.late_copy(exchanging.put(DATA)), exchanging.put(GRAD)
+        gather(data, exchanging.put(IDS), check=False, out=out)
+        assert_same(lib.get(out), DATA[IDS])
+
+
+@emulated_only
+@only(["torch"])
+def test_a_workspace_is_no_tensor_for_the_deterministic_mode_to_fill(lib, monkeypatch):
+    data, ids, out = lib.put(GRAD), lib.put(IDS), lib.put(SUMS * 0)
+    monkeypatch.setattr(sys.modules["torch"], "empty", None)
+    segment_reduce(data, Plan(ids, 5), out=out)
+    assert_same(lib.get(out), segment_reduce(GRAD, IDS))
 
 
 @only([*WITH_STREAMS, "unknown"])
@@ -409,8 +603,8 @@ def test_what_cannot_be_captured_leaves_the_capture_intact(lib, load):
 
     def run():
         for attempt, message in [
-            (lambda: gather(data, ids), "being captured; pass check=False"),
-            (lambda: Plan(ids, 5), "being captured; pass check=False"),
+            (lambda: gather(data, ids), "being captured; pass check='deferred'"),
+            (lambda: Plan(ids, 5), "being captured; pass check='deferred'"),
             (lambda: segment_reduce(data, ids, check=False), "being captured; pass num_segments"),
             (lambda: unique(ids), "being captured; pass padded=True"),
             (lambda: gather(data, foreign, check=False), "index is of another library"),
@@ -488,6 +682,4 @@ import ctypes, numpy, cuda_libraries, cuda_stand_ins, skatter
 skatter.transpose(cuda_libraries.load("jax", emulated=True).put(numpy.ones(3)))
 ctypes.CDLL(None).__cxa_atexit(cuda_stand_ins.EMULATOR.cudaDeviceSynchronize, None, None)
 """
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-    ended = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
-    assert (ended.returncode, ended.stderr) == (0, b"")
+    assert run_in_child(code) == (0, "")

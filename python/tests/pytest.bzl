@@ -16,14 +16,14 @@ _ENVIRONMENT = select({
     "//conditions:default": {},
 })
 
-def pytest_test(name, srcs = [], file = None, package = "//python:skatter", **kwargs):
+def pytest_test(name, srcs = [], file = None, package = "//python:skatter", env = {}, **kwargs):
     """Tests `file`, by default <name>.py, which may import the skatter that `package` provides."""
     file = file or name + ".py"
     py_test(
         name = name,
         srcs = srcs + [file, "//python/tests:run_pytest.py"],
         args = ["$(location {})".format(file)],
-        env = _ENVIRONMENT,
+        env = env | _ENVIRONMENT,
         main = "//python/tests:run_pytest.py",
         deps = [package],
         **kwargs

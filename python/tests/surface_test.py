@@ -65,6 +65,7 @@ def test_the_public_names():
         "set_num_threads",
         "sparse_softmax",
         "sparse_softmax_backward",
+        "synchronize",
         "transpose",
         "unique",
     }

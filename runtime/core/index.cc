@@ -1,5 +1,6 @@
 #include "runtime/core/index.h"
 
+#include <algorithm>
 #include <cinttypes>
 #include <cstdio>
 #include <cstring>
@@ -12,9 +13,13 @@ namespace {
 // What skatter_plan::opaque holds.
 struct PlanPrivate {
   uint64_t seal;
-  Integers ids;
+  const void* ids;
+  bool wide;
   bool may_drop;
   bool sorted;
+  bool has_outsiders;
+  int32_t longest;
+  const int64_t* owners;
   uintptr_t storage_begin;
   uintptr_t storage_end;
   const uint32_t* failed;
@@ -48,10 +53,10 @@ Status ImportPlan(const char* name, const skatter_plan& given, Plan* plan) {
   plan->storage = {name, {}, hidden.storage_begin, hidden.storage_end, hidden.failed};
   SKATTER_TRY(ReadDevice(name, given.device, &plan->storage.device));
   plan->ids = IdsOf(given);
-  plan->groups = {{given.offsets, false},
-                  hidden.sorted ? nullptr : given.order,
-                  given.num_segments,
-                  given.num_entries};
+  plan->groups = {{given.offsets, false}, hidden.sorted ? nullptr : given.order,
+                  given.num_segments,     given.num_entries,
+                  hidden.longest,         hidden.has_outsiders,
+                  hidden.owners};
   return {};
 }
 
@@ -59,7 +64,11 @@ Status ImportPlan(const char* name, const skatter_plan& given, Plan* plan) {
 
 Indices IdsOf(const skatter_plan& plan) {
   const PlanPrivate hidden = PrivatePartOf(plan);
-  return {hidden.ids, plan.num_entries, plan.num_segments, hidden.may_drop, hidden.sorted};
+  return {{hidden.ids, hidden.wide},
+          plan.num_entries,
+          plan.num_segments,
+          hidden.may_drop,
+          hidden.sorted};
 }
 
 skatter_plan ExportPlan(const Plan& plan, const int32_t* order) {
@@ -70,8 +79,17 @@ skatter_plan ExportPlan(const Plan& plan, const int32_t* order) {
                            .order = order,
                            .opaque = {}};
   const PlanPrivate hidden = {
-      /*seal=*/0,         plan.ids.values,  plan.ids.may_drop,       plan.ids.sorted,
-      plan.storage.begin, plan.storage.end, plan.storage.plan_failed};
+      .seal = 0,
+      .ids = plan.ids.values.data,
+      .wide = plan.ids.values.wide,
+      .may_drop = plan.ids.may_drop,
+      .sorted = plan.ids.sorted,
+      .has_outsiders = plan.groups.has_outsiders,
+      .longest = static_cast<int32_t>(std::min(plan.groups.longest, plan.ids.size)),
+      .owners = plan.groups.owners,
+      .storage_begin = plan.storage.begin,
+      .storage_end = plan.storage.end,
+      .failed = plan.storage.plan_failed};
   std::memcpy(exported.opaque, &hidden, sizeof(hidden));
   exported.opaque[0] = SealOf(exported);
   return exported;
@@ -158,6 +176,10 @@ Status ZeroDivisor(const char* name, int64_t entry) {
   return Error(SKATTER_DIVISION_BY_ZERO,
                "%s has a 0 for entry %" PRId64 " of index, but integers cannot be divided by 0",
                name, entry);
+}
+
+Status FailedPlan(const char* name) {
+  return Error(SKATTER_INVALID_ARGUMENT, "%s is a plan whose build met a fault in its ids", name);
 }
 
 Status NotSorted(const char* name, int64_t position, int64_t value, int64_t previous) {

@@ -80,6 +80,11 @@ struct Groups {
   const int32_t* order = nullptr;
   int64_t segments = 0;
   int64_t entries = 0;
+
+  // The rest spares a GPU launches, since its host cannot look at the offsets.
+  int64_t longest = INT64_MAX;      // No segment has more entries.
+  bool has_outsiders = true;        // Whether some entries may be in no segment.
+  const int64_t* owners = nullptr;  // As in Cuts, if they have been found with the offsets.
 };
 
 // The groups of an index, which may leave out values that do not occur.
@@ -93,6 +98,17 @@ struct Plan {
   Indices ids;
   Groups groups;
   Footprint storage;
+};
+
+// The parts of a plan's storage.
+struct PlanStorage {
+  int32_t* offsets = nullptr;
+  int32_t* order = nullptr;
+  void* ids = nullptr;
+
+  // Only on CUDA.
+  void* gate = nullptr;
+  int64_t* owners = nullptr;
 };
 
 // An argument that is an index tensor, a plan in its place, or absent.
@@ -134,6 +150,7 @@ Status OffsetsDecrease(const char* name, int64_t position, int64_t value, int64_
 Status NotSorted(const char* name, int64_t position, int64_t value, int64_t previous);
 Status ChangedDuringCall(const char* name);
 Status ZeroDivisor(const char* name, int64_t entry);
+Status FailedPlan(const char* name);
 
 }  // namespace skatter::internal
 

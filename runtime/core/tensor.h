@@ -21,7 +21,7 @@ struct Footprint {
   DLDevice device = {kDLCPU, 0};  // Of the type kDLCPU or kDLCUDA.
   uintptr_t begin = 0;
   uintptr_t end = 0;
-  const uint32_t* plan_failed = nullptr;  // For a plan on CUDA: whether its build met a fault.
+  const uint32_t* plan_failed = nullptr;  // For a plan on CUDA whose build may have met a fault.
   const DLTensor* tensor = nullptr;       // Null for a plan. The trace shows its shape.
 };
 

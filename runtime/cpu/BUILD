@@ -9,23 +9,11 @@ runtime_library(
 )
 
 runtime_library(
-    name = "methods",
-    srcs = ["methods.cc"],
-    hdrs = ["methods.h"],
-    visibility = [
-        "//runtime/cpu:__subpackages__",
-        "//tests:__subpackages__",
-    ],
-    deps = [],
-)
-
-runtime_library(
     name = "env",
     srcs = [],
     hdrs = ["env.h"],
     visibility = ["//runtime/cpu:__subpackages__"],
     deps = [
-        ":methods",
         "//runtime/core",
         "//runtime/cpu/parallel",
     ],

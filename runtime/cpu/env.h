@@ -9,7 +9,7 @@
 
 #include "runtime/core/arena.h"
 #include "runtime/core/kernels.h"
-#include "runtime/cpu/methods.h"
+#include "runtime/core/methods.h"
 #include "runtime/cpu/parallel/threads.h"
 
 namespace skatter::internal::cpu {

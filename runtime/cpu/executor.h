@@ -38,9 +38,6 @@ class Executor {
   // Memory for a temporary, until the call ends.
   std::byte* Allocate(int64_t bytes) { return arena_.Take(bytes); }
 
-  // A call that has failed here has already returned.
-  void WriteFailed(uint32_t* /*failed*/) const {}
-
   // It takes no memory.
   IndexRange RangeOf(const Tensor& index) { return cpu::RangeOf(env(), index); }
 
@@ -49,10 +46,23 @@ class Executor {
     return cpu::Resolve(env(), index, bound, policy, resolved);
   }
 
-  // The same, but always into `storage`, which has ResolvedSize(bound) bytes for each entry.
-  Status ResolveInto(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
-                     Indices* resolved) {
-    return cpu::ResolveInto(env(), index, bound, policy, storage, resolved);
+  // Resolve() and then Group(). `ids` may be null.
+  Status ResolveAndGroup(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* ids,
+                         Groups* groups) {
+    Indices resolved;
+    SKATTER_TRY(Resolve(index, bound, policy, &resolved));
+    *groups = Group(resolved);
+    if (ids != nullptr) *ids = resolved;
+    return {};
+  }
+
+  // The same into a plan's storage, which also gets the order of ids that are sorted.
+  Status BuildPlan(const Tensor& index, int64_t bound, IndexPolicy policy,
+                   const PlanStorage& storage, Plan* plan) {
+    SKATTER_TRY(ResolveInto(env(), index, bound, policy, storage.ids, &plan->ids));
+    plan->groups = GroupInto(env(), plan->ids, storage.offsets, storage.order);
+    if (plan->ids.sorted) Iota(env(), storage.order, index.size);
+    return {};
   }
 
   // Checks offsets, and copies them.
@@ -71,11 +81,8 @@ class Executor {
   // Fails as Check() does, before it writes.
   Status Gather(const GatherStep& step) { return cpu::Gather(env(), step); }
 
-  // Sorts the entries by id, stably. Sorted ids need no order, and `order` is then left unwritten.
+  // Sorts the entries by id, stably. Sorted ids need no order.
   Groups Group(const Indices& ids) { return cpu::Group(env(), ids); }
-  Groups GroupInto(const Indices& ids, int32_t* offsets, int32_t* order) {
-    return cpu::GroupInto(env(), ids, offsets, order);
-  }
 
   // As Group(), in time and memory that follow the entries, whatever their bound. `planned` is null
   // or a plan's groups of the same ids. A dry run gives the most groups that there may be.
@@ -87,8 +94,6 @@ class Executor {
   Groups RemoveDropped(const Groups& groups, const Indices& rows) {
     return cpu::RemoveDropped(env(), groups, rows);
   }
-
-  void Iota(int32_t* values, int64_t count) { cpu::Iota(env(), values, count); }
 
   void Fold(const FoldStep& step) { cpu::Fold(env(), step); }
 

@@ -29,7 +29,7 @@ Status Executor::GroupCoordinates(const CoordinateStep& step, Groups* groups) {
     if (axis < rank - 1) most_groups = SaturatingMul(most_groups, extent != 0 ? extent : entries);
   }
 
-  const Guard guard = GuardOf(indices, FaultKind::kCoordinate);
+  const Guard guard = GuardOf(indices, FaultKind::kCoordinate, entries);
   const auto kernel = Find<CoordinatesKernel>(Op::kSortKey, indices.dtype);
   auto* offsets = arena_.Take<int32_t>(entries + 1);
   const bool packs = bits <= kRowKeyBits;

@@ -50,6 +50,12 @@ Status DeviceScope::Enter(const char* argument, int device) {
 Status DeviceScope::Explain(int error) const {
   if (error == 0) return {};
   api_->forget_error();
+  if (api_->lacks_code(error)) {
+    return Error(SKATTER_DEVICE_ERROR,
+                 "this build has no code that cuda:%d can run; build it with that GPU's sm_ in "
+                 "--//:cuda_architectures. CUDA says: %s",
+                 device_, api_->describe(error));
+  }
   return Error(SKATTER_DEVICE_ERROR, "CUDA failed on cuda:%d with error %d: %s", device_, error,
                api_->describe(error));
 }

@@ -9,6 +9,7 @@
 #ifndef SKATTER_RUNTIME_CUDA_EXECUTOR_H_
 #define SKATTER_RUNTIME_CUDA_EXECUTOR_H_
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -18,6 +19,7 @@
 #include "runtime/core/index.h"
 #include "runtime/core/kernels.h"
 #include "runtime/core/linear_index.h"
+#include "runtime/core/methods.h"
 #include "runtime/core/scatter_steps.h"
 #include "runtime/core/softmax_steps.h"
 #include "runtime/core/status.h"
@@ -27,9 +29,22 @@
 #include "templates/cuda/fault.h"
 #include "templates/cuda/layout.h"
 #include "templates/cuda/queue.h"
+#include "templates/cuda/resolve/interface.h"
 #include "templates/cuda/sort/interface.h"
 
 namespace skatter::internal::cuda {
+
+// Whether the index's options leave anything for a check to refuse.
+bool MayRefuse(const LinearIndex& linear);
+
+// The index's numbers, but for their values. Unless they are direct, a dry run knows no bound.
+Indices NumbersLike(const LinearIndex& linear, bool dry);
+
+struct Inspection {
+  KernelRef<ResolveKernel> kernel;
+  Guard guard;
+  LinearizeArgs args;
+};
 
 class Executor {
  public:
@@ -48,34 +63,43 @@ class Executor {
   // Makes the call fail if the build of a plan among `operands` did.
   void CheckPlans(std::span<const Footprint> operands);
 
-  // Writes whether the call has failed. It is the only step that a fault does not stop.
-  void WriteFailed(uint32_t* failed);
+  // Makes a fault fill these tensors with zeros. It refuses one that has gaps.
+  Status ZeroOnFault(std::span<const Footprint, Guard::kMaxOutputs> outputs);
 
   // ---- resolve.cc -------------------------------------------------------------------------------
 
-  // Where in the workspace the largest value will be, or -1 if that is larger.
+  // These give where in the workspace the answer will be. It is -1 if that is larger, or if
+  // `*failed` is set.
   const int64_t* Largest(const Tensor& index);
+  const int64_t* LongestSegment(const Groups& groups, const uint32_t* failed);
 
   Status Resolve(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* resolved);
-  Status ResolveInto(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
-                     Indices* resolved);
   Status ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups);
-  Status Linearize(const LinearIndex& linear, Indices* numbers);
+  Indices Linearize(const LinearIndex& linear);
+  Status Linearize(const LinearIndex& linear, Indices* numbers) {
+    *numbers = Linearize(linear);
+    return {};
+  }
   Status Check(const LinearIndex& linear);
 
   // ---- group.cc ---------------------------------------------------------------------------------
 
+  Status ResolveAndGroup(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* ids,
+                         Groups* groups);
+  Status BuildPlan(const Tensor& index, int64_t bound, IndexPolicy policy,
+                   const PlanStorage& storage, Plan* plan);
   Groups Group(const Indices& ids);
-  Groups GroupInto(const Indices& ids, int32_t* offsets, int32_t* order);
-  // Sparse groups are as many as the entries. Those past the last value are empty.
+  // Sparse groups are as many as the entries, and those that start inside a run are empty.
   SparseGroups GroupSparsely(const Indices& ids, const Groups* planned);
+
+  // ---- regroup.cc -------------------------------------------------------------------------------
+
   Groups RemoveDropped(const Groups& groups, const Indices& rows);
-  void Iota(int32_t* values, int64_t count);
   Indices Ungroup(const Groups& groups, bool only_last = false);
   Indices Renumber(const Indices& ids, const SparseGroups& sparse);
   Groups OneGroup(int64_t entries);
 
-  // ---- fold.cc ----------------------------------------------------------------------------------
+  // ---- fold.cc and scatter.cc -------------------------------------------------------------------
 
   void Fold(const FoldStep& step);
   Status FoldByIds(const FoldByIdsStep& step);
@@ -124,9 +148,23 @@ class Executor {
     return kernels_.Find<Kernel>(op, dtype);
   }
 
-  // What a check of `argument` reports to. The first takes the gate from the arena, so no Scope may
-  // be open.
-  Guard GuardOf(const Tensor& argument, FaultKind kind);
+  // Puts the method that is about to run in the trace.
+  Method Decide(const Choice& choice) const {
+    const Method method = Pick(choice);
+    if (kernels_.trace != nullptr) kernels_.trace->NoteMethod(Name(method));
+    return method;
+  }
+
+  // What a check of this many items of `argument` reports to. The first takes the gate from the
+  // arena, so no Scope may be open.
+  Guard GuardOf(const Tensor& argument, FaultKind kind, int64_t items);
+
+  // Zeros in the workspace. With `before_check`, they open the gate too, which spares a launch.
+  std::byte* TakeZeros(int64_t bytes, bool before_check);
+
+  // The check of an index, which as yet writes nothing. With `proves_sorted` it reads a copy, since
+  // the ids could otherwise change between the two reads that each one gets.
+  Inspection InspectionOf(const LinearIndex& linear, bool proves_sorted = false);
 
   // Room for `count` keys, of uint32 or uint64, and as many int32 values.
   Pairs TakePairs(DType key, int64_t count);
@@ -141,20 +179,19 @@ class Executor {
   // `heads` is 1 where a run starts and else 0, and becomes each position's run plus one.
   void FindRuns(int32_t* heads, int64_t count, int32_t* offsets);
 
-  // The slots for the pieces of segments of at least 2^shift entries.
-  Cuts Cut(const Groups& groups, int shift);
+  // The slots for the pieces of long segments.
+  Cuts Cut(const Groups& groups);
+
+  // Gives each group's slice of `out` its last entry's slice of `data`. Those entries come from the
+  // step's groups, or else from `last_writers`, as in GatherArgs.
+  void Assign(const FoldStep& step, const uint32_t* last_writers = nullptr);
 
  private:
-  // Takes the gate from the arena, and returns true, if the call has none yet. The next launch must
-  // then open it, and those after that must pass it.
+  // Takes the gate from the arena, and returns true, if the call has none yet.
   bool TakeGate();
-  // As GuardOf(), for a call that has its gate.
-  Guard Describe(const Tensor& argument, FaultKind kind) const;
 
-  Status CheckDivisors(const ScatterStep& step);
-
-  // Gives each group's slice of the table its last entry's slice of the updates.
-  void Assign(const ScatterStep& step, const SparseGroups& sparse);
+  // Copies an index to the workspace, and opens the gate.
+  Tensor SteadyCopy(const Tensor& index);
 
   Queue queue_;
   Fault* record_;
@@ -162,6 +199,7 @@ class Executor {
   Arena arena_;
   bool has_gate_ = false;
   Gate* gate_ = nullptr;
+  std::array<Bytes, Guard::kMaxOutputs> zeroed_ = {};
 };
 
 }  // namespace skatter::internal::cuda

@@ -8,6 +8,7 @@
 #include "runtime/cuda/executor.h"
 #include "skatter.h"
 #include "templates/cuda/resolve/interface.h"
+#include "templates/cuda/tuning.h"
 
 namespace skatter::internal::cuda {
 namespace {
@@ -17,13 +18,12 @@ static_assert(offsetof(Fault, argument) == offsetof(skatter_status_record, argum
 static_assert(offsetof(Fault, position) == offsetof(skatter_status_record, position));
 static_assert(offsetof(Fault, value) == offsetof(skatter_status_record, value));
 
+static_assert(CodeOf(FaultKind::kOffset) == SKATTER_INDEX_OUT_OF_RANGE);
+static_assert(CodeOf(FaultKind::kFailedPlan) == SKATTER_INVALID_ARGUMENT);
+static_assert(CodeOf(FaultKind::kZeroDivisor) == SKATTER_DIVISION_BY_ZERO);
+
 KernelRef<ResolveKernel> KernelOf(const Executor& executor) {
   return executor.Find<ResolveKernel>(Op::kResolve, DType::kInt32);
-}
-
-skatter_code CodeOf(FaultKind kind) {
-  if (kind == FaultKind::kZeroDivisor) return SKATTER_DIVISION_BY_ZERO;
-  return kind < FaultKind::kOffsetsDecrease ? SKATTER_INDEX_OUT_OF_RANGE : SKATTER_INVALID_ARGUMENT;
 }
 
 // The record may be anything, if the caller never cleared it.
@@ -83,7 +83,7 @@ Status Format(const Fault& fault) {
     case FaultKind::kFailedPlan:
       break;
   }
-  return Error(SKATTER_INVALID_ARGUMENT, "%s is a plan whose build met a fault in its ids", name);
+  return FailedPlan(name);
 }
 
 }  // namespace
@@ -95,16 +95,22 @@ bool Executor::TakeGate() {
   return true;
 }
 
-Guard Executor::GuardOf(const Tensor& argument, FaultKind kind) {
-  if (TakeGate() && !dry()) KernelOf(*this)->open(queue_, gate_);
-  if (!dry()) queue_.failed = &gate_->failed;
-  return Describe(argument, kind);
+std::byte* Executor::TakeZeros(int64_t bytes, bool before_check) {
+  const bool opens = before_check && TakeGate();
+  std::byte* zeros = arena_.Take(bytes);
+  if (dry()) return zeros;
+  std::byte* first = opens ? reinterpret_cast<std::byte*>(gate_) : zeros;
+  KernelOf(*this)->clear(queue_, {first, zeros + bytes - first});
+  if (opens) queue_.failed = &gate_->failed;
+  return zeros;
 }
 
-Guard Executor::Describe(const Tensor& argument, FaultKind kind) const {
-  Guard guard = {gate_, record_, {}};
+Guard Executor::GuardOf(const Tensor& argument, FaultKind kind, int64_t items) {
+  TakeGate();
+  const int blocks = Tuning::BlocksInTurns(items);
+  Guard guard = {gate_, arena_.Take<Finding>(blocks), blocks, record_, {}, {}};
+  std::ranges::copy(zeroed_, guard.zeroed);
   Fault& fault = guard.fault;
-  fault.code = CodeOf(kind);
   fault.kind = kind;
   std::strncpy(fault.argument, argument.name, sizeof(fault.argument) - 1);
   fault.rank = argument.rank;
@@ -117,16 +123,25 @@ void Executor::CheckPlans(std::span<const Footprint> operands) {
     if (operand.plan_failed == nullptr) continue;
     Tensor plan;
     plan.name = operand.name;
-    const bool opens = TakeGate();
-    if (dry()) continue;
-    KernelOf(*this)->raise_if(queue_, Describe(plan, FaultKind::kFailedPlan), operand.plan_failed,
-                              opens);
-    queue_.failed = &gate_->failed;
+    const Guard guard = GuardOf(plan, FaultKind::kFailedPlan, 1);
+    if (!dry()) KernelOf(*this)->check_plan(queue_, guard, operand.plan_failed);
   }
 }
 
-void Executor::WriteFailed(uint32_t* failed) {
-  if (!dry()) KernelOf(*this)->write_failed(queue_, failed);
+Status Executor::ZeroOnFault(std::span<const Footprint, Guard::kMaxOutputs> outputs) {
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const DLTensor* tensor = outputs[i].tensor;
+    if (tensor == nullptr) continue;
+    int64_t bytes = tensor->dtype.bits * tensor->dtype.lanes / 8;
+    for (int axis = 0; axis < tensor->ndim; ++axis) bytes *= tensor->shape[axis];
+    if (static_cast<uintptr_t>(bytes) != outputs[i].end - outputs[i].begin) {
+      return Error(SKATTER_INVALID_ARGUMENT,
+                   "%s has gaps between its elements, but zero_on_fault is set", outputs[i].name);
+    }
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): a footprint keeps the tensor's lowest address.
+    zeroed_[i] = {reinterpret_cast<std::byte*>(outputs[i].begin), bytes};
+  }
+  return {};
 }
 
 }  // namespace skatter::internal::cuda

@@ -99,7 +99,7 @@ void Executor::FoldGrad(const FoldGradStep& step) {
   const auto walk = [&](auto run, const Groups& groups, int64_t accumulators) {
     const Arena::Scope pieces(arena_);
     const bool stays_whole = step.op == Op::kDiv || (Scales(step.op) && step.grad_target.given());
-    const Cuts cuts = stays_whole ? Cuts{} : Cut(groups, kFoldShift);
+    const Cuts cuts = stays_whole ? Cuts{} : Cut(groups);
     std::byte* partials = take_slices(accumulators * cuts.slots);
     if (!dry()) run(queue_, args, {GroupingOf(groups), cuts, partials});
   };

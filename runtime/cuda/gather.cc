@@ -75,10 +75,13 @@ void MoveSlices(Executor& executor, Op op, Move move, GatherArgs args) {
 }  // namespace
 
 Status Executor::Gather(const GatherStep& step) {
-  // The kernel reads a number once and bounds it, so a plain index needs no copy.
+  // The kernel reads a number once, and drops it unless it is in bounds, so a plain index needs no
+  // copy. It takes a negative int32 for a number from 2^31 on.
   const LinearIndex& linear = step.slots;
   Indices slots = {.values = {}, .bound = linear.bound};
-  if (linear.is_plain() && !linear.policy.may_rewrite()) {
+  const bool only_drops =
+      linear.policy.may_drop() && !linear.policy.wrap_negative && !linear.wide();
+  if (linear.is_plain() && (only_drops || !linear.policy.may_rewrite())) {
     slots.values = {linear.index->data, linear.index->dtype == DType::kInt64};
     SKATTER_TRY(Check(linear));
   } else {
@@ -109,20 +112,21 @@ Status Executor::Gather(const GatherStep& step) {
   return {};
 }
 
-void Executor::Assign(const ScatterStep& step, const SparseGroups& sparse) {
-  if (dry() || sparse.groups.segments == 0) return;
+void Executor::Assign(const FoldStep& step, const uint32_t* last_writers) {
+  if (dry() || step.groups.segments == 0) return;
   GatherArgs args = {};
-  args.from.stride = step.updates.strides[0];
-  args.to.stride = step.table.strides[0];
+  args.from.stride = step.data.strides[0];
+  args.to.stride = step.out.strides[0];
   args.sources = NumbersOf(step.rows);
-  args.destinations = NumbersOf(sparse.destinations);
-  args.groups = GroupingOf(sparse.groups);
+  args.destinations = NumbersOf(step.destinations);
+  args.groups = GroupingOf(step.groups);
+  args.last_writers = last_writers;
 
-  Move move(step.updates, step.table, /*first_axis=*/1);
+  Move move(step.data, step.out, /*first_axis=*/1);
   move.Widen(args.from.stride | args.to.stride);
   // Groups are in the order of their slices, so they have that place among the axes. The stride is
   // the kernel's to apply, once it knows the destination.
-  move.Insert({sparse.groups.segments, 0, args.to.stride, 1});
+  move.Insert({step.groups.segments, 0, args.to.stride, 1});
   for (int i = 0; i < move.rank; ++i) {
     if (move.axes[i].entry != 0) move.axes[i].to = 0;
   }

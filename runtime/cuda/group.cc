@@ -1,9 +1,14 @@
-// Turns ids into groups, by a stable radix sort of the bits that their bound leaves, and back.
+// Turns an index into groups. The kernel that checks the index also writes the keys of a stable
+// radix sort, which has only the bits that their bound leaves, and binary searches then find the
+// offsets. One block does all of that for a small index.
+#include "runtime/cuda/group.h"
+
 #include <algorithm>
 #include <cstdint>
+#include <utility>
 
 #include "runtime/core/sizes.h"
-#include "runtime/cuda/executor.h"
+#include "runtime/cuda/choice.h"
 #include "runtime/cuda/operands.h"
 #include "templates/cuda/group/interface.h"
 #include "templates/cuda/tuning.h"
@@ -15,154 +20,199 @@ KernelRef<GroupKernel> KernelOf(const Executor& executor) {
   return executor.Find<GroupKernel>(Op::kGroup, DType::kInt32);
 }
 
-// The ids by position, and the entry at each.
-struct Sorted {
-  SortedIds ids;
-  const int32_t* order;
-};
+// The fewest slots at which each position, rather than each slot, gets a group.
+int64_t SparseFrom(int64_t entries) { return Tuning::Group::kSparseSlotsPerEntry * entries; }
 
-Sorted SortIds(Executor& executor, const Indices& ids) {
-  if (ids.sorted) return {{NumbersOf(ids.values), nullptr, ids.size, ids.bound}, nullptr};
-  const bool wide = ResolvedSize(ids.bound) == sizeof(uint64_t);
-  Pairs pairs = executor.TakePairs(wide ? DType::kUint64 : DType::kUint32, ids.size);
-  if (!executor.dry()) KernelOf(executor)->pair(executor.queue(), NumbersOf(ids.values), pairs);
-  const int64_t largest = ids.may_drop ? ids.bound : ids.bound - 1;
-  executor.Sort(pairs, 0, BitWidth(std::max<int64_t>(largest, 1)));
-  return {{{pairs.keys, wide}, nullptr, ids.size, ids.bound}, pairs.values};
+// Lays out the groups of ids that are, or will be, in sorted order. `spare` is null, or has room
+// for two int32 for each entry.
+OffsetsArgs LayOutGroups(Arena& arena, const SortedIds& ids, const GroupRequest& request,
+                         void* spare) {
+  OffsetsArgs args = {.ids = ids,
+                      .sparse = request.may_be_sparse && ids.bound >= SparseFrom(ids.count)};
+  if (request.plan != nullptr) {
+    args.offsets = request.plan->offsets;
+    args.owners = request.plan->owners;
+    args.order_copy = request.plan->order;
+    return args;
+  }
+  static_assert(Tuning::Group::kSparseSlotsPerEntry <= 2);
+  const bool has_spare = request.method != Method::kCudaGroupSearch;
+  const int64_t most_groups = request.may_be_sparse ? SparseFrom(ids.count) : ids.bound;
+  args.offsets = request.may_be_sparse && has_spare && ids.count > 0
+                     ? static_cast<int32_t*>(spare)
+                     : arena.Take<int32_t>(most_groups + 1);
+  args.owners = arena.Take<int64_t>(Cuts::MultiplesIn(ids.count));
+  return args;
 }
 
-SparseGroups GroupRuns(Executor& executor, const Sorted& sorted) {
-  Arena& arena = executor.arena();
-  const int64_t count = sorted.ids.count;
-  auto* offsets = arena.Take<int32_t>(count + 1);
-  auto* names = arena.Take<int64_t>(count);
-  const Arena::Scope scope(arena);
-  auto* heads = arena.Take<int32_t>(count);
-  auto* kept = arena.Take<int32_t>(1);
-  if (!arena.dry()) KernelOf(executor)->mark_heads(executor.queue(), sorted.ids, heads, kept);
-  executor.FindRuns(heads, count, offsets);
-  if (!arena.dry())
-    KernelOf(executor)->name_runs(executor.queue(), sorted.ids, kept, offsets, names);
-  return {{{offsets, false}, sorted.order, count, count}, {names, true}};
+SparseGroups GroupsOf(const OffsetsArgs& args, const Indices& ids, bool dry) {
+  // A dry run gives the most groups that any smaller call may have.
+  const int64_t segments =
+      dry && args.sparse ? std::min(ids.bound, SparseFrom(ids.size)) : args.segments();
+  const Integers names = args.names != nullptr
+                             ? Integers{args.names, true}
+                             : Integers{args.ids.values.data, args.ids.values.wide};
+  return {
+      {.offsets = {args.offsets, false},
+       .order = args.order_copy != nullptr && args.order != nullptr ? args.order_copy : args.order,
+       .segments = segments,
+       .entries = ids.size,
+       .has_outsiders = ids.may_drop,
+       .owners = args.owners},
+      args.sparse ? names : Integers()};
 }
 
-// Calls run(scratch) to learn how much memory CUB wants, and then with that much.
-template <typename F>
-void WithScratch(Arena& arena, F run) {
-  Scratch scratch = {};
-  run(scratch);
-  const Arena::Scope scope(arena);
-  scratch.data = arena.Take(static_cast<int64_t>(scratch.bytes));
-  if (!arena.dry()) run(scratch);
+SparseGroups SearchSorted(Executor& executor, const Indices& ids, const GroupRequest& request) {
+  const SortedIds sorted = {NumbersOf(ids.values), nullptr, ids.size, ids.bound};
+  const OffsetsArgs args = LayOutGroups(executor.arena(), sorted, request, nullptr);
+  if (!executor.dry()) KernelOf(executor)->find_offsets(executor.queue(), args, nullptr);
+  return GroupsOf(args, ids, executor.dry());
+}
+
+SparseGroups Sort(Executor& executor, Inspection& inspection, const Indices& ids,
+                  const GroupRequest& request) {
+  auto& [kernel, guard, args] = inspection;
+  Queue& queue = executor.queue();
+  const bool runs = !executor.dry();
+  const int bits = BitWidth(std::max<int64_t>(ids.last(), 1));
+  Pairs pairs = executor.TakePairs(ids.values.wide ? DType::kUint64 : DType::kUint32, ids.size);
+  args.keys = pairs.keys;
+  const auto lay_out = [&](const void* keys, const int32_t* order, void* spare) {
+    OffsetsArgs offsets = LayOutGroups(
+        executor.arena(), {{keys, pairs.wide}, nullptr, ids.size, ids.bound}, request, spare);
+    offsets.order = order;
+    return offsets;
+  };
+
+  if (request.method == Method::kCudaGroupOneBlock) {
+    const OffsetsArgs offsets = lay_out(pairs.spare_keys, pairs.spare_values, pairs.keys);
+    const bool in_block = offsets.segments() <= Tuning::Group::kBlockEntries;
+    if (runs) {
+      kernel->group_in_block(queue, guard, args, {pairs, bits, in_block ? offsets : OffsetsArgs()});
+      if (request.plan != nullptr) queue.failed = nullptr;
+      if (!in_block) KernelOf(executor)->find_offsets(queue, offsets, nullptr);
+    }
+    return GroupsOf(offsets, ids, !runs);
+  }
+
+  args.values = pairs.values;
+  args.payload = request.payload;
+  args.payload_rows = NumbersOf(request.rows);
+  args.payload_bytes = request.payload_bytes;
+  const bool is_pending = runs && kernel->start_linearize(queue, guard, args);
+  executor.Sort(pairs, 0, bits);
+  const OffsetsArgs offsets = lay_out(pairs.keys, pairs.values, pairs.spare_keys);
+  if (request.plan != nullptr) queue.failed = nullptr;
+  if (runs) KernelOf(executor)->find_offsets(queue, offsets, is_pending ? &guard : nullptr);
+  return GroupsOf(offsets, ids, !runs);
+}
+
+SparseGroups GroupChecked(Executor& executor, const Indices& ids, bool may_be_sparse) {
+  const GroupRequest request = {
+      executor.Decide(ChooseGrouping({ids.size, ids.sorted, /*is_checked=*/true})), may_be_sparse};
+  if (request.method == Method::kCudaGroupSearch) return SearchSorted(executor, ids, request);
+  return GroupIndex(executor, CheckedIndex(ids).linear(), request).sparse;
+}
+
+Method MethodFor(const Executor& executor, const LinearIndex& linear) {
+  return executor.Decide(
+      ChooseGrouping({linear.size, linear.policy.stays_sorted(), /*is_checked=*/false}));
 }
 
 }  // namespace
 
-Pairs Executor::TakePairs(DType key, int64_t count) {
-  return {.keys = arena_.Take(count * SizeOf(key)),
-          .values = arena_.Take<int32_t>(count),
-          .spare_keys = arena_.Take(count * SizeOf(key)),
-          .spare_values = arena_.Take<int32_t>(count),
-          .count = count,
-          .wide = key == DType::kUint64};
+// To clamp changes no id, and unlike a drop it adds no key to the sort.
+CheckedIndex::CheckedIndex(const Indices& ids) {
+  tensor_.name = "ids";
+  tensor_.data = static_cast<std::byte*>(const_cast<void*>(ids.values.data));
+  tensor_.dtype = ids.values.dtype();
+  tensor_.rank = 1;
+  tensor_.size = tensor_.extents[0] = ids.size;
+  tensor_.strides[0] = SizeOf(tensor_.dtype);
+  const bool drops = ids.may_drop || ids.bound == 0;
+  linear_ = LinearIndexOf(
+      tensor_, ids.bound,
+      {.out_of_range = drops ? SKATTER_OUT_OF_RANGE_DROP : SKATTER_OUT_OF_RANGE_CLAMP});
 }
 
-void Executor::Sort(Pairs& pairs, int begin_bit, int end_bit) {
-  if (pairs.count < 2 || begin_bit == end_bit) return;
-  const auto kernel = Find<SortKernel>(Op::kSort, pairs.wide ? DType::kUint64 : DType::kUint32);
-  WithScratch(arena_,
-              [&](Scratch& scratch) { kernel->sort(queue_, scratch, pairs, begin_bit, end_bit); });
+// A plan's launches pass a closed gate, so that a failed plan shows nothing that its memory held.
+Grouped GroupIndex(Executor& executor, const LinearIndex& linear, const GroupRequest& request) {
+  const Executor before = executor;
+  const bool searches = request.method == Method::kCudaGroupSearch;
+  Inspection inspection = executor.InspectionOf(linear, /*proves_sorted=*/searches);
+  Indices ids = NumbersLike(linear, executor.dry());
+  ids.sorted = searches;
+  if (request.plan != nullptr) {
+    inspection.args.numbers = request.plan->ids;
+  } else if (request.wants_ids || searches) {
+    inspection.args.numbers = executor.Allocate(ids.size * ResolvedSize(ids.bound));
+  }
+  ids.values.data = inspection.args.numbers;
+  if (!searches) return {ids, Sort(executor, inspection, ids, request)};
+
+  if (!executor.dry()) {
+    inspection.kernel->linearize(executor.queue(), inspection.guard, inspection.args);
+  }
+  if (request.plan != nullptr) executor.queue().failed = nullptr;
+  const SparseGroups groups = SearchSorted(executor, ids, request);
+  if (executor.dry()) {
+    // A smaller call would sort in one block.
+    Executor other = before;
+    LinearIndex fewer = linear;
+    fewer.size = std::min<int64_t>(linear.size, Tuning::Group::kBlockEntries);
+    GroupRequest in_block = request;
+    in_block.method = Method::kCudaGroupOneBlock;
+    GroupIndex(other, fewer, in_block);
+    executor.arena().Cover(other.arena());
+  }
+  return {ids, groups};
 }
 
-void Executor::PrefixSums(int32_t* values, int64_t count) {
-  if (count < 2) return;
-  const auto kernel = Find<SortKernel>(Op::kScan, DType::kInt32);
-  WithScratch(arena_, [&](Scratch& scratch) { kernel->scan(queue_, scratch, values, count); });
+Status Executor::ResolveAndGroup(const Tensor& index, int64_t bound, IndexPolicy policy,
+                                 Indices* ids, Groups* groups) {
+  const LinearIndex linear = LinearIndexOf(index, bound, policy);
+  const Grouped grouped =
+      GroupIndex(*this, linear, {.method = MethodFor(*this, linear), .wants_ids = ids != nullptr});
+  *groups = grouped.sparse.groups;
+  if (ids != nullptr) *ids = grouped.ids;
+  return {};
 }
 
-void Executor::FindRuns(int32_t* heads, int64_t count, int32_t* offsets) {
-  PrefixSums(heads, count);
-  if (!dry()) KernelOf(*this)->find_runs(queue_, heads, count, offsets);
+// The call's gate stays in the plan, where later calls find out whether the build failed.
+Status Executor::BuildPlan(const Tensor& index, int64_t bound, IndexPolicy policy,
+                           const PlanStorage& storage, Plan* plan) {
+  const LinearIndex linear = LinearIndexOf(index, bound, policy);
+  has_gate_ = MayRefuse(linear);
+  gate_ = static_cast<Gate*>(storage.gate);
+  if (has_gate_ && !dry()) plan->storage.plan_failed = &gate_->failed;
+  const Grouped grouped =
+      GroupIndex(*this, linear, {.method = MethodFor(*this, linear), .plan = &storage});
+  plan->ids = grouped.ids;
+  plan->groups = grouped.sparse.groups;
+  return {};
 }
 
 Groups Executor::Group(const Indices& ids) {
-  auto* offsets = arena_.Take<int32_t>(ids.bound + 1);
-  const Sorted sorted = SortIds(*this, ids);
-  if (!dry()) KernelOf(*this)->find_offsets(queue_, sorted.ids, offsets);
-  return {{offsets, false}, sorted.order, ids.bound, ids.size};
-}
-
-// The sort cannot write to `order` itself, since a fault would not stop it.
-Groups Executor::GroupInto(const Indices& ids, int32_t* offsets, int32_t* order) {
-  const Arena::Scope scope(arena_);
-  const Sorted sorted = SortIds(*this, ids);
-  if (!dry()) KernelOf(*this)->find_offsets(queue_, sorted.ids, offsets);
-  if (!dry() && !ids.sorted) KernelOf(*this)->copy_order(queue_, sorted.order, ids.size, order);
-  return {{offsets, false}, ids.sorted ? nullptr : order, ids.bound, ids.size};
+  return GroupChecked(*this, ids, /*may_be_sparse=*/false).groups;
 }
 
 SparseGroups Executor::GroupSparsely(const Indices& ids, const Groups* planned) {
-  const int64_t most_groups = std::min(ids.bound, Tuning::kMaxGroupsPerEntry * ids.size);
-  if (ids.bound == most_groups && !dry()) return {planned != nullptr ? *planned : Group(ids), {}};
+  if (planned == nullptr) return GroupChecked(*this, ids, /*may_be_sparse=*/true);
+  const bool is_dense = ids.bound < SparseFrom(ids.size);
+  if (is_dense && !dry()) return {*planned, {}};
 
-  if (dry() && planned == nullptr) {
-    // A smaller call may go that way. What it would keep has the room of the runs and their names.
-    static_assert(Tuning::kMaxGroupsPerEntry <= 3);
-    const Arena::Scope scope(arena_);
-    Group({{}, ids.size, most_groups, ids.may_drop});
-  }
-  const Sorted sorted =
-      planned != nullptr
-          ? Sorted{{NumbersOf(ids.values), planned->order, ids.size, ids.bound}, planned->order}
-          : SortIds(*this, ids);
-  SparseGroups sparse = GroupRuns(*this, sorted);
-  if (dry()) sparse.groups.segments = std::max(most_groups, ids.size);
+  // A dry run allows for the largest call that would be sparse.
+  const int64_t count = is_dense ? ids.bound / Tuning::Group::kSparseSlotsPerEntry : ids.size;
+  const OffsetsArgs args = {.ids = {NumbersOf(ids.values), planned->order, ids.size, ids.bound},
+                            .sparse = true,
+                            .offsets = arena_.Take<int32_t>(count + 1),
+                            .owners = arena_.Take<int64_t>(Cuts::MultiplesIn(count)),
+                            .names = arena_.Take<int64_t>(count),
+                            .order = planned->order};
+  if (!dry()) KernelOf(*this)->find_offsets(queue_, args, nullptr);
+  SparseGroups sparse = GroupsOf(args, ids, dry());
+  sparse.groups.longest = planned->longest;
   return sparse;
-}
-
-Groups Executor::RemoveDropped(const Groups& groups, const Indices& rows) {
-  auto* offsets = arena_.Take<int32_t>(groups.segments + 1);
-  auto* order = arena_.Take<int32_t>(groups.entries);
-  const Arena::Scope scope(arena_);
-  auto* kept_before = arena_.Take<int32_t>(groups.entries + 1);
-  const RemovalArgs args = {
-      GroupingOf(groups), NumbersOf(rows.values), rows.bound, kept_before, offsets, order};
-  if (!dry()) KernelOf(*this)->mark_kept(queue_, args);
-  PrefixSums(kept_before, groups.entries + 1);
-  if (!dry()) KernelOf(*this)->remove_dropped(queue_, args);
-  return {{offsets, false}, order, groups.segments, groups.entries};
-}
-
-void Executor::Iota(int32_t* values, int64_t count) {
-  if (!dry()) KernelOf(*this)->copy_order(queue_, nullptr, count, values);
-}
-
-Cuts Executor::Cut(const Groups& groups, int shift) {
-  const int64_t length = int64_t{1} << shift;
-  const int64_t multiples = groups.entries < length ? 0 : CeilDiv(groups.entries, length);
-  auto* owners = arena_.Take<int64_t>(multiples);
-  if (!dry()) KernelOf(*this)->find_owners(queue_, GroupingOf(groups), shift, multiples, owners);
-  return {owners, 2 * multiples, shift};
-}
-
-Indices Executor::Ungroup(const Groups& groups, bool only_last) {
-  const int64_t bytes = ResolvedSize(groups.segments);
-  void* ids = arena_.Take(SaturatingMul(groups.entries, bytes));
-  const Arena::Scope scope(arena_);
-  const Cuts cuts = Cut(groups, Tuning::kUngroupShift);
-  if (!dry())
-    KernelOf(*this)->ungroup(queue_, {GroupingOf(groups), cuts, only_last, ids, bytes == 8});
-  return {{ids, bytes == 8}, groups.entries, groups.segments, /*may_drop=*/true};
-}
-
-Indices Executor::Renumber(const Indices& ids, const SparseGroups& sparse) {
-  return sparse.destinations.data == nullptr && !dry() ? ids : Ungroup(sparse.groups);
-}
-
-Groups Executor::OneGroup(int64_t entries) {
-  auto* offsets = arena_.Take<int64_t>(2);
-  if (!dry()) KernelOf(*this)->one_group(queue_, entries, offsets);
-  return {{offsets, true}, nullptr, 1, entries};
 }
 
 }  // namespace skatter::internal::cuda

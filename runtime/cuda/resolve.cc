@@ -1,10 +1,13 @@
 // Checks indices and offsets, and leaves their values in the workspace, where no other stream can
 // change them.
+#include <algorithm>
 #include <cstdint>
 
 #include "runtime/core/sizes.h"
 #include "runtime/cuda/executor.h"
+#include "runtime/cuda/operands.h"
 #include "templates/cuda/resolve/interface.h"
+#include "templates/cuda/tuning.h"
 
 namespace skatter::internal::cuda {
 namespace {
@@ -22,70 +25,106 @@ Box<1> BoxOf(const Lattice& lattice) {
 }
 
 Guard GuardFor(Executor& executor, const LinearIndex& linear) {
-  bool may_refuse = linear.policy.promised_sorted;
-  for (int c = 0; c < linear.coordinates; ++c) may_refuse |= linear.refuses(c);
-  if (!may_refuse) return {};
-
+  if (!MayRefuse(linear)) return {.blocks = Tuning::BlocksInTurns(linear.size)};
   const Tensor& index = *linear.index;
   Guard guard = executor.GuardOf(
-      index, linear.policy.wrap_negative ? FaultKind::kWrappedIndex : FaultKind::kIndex);
+      index, linear.policy.wrap_negative ? FaultKind::kWrappedIndex : FaultKind::kIndex,
+      linear.size);
   for (int axis = 0; axis < index.rank - (linear.tuples ? 1 : 0); ++axis) {
     if ((linear.entry_axes >> axis & 1) == 0) guard.fault.extents[axis] = 1;
   }
   return guard;
 }
 
-// Checks the index if the guard has a gate, and writes its numbers unless those are null.
-void Inspect(Executor& executor, const Guard& guard, const LinearIndex& linear, void* numbers) {
-  if (executor.dry() || (guard.gate == nullptr && numbers == nullptr)) return;
-  const Tensor* index = linear.index;
-  LinearizeArgs args = {.count = linear.size,
-                        .index = index != nullptr ? index->data : nullptr,
-                        .positions = BoxOf(linear.positions),
-                        .coordinate_stride = linear.tuples ? index->strides[index->rank - 1] : 0,
-                        .coordinates = linear.coordinates,
-                        .extents = {},
-                        .wrap = linear.policy.wrap_negative,
-                        .drop = linear.policy.may_drop(),
-                        .clamp = linear.policy.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP,
-                        .promised_sorted = linear.policy.promised_sorted,
-                        .origin = linear.origin,
-                        .bases = BoxOf(linear.bases),
-                        .weights = {},
-                        .dropped = linear.bound,
-                        .numbers = numbers,
-                        .wide_numbers = ResolvedSize(linear.bound) == sizeof(int64_t)};
-  std::copy_n(linear.extents, linear.coordinates, args.extents);
-  std::copy_n(linear.weights, linear.coordinates, args.weights);
-  KernelFor(executor, index != nullptr ? index->dtype : DType::kInt32)
-      ->linearize(executor.queue(), guard, args);
+}  // namespace
+
+bool MayRefuse(const LinearIndex& linear) {
+  bool may_refuse = linear.policy.promised_sorted;
+  for (int c = 0; c < linear.coordinates; ++c) may_refuse |= linear.refuses(c);
+  return may_refuse;
 }
 
-}  // namespace
+Indices NumbersLike(const LinearIndex& linear, bool dry) {
+  const int64_t bound = linear.direct || !dry ? linear.bound : kTooLarge;
+  return {.values = {nullptr, ResolvedSize(bound) == sizeof(int64_t)},
+          .size = linear.size,
+          .bound = bound,
+          .may_drop = linear.policy.may_drop()};
+}
 
 const int64_t* Executor::Largest(const Tensor& index) {
   auto* largest = arena_.Take<int64_t>(1);
-  if (!dry()) KernelFor(*this, index.dtype)->largest(queue_, ValuesOf(index), largest);
+  if (dry()) return largest;
+  KernelFor(*this, index.dtype)
+      ->largest(queue_, ValuesOf(index), /*of_steps=*/false, nullptr, largest);
   return largest;
 }
 
+const int64_t* Executor::LongestSegment(const Groups& groups, const uint32_t* failed) {
+  auto* longest = arena_.Take<int64_t>(1);
+  if (dry()) return longest;
+  const DType dtype = groups.offsets.dtype();
+  const Values offsets = {static_cast<const std::byte*>(groups.offsets.data), SizeOf(dtype),
+                          groups.segments + 1};
+  KernelFor(*this, dtype)->largest(queue_, offsets, /*of_steps=*/true, failed, longest);
+  return longest;
+}
+
+Tensor Executor::SteadyCopy(const Tensor& index) {
+  Tensor copy = index;
+  copy.data = arena_.Take(MakeRowMajor(copy));
+  if (!dry()) KernelFor(*this, index.dtype)->copy(queue_, ValuesOf(index), copy.data, gate_);
+  return copy;
+}
+
+Inspection Executor::InspectionOf(const LinearIndex& linear, bool proves_sorted) {
+  const Tensor* index = linear.index;
+  Inspection inspection = {
+      KernelFor(*this, index != nullptr ? index->dtype : DType::kInt32),
+      GuardFor(*this, linear),
+      {.count = linear.size,
+       .index = index != nullptr ? index->data : nullptr,
+       .positions = BoxOf(linear.positions),
+       .coordinate_stride = linear.tuples ? index->strides[index->rank - 1] : 0,
+       .coordinates = linear.coordinates,
+       .wrap = linear.policy.wrap_negative,
+       .drop = linear.policy.may_drop(),
+       .clamp = linear.policy.out_of_range == SKATTER_OUT_OF_RANGE_CLAMP,
+       .promised_sorted = linear.policy.promised_sorted,
+       .origin = linear.origin,
+       .bases = BoxOf(linear.bases),
+       .dropped = linear.bound,
+       .wide_numbers = ResolvedSize(linear.bound) == sizeof(int64_t)}};
+  LinearizeArgs& args = inspection.args;
+  std::copy_n(linear.extents, linear.coordinates, args.extents);
+  std::copy_n(linear.weights, linear.coordinates, args.weights);
+  if (proves_sorted && linear.size > 0) {
+    const Tensor copy = SteadyCopy(*index);
+    args.index = copy.data;
+    args.positions.strides[0] = {copy.strides[0]};
+  }
+  return inspection;
+}
+
 Status Executor::Check(const LinearIndex& linear) {
-  Inspect(*this, GuardFor(*this, linear), linear, nullptr);
+  if (!MayRefuse(linear)) return {};
+  const auto [kernel, guard, args] = InspectionOf(linear);
+  if (!dry()) kernel->linearize(queue_, guard, args);
   return {};
 }
 
-Status Executor::Linearize(const LinearIndex& linear, Indices* numbers) {
-  const int64_t bound = linear.direct || !dry() ? linear.bound : kTooLarge;
-  *numbers = {.values = {},
-              .size = linear.size,
-              .bound = bound,
-              .may_drop = linear.policy.may_drop(),
-              .sorted = linear.policy.stays_sorted()};
-  const Guard guard = GuardFor(*this, linear);
-  void* storage = arena_.Take(linear.size * ResolvedSize(bound));
-  numbers->values = {storage, ResolvedSize(bound) == sizeof(int64_t)};
-  Inspect(*this, guard, linear, storage);
-  return {};
+Indices Executor::Linearize(const LinearIndex& linear) {
+  if (MayRefuse(linear)) TakeGate();
+  Indices numbers = NumbersLike(linear, dry());
+  numbers.sorted = linear.policy.stays_sorted();
+  void* storage = arena_.Take(linear.size * ResolvedSize(numbers.bound));
+  numbers.values.data = storage;
+
+  const Arena::Scope scope(arena_);
+  auto [kernel, guard, args] = InspectionOf(linear, numbers.sorted);
+  args.numbers = storage;
+  if (!dry()) kernel->linearize(queue_, guard, args);
+  return numbers;
 }
 
 Status Executor::Resolve(const Tensor& index, int64_t bound, IndexPolicy policy,
@@ -93,32 +132,19 @@ Status Executor::Resolve(const Tensor& index, int64_t bound, IndexPolicy policy,
   return Linearize(LinearIndexOf(index, bound, policy), resolved);
 }
 
-// In two passes, since `storage` is an output, which a call that fails must not write.
-Status Executor::ResolveInto(const Tensor& index, int64_t bound, IndexPolicy policy, void* storage,
-                             Indices* resolved) {
-  *resolved = {{storage, ResolvedSize(bound) == sizeof(int64_t)},
-               index.size,
-               bound,
-               policy.may_drop(),
-               policy.stays_sorted()};
-  const LinearIndex linear = LinearIndexOf(index, bound, policy);
-  const Guard guard = GuardFor(*this, linear);
-  Inspect(*this, guard, linear, nullptr);
-  Inspect(*this, guard, linear, storage);
-  return {};
-}
-
 // The check reads each offset twice, as an end and as a beginning, so it must see a finished copy.
-// The launch that makes the copy also opens the gate.
 Status Executor::ResolveOffsets(const Tensor& offsets, int64_t entries, Groups* groups) {
-  const auto kernel = KernelFor(*this, offsets.dtype);
-  const bool opens = TakeGate();
-  void* copy = arena_.Take(offsets.size * SizeOf(offsets.dtype));
-  *groups = {{copy, offsets.dtype == DType::kInt64}, nullptr, offsets.size - 1, entries};
+  const int64_t multiples = Cuts::MultiplesIn(entries);
+  // A search for an owner takes a thread far longer than all of its offsets do.
+  const Guard guard = GuardOf(offsets, FaultKind::kOffset,
+                              std::max(offsets.size, multiples * Tuning::kIndicesPerThread));
+  auto* owners = arena_.Take<int64_t>(multiples);
+  *groups = {.offsets = {SteadyCopy(offsets).data, offsets.dtype == DType::kInt64},
+             .segments = offsets.size - 1,
+             .entries = entries,
+             .owners = owners};
   if (dry()) return {};
-  kernel->copy(queue_, ValuesOf(offsets), copy, opens ? gate_ : nullptr);
-  const Guard guard = GuardOf(offsets, FaultKind::kOffset);
-  kernel->check_offsets(queue_, guard, copy, offsets.size, entries);
+  KernelFor(*this, offsets.dtype)->check_offsets(queue_, guard, GroupingOf(*groups), owners);
   return {};
 }
 

@@ -71,6 +71,8 @@ void Executor::Softmax(const SoftmaxStep& step) {
               {.offsets = NumbersOf(groups.offsets),
                .segments = groups.segments,
                .entries = groups.entries,
+               .longest = std::min(groups.longest, groups.entries),
+               .has_outsiders = groups.has_outsiders,
                .operands = {SlicedOf(step.out, axis), SlicedOf(step.values, axis),
                             SlicedOf(step.grad, axis)},
                .orders = {step.out_by_position ? nullptr : groups.order, input_order, input_order},

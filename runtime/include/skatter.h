@@ -52,8 +52,8 @@ typedef struct skatter_status {
 } skatter_status;
 
 /* Where CUDA calls report a fault in their data: a bad index or offset, a zero divisor, or a false
- * `ids_sorted`. It lives in device memory, and is clear when it is zero-filled. It keeps the first
- * fault until the caller clears it, and does not stop later calls. */
+ * `ids_sorted`. It lives in memory that the device can write, and is clear when it is zero-filled.
+ * It keeps the first fault until the caller clears it, and does not stop later calls. */
 typedef struct skatter_status_record {
   int32_t code;      /* A skatter_code. */
   char argument[20]; /* The name of the argument at fault, null-terminated. */
@@ -89,6 +89,11 @@ typedef struct skatter_context {
   /* For CUDA calls, which ignore the threads. */
   void* stream; /* A cudaStream_t of the tensors' device. Null: the legacy default stream. */
   skatter_status_record* status_record; /* Needed by any call that has data to check. */
+  /* If not 0, a fault in the data fills the outputs with zeros, so that new ones never show what
+   * their memory held. They must then have no gaps between their elements. */
+  int64_t zero_on_fault;
+  /* Null, or where in host memory a workspace query writes whether the call has data to check. */
+  int32_t* can_fault;
 } skatter_context;
 
 /* The default thread count, from 1 to 1024. It starts as the environment's SKATTER_NUM_THREADS, or
@@ -190,6 +195,12 @@ SKATTER_API skatter_status skatter_plan_build(const skatter_context* context, co
                                               int64_t num_segments,
                                               const skatter_plan_options* options, void* storage,
                                               size_t storage_bytes, skatter_plan* plan);
+
+/* Waits for a plan's build on CUDA, and fails if that met a fault. Otherwise `plan` learns that it
+ * is sound, and how long its segments are, so calls with it need no status record and launch fewer
+ * kernels. Any workspace will do. It is refused while the stream is being captured, and on the CPU
+ * it does nothing. */
+SKATTER_API skatter_status skatter_plan_finish(const skatter_context* context, skatter_plan* plan);
 
 /* An int32 or int64 tensor, or a plan in its place. A plan brings its own index options. Both null:
  * not given. */

@@ -49,6 +49,8 @@ Status Context::Read(const skatter_context* given) {
   workspace_bytes_ = context.workspace_bytes;
   stream_ = context.stream;
   record_ = context.status_record;
+  zero_on_fault_ = context.zero_on_fault != 0;
+  can_fault_ = context.can_fault;
   SKATTER_TRY(Trace::ActiveObserver(&observer_));
   return cpu::ActiveIsa(&isa_);
 }
@@ -57,7 +59,7 @@ Trace* Context::BeginTrace(Request request) {
   if (observer_ == nullptr) return nullptr;
   trace_ = new (trace_storage_) Trace(request);
   threads_.ReportTo(trace_);
-  return trace();
+  return trace_;
 }
 
 void Context::NoteOperands(Trace& trace, const Operands& operands) {

@@ -64,12 +64,14 @@ class Context {
   Status Measure(Call& call, size_t* bytes) {
     const Operands operands = call.operands();
     SKATTER_TRY(Admit(call.request(), operands));
+    if (can_fault_ != nullptr) *can_fault_ = 0;
     if (operands.device().device_type == kDLCPU) return MeasureOnCpu(call, bytes);
     // What CUB needs depends on the GPU.
     cuda::DeviceScope device;
     SKATTER_TRY(device.Enter(operands.read[0].name, operands.device().device_id));
     cuda::Executor dry(stream_, record_, {Device::kCuda}, Arena());
     SKATTER_TRY(Enqueue(call, operands, device, dry));
+    if (can_fault_ != nullptr) *can_fault_ = dry.may_fault();
     return BufferSize("workspace", dry.arena(), bytes);
   }
 
@@ -86,7 +88,7 @@ class Context {
   template <typename Call>
   Status RunOnCuda(Call& call, const Operands& operands) {
     SKATTER_TRY(CheckMemory(operands));
-    cuda::DeviceScope device(trace());
+    cuda::DeviceScope device(trace_);
     SKATTER_TRY(device.Enter(operands.read[0].name, operands.device().device_id));
     cuda::Executor dry(stream_, record_, {Device::kCuda}, Arena());
     SKATTER_TRY(Enqueue(call, operands, device, dry));
@@ -94,6 +96,7 @@ class Context {
     // An arena with no memory would be dry, so one that will hand out none gets any address.
     cuda::Executor executor(stream_, record_, KernelsOf(Device::kCuda),
                             Arena(workspace_ != nullptr ? workspace_ : &dry));
+    if (zero_on_fault_) SKATTER_TRY(executor.ZeroOnFault(operands.written));
     return Enqueue(call, operands, device, executor);
   }
 
@@ -136,8 +139,7 @@ class Context {
     return device.Explain(executor.queue().error);
   }
 
-  Trace* trace() { return trace_; }
-  Kernels KernelsOf(Device device) { return {device, isa_, trace()}; }
+  Kernels KernelsOf(Device device) { return {device, isa_, trace_}; }
   static void NoteOperands(Trace& trace, const Operands& operands);
 
   Status CheckMemory(const Operands& operands) const;
@@ -151,6 +153,8 @@ class Context {
   std::unique_ptr<void, Free> allocated_;
   void* stream_ = nullptr;
   skatter_status_record* record_ = nullptr;
+  bool zero_on_fault_ = false;
+  int32_t* can_fault_ = nullptr;
   Trace::Observer observer_ = nullptr;
   Trace* trace_ = nullptr;
   // Not a std::optional, whose storage GCC zeroes even when it is empty. That is a tenth of the

@@ -1,6 +1,7 @@
-// Building a plan, and inferring a number of segments.
+// Building and finishing a plan, and inferring a number of segments.
 #include <algorithm>
 #include <cinttypes>
+#include <utility>
 
 #include "runtime/core/arena.h"
 #include "runtime/core/index.h"
@@ -36,7 +37,6 @@ class PlanCall {
     plan_.storage = FootprintOf("storage", ids_.footprint.device, storage, storage_bytes_);
     Arena arena(storage);
     LayOut(arena);
-    plan_.storage.plan_failed = failed_;
     return {};
   }
 
@@ -46,22 +46,20 @@ class PlanCall {
 
   template <typename Executor>
   Status Steps(Executor& executor) {
-    SKATTER_TRY(executor.ResolveInto(ids_, segments_, policy_, resolved_, &plan_.ids));
-    plan_.groups = executor.GroupInto(plan_.ids, offsets_, order_);
-    if (plan_.ids.sorted) executor.Iota(order_, ids_.size);
-    executor.WriteFailed(failed_);
-    return {};
+    return executor.BuildPlan(ids_, segments_, policy_, storage_, &plan_);
   }
 
   size_t storage_bytes() const { return storage_bytes_; }
-  skatter_plan Export() const { return ExportPlan(plan_, order_); }
+  skatter_plan Export() const { return ExportPlan(plan_, storage_.order); }
 
  private:
-  void LayOut(Arena& storage) {
-    offsets_ = storage.Take<int32_t>(segments_ + 1);
-    order_ = storage.Take<int32_t>(ids_.size);
-    resolved_ = storage.Take(ids_.size * ResolvedSize(segments_));
-    if (ids_.footprint.device.device_type == kDLCUDA) failed_ = storage.Take<uint32_t>(1);
+  void LayOut(Arena& arena) {
+    storage_.offsets = arena.Take<int32_t>(segments_ + 1);
+    storage_.order = arena.Take<int32_t>(ids_.size);
+    storage_.ids = arena.Take(ids_.size * ResolvedSize(segments_));
+    if (ids_.footprint.device.device_type != kDLCUDA) return;
+    storage_.gate = arena.Take<cuda::Gate>(1);
+    storage_.owners = arena.Take<int64_t>(cuda::Cuts::MultiplesIn(ids_.size));
   }
 
   Tensor ids_;
@@ -69,55 +67,64 @@ class PlanCall {
   IndexPolicy policy_;
 
   size_t storage_bytes_ = 0;
-  int32_t* offsets_ = nullptr;
-  int32_t* order_ = nullptr;
-  void* resolved_ = nullptr;
-  uint32_t* failed_ = nullptr;
+  PlanStorage storage_;
   Plan plan_;
 };
 
-// On CUDA, the one call that waits for the device.
-class LargestCall {
+// Finds one number on a GPU, and waits for it. No other call waits.
+template <typename Enqueue>
+class NumberCall {
  public:
-  Status Read(const DLTensor* ids) { return ReadIndexTensor("ids", ids, Purpose::kCall, &ids_); }
-
-  Operands operands() const { return {{}, {ids_.footprint}}; }
+  // enqueue(executor) returns where in the workspace the number will be.
+  NumberCall(const Footprint& operand, Enqueue enqueue) : operand_(operand), enqueue_(enqueue) {}
 
   Status Steps(cuda::Executor& executor) {
-    on_device_ = executor.Largest(ids_);
+    on_device_ = enqueue_(executor);
     return {};
   }
 
-  Status Run(Context& context, int64_t* largest) {
-    const Request request = {Operation::kPlan, ids_.dtype};
-    SKATTER_TRY(context.Admit(request, operands()));
-    return context.Traced(request, operands(), [&] { return Find(context, largest); });
+  // `in_capture` is the message for a stream that is being captured.
+  Status Run(Context& context, const char* in_capture, int64_t* number) {
+    cuda::DeviceScope device;
+    SKATTER_TRY(device.Enter(operand_.name, operand_.device.device_id));
+    bool capturing = false;
+    SKATTER_TRY(device.Explain(device.api().is_capturing(context.stream(), &capturing)));
+    if (capturing) return Error(SKATTER_INVALID_ARGUMENT, "%s", in_capture);
+    SKATTER_TRY(context.RunOnCuda(*this, {{}, {operand_}}));
+    return device.Explain(device.api().read(context.stream(), on_device_, sizeof(*number), number));
   }
 
  private:
-  Status Find(Context& context, int64_t* largest) {
-    const DLDevice where = ids_.footprint.device;
-    if (where.device_type == kDLCPU) {
-      *largest = context.ExecutorWithoutWorkspace().RangeOf(ids_).max;
-      return {};
-    }
-    cuda::DeviceScope device;
-    SKATTER_TRY(device.Enter(ids_.name, where.device_id));
-    bool capturing = false;
-    SKATTER_TRY(device.Explain(device.api().is_capturing(context.stream(), &capturing)));
-    if (capturing) {
-      return Error(SKATTER_INVALID_ARGUMENT,
-                   "num_segments is needed while the stream is being captured, since inferring it "
-                   "would wait for the device");
-    }
-    SKATTER_TRY(context.RunOnCuda(*this, operands()));
-    return device.Explain(
-        device.api().read(context.stream(), on_device_, sizeof(*largest), largest));
-  }
-
-  Tensor ids_;
+  Footprint operand_;
+  Enqueue enqueue_;
   const int64_t* on_device_ = nullptr;
 };
+
+Status FindLargest(Context& context, const Tensor& ids, int64_t* largest) {
+  if (ids.footprint.device.device_type == kDLCPU) {
+    *largest = context.ExecutorWithoutWorkspace().RangeOf(ids).max;
+    return {};
+  }
+  return NumberCall(ids.footprint, [&](cuda::Executor& executor) { return executor.Largest(ids); })
+      .Run(context,
+           "num_segments is needed while the stream is being captured, since inferring it would "
+           "wait for the device",
+           largest);
+}
+
+Status Finish(Context& context, Plan& plan) {
+  // A failed build is this call's own result, and does not go to the status record.
+  const uint32_t* failed = std::exchange(plan.storage.plan_failed, nullptr);
+  const auto enqueue = [&](cuda::Executor& executor) {
+    return executor.LongestSegment(plan.groups, failed);
+  };
+  SKATTER_TRY(NumberCall(plan.storage, enqueue)
+                  .Run(context,
+                       "plan cannot be finished while the stream is being captured, since that "
+                       "would wait for the device",
+                       &plan.groups.longest));
+  return plan.groups.longest < 0 ? FailedPlan("plan") : Status();
+}
 
 }  // namespace
 }  // namespace skatter::internal
@@ -152,15 +159,32 @@ skatter_status skatter_plan_build(const skatter_context* context, const DLTensor
   return Status();
 }
 
+skatter_status skatter_plan_finish(const skatter_context* context, skatter_plan* plan) {
+  SKATTER_TRY(CheckNotNull("plan", plan));
+  Context runner;
+  SKATTER_TRY(runner.Read(context));
+  IndexArgument given;
+  SKATTER_TRY(ReadIndexArgument("plan", {nullptr, plan}, Purpose::kCall, &given));
+  if (plan->device.device_type == kDLCPU) return Status();
+  SKATTER_TRY(runner.Traced({Operation::kPlan, DType::kInt32}, {{}, {given.footprint()}},
+                            [&] { return Finish(runner, given.plan); }));
+  *plan = ExportPlan(given.plan, plan->order);
+  return Status();
+}
+
 skatter_status skatter_infer_num_segments(const skatter_context* context, const DLTensor* ids,
                                           int64_t* num_segments) {
   SKATTER_TRY(CheckNotNull("num_segments", num_segments));
   Context runner;
   SKATTER_TRY(runner.Read(context));
-  LargestCall call;
-  SKATTER_TRY(call.Read(ids));
+  Tensor index;
+  SKATTER_TRY(ReadIndexTensor("ids", ids, Purpose::kCall, &index));
+  const Request request = {Operation::kPlan, index.dtype};
+  const Operands operands = {{}, {index.footprint}};
+  SKATTER_TRY(runner.Admit(request, operands));
   int64_t largest = 0;
-  SKATTER_TRY(call.Run(runner, &largest));
+  SKATTER_TRY(
+      runner.Traced(request, operands, [&] { return FindLargest(runner, index, &largest); }));
   if (largest >= kTooLarge - 1) {
     return Error(SKATTER_INVALID_ARGUMENT,
                  "ids has the value %" PRId64 ", too large to infer num_segments from", largest);

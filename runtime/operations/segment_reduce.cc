@@ -403,7 +403,10 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
                             &ids.size,
                             nullptr,
                             0};
-    const auto policy = ids.may_drop ? SKATTER_OUT_OF_RANGE_DROP : SKATTER_OUT_OF_RANGE_ERROR;
+    // The ids have been checked. A gather is quickest if it may drop them on CUDA, where that
+    // spares a second check, and if it may not on the CPU.
+    const bool drops = ids.may_drop || index.device.device_type == kDLCUDA;
+    const auto policy = drops ? SKATTER_OUT_OF_RANGE_DROP : SKATTER_OUT_OF_RANGE_ERROR;
     Addressing addressing;
     SKATTER_TRY(addressing.Read({IndexForm::kSlices, {&index, nullptr}, axis_, 0, 0, policy}, grad_,
                                 PurposeFor(&index, false, Purpose::kCall)));

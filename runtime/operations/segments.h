@@ -40,8 +40,9 @@ class Segments {
       SKATTER_TRY(executor.ResolveOffsets(offsets_, entries_, &found));
     } else if (!ids_.is_plan) {
       Indices ids;
-      SKATTER_TRY(executor.Resolve(ids_.tensor, count_, policy_, &ids));
-      if (groups != nullptr) found = executor.Group(ids);
+      return groups != nullptr
+                 ? executor.ResolveAndGroup(ids_.tensor, count_, policy_, nullptr, groups)
+                 : executor.Resolve(ids_.tensor, count_, policy_, &ids);
     }
     if (groups != nullptr) *groups = found;
     return {};
@@ -56,8 +57,8 @@ class Segments {
       SKATTER_TRY(executor.ResolveOffsets(offsets_, entries_, &found));
       *ids = executor.Ungroup(found);
     } else if (!ids_.is_plan) {
-      SKATTER_TRY(executor.Resolve(ids_.tensor, count_, policy_, ids));
-      if (groups != nullptr) found = executor.Group(*ids);
+      return groups != nullptr ? executor.ResolveAndGroup(ids_.tensor, count_, policy_, ids, groups)
+                               : executor.Resolve(ids_.tensor, count_, policy_, ids);
     }
     if (groups != nullptr) *groups = found;
     return {};

@@ -150,12 +150,18 @@ struct Grouping {
   int64_t entries;
 };
 
+// These define results, and so equal the CPU's: a fold combines at most 2^kFoldShift terms in
+// sequence, and templates/cpu/dot/interface.h explains the other two.
+inline constexpr int kFoldShift = 8;
+inline constexpr int kDotSums = kWarp / 2;
+inline constexpr int64_t kDotSpan = 4096;
+
 // Gives the pieces of long segments a slot each, as work items and for their partial results.
 //
 // The host does not know the segments' lengths, and a prefix sum over them would cost two launches.
-// So slots are tied to positions: a segment has two for each multiple of 2^shift among its
-// positions. One of at least 2^shift entries then has a slot for each piece of that length, even
-// with one term added, and its slots are adjacent.
+// So slots are tied to positions: a segment has two for each multiple of 2^kFoldShift among its
+// positions. One of at least 2^kFoldShift entries then has a slot for each piece of that length,
+// even with one term added, and its slots are adjacent.
 struct Cuts {
   struct Slot {
     int64_t segment;
@@ -164,7 +170,14 @@ struct Cuts {
     int64_t piece;  // The slot's place among the segment's, which may be past its last piece.
   };
 
-  constexpr int64_t FirstSlot(int64_t begin) const { return 2 * (((begin - 1) >> shift) + 1); }
+  // The multiples that need an owner.
+  static constexpr int64_t MultiplesIn(int64_t entries) {
+    return entries >> kFoldShift == 0 ? 0 : ((entries - 1) >> kFoldShift) + 1;
+  }
+
+  static constexpr int64_t FirstSlot(int64_t begin) {
+    return 2 * (((begin - 1) >> kFoldShift) + 1);
+  }
 
   constexpr Slot At(const Grouping& groups, int64_t slot) const {
     const int64_t segment = owners[slot / 2];
@@ -174,15 +187,8 @@ struct Cuts {
   }
 
   const int64_t* owners;  // SegmentAt() of each multiple.
-  int64_t slots;          // 0 if no segment can have 2^shift entries.
-  int shift;
+  int64_t slots;          // 0 if no segment can have 2^kFoldShift entries.
 };
-
-// These define results, and so equal the CPU's: a fold combines at most 2^kFoldShift terms in
-// sequence, and templates/cpu/dot/interface.h explains the other two.
-inline constexpr int kFoldShift = 8;
-inline constexpr int kDotSums = kWarp / 2;
-inline constexpr int64_t kDotSpan = 4096;
 
 }  // namespace skatter::internal::cuda
 

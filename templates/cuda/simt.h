@@ -67,12 +67,13 @@ __global__ void __launch_bounds__(Kernel::kThreads, MinBlocks<Kernel>())
   }
 }
 
-// Runs kernel(thread) on `blocks` blocks of Kernel::kThreads. If it has a type Shared, that is
-// kernel(thread, the block's uninitialised Shared). Blocks must never wait for each other.
+// Runs kernel(thread) on `blocks` blocks of at most Kernel::kThreads. If it has a type Shared, that
+// is kernel(thread, the block's uninitialised Shared). A block must never wait for one that may not
+// have started.
 template <typename Kernel>
-void Launch(Queue& queue, int64_t blocks, const Kernel& kernel) {
+void Launch(Queue& queue, int64_t blocks, const Kernel& kernel, int threads = Kernel::kThreads) {
   cudaLaunchConfig_t config = {};
-  config.blockDim.x = Kernel::kThreads;
+  config.blockDim.x = threads;
   config.blockDim.y = config.blockDim.z = config.gridDim.y = config.gridDim.z = 1;
   config.stream = static_cast<cudaStream_t>(queue.stream);
   if constexpr (UsesSharedMemory<Kernel>) {
@@ -88,26 +89,46 @@ void Launch(Queue& queue, int64_t blocks, const Kernel& kernel) {
 
 // Calls use(item) for each of a thread's items. If `source` has a Fetch(item), that is
 // use(item, what it gave), and all are fetched before any is used, so that their loads overlap.
-template <int kThreads, int kPerThread, typename Source, typename Use>
-SKATTER_DEVICE void ForOwnItems(Thread thread, int64_t count, const Source& source,
+template <int kPerThread, typename Source, typename Use>
+SKATTER_DEVICE void ForOwnItems(Thread thread, int threads, int64_t count, const Source& source,
                                 const Use& use) {
-  const int64_t first = thread.block * (kThreads * kPerThread) + thread.index;
+  const int64_t first = thread.block * threads * kPerThread + thread.index;
+  const auto item = [&](int i) { return first + int64_t{i} * threads; };
   if constexpr (requires { source.Fetch(first); }) {
     decltype(source.Fetch(first)) fetched[kPerThread] = {};
 #pragma unroll
     for (int i = 0; i < kPerThread; ++i) {
-      if (first + i * kThreads < count) fetched[i] = source.Fetch(first + i * kThreads);
+      if (item(i) < count) fetched[i] = source.Fetch(item(i));
     }
 #pragma unroll
     for (int i = 0; i < kPerThread; ++i) {
-      if (first + i * kThreads < count) use(first + i * kThreads, fetched[i]);
+      if (item(i) < count) use(item(i), fetched[i]);
     }
   } else {
 #pragma unroll
     for (int i = 0; i < kPerThread; ++i) {
-      if (first + i * kThreads < count) use(first + i * kThreads);
+      if (item(i) < count) use(item(i));
     }
   }
+}
+
+// The same for a grid of `blocks` that is too small for the items, and so takes turns at them.
+template <int kPerThread, typename Source, typename Use>
+SKATTER_DEVICE void ForOwnItemsInTurns(Thread thread, int threads, int blocks, int64_t count,
+                                       const Source& source, const Use& use) {
+#pragma unroll 1
+  for (; thread.block * threads * kPerThread < count; thread.block += blocks) {
+    ForOwnItems<kPerThread>(thread, threads, count, source, use);
+  }
+}
+
+// Counts a thread's arrival, and returns whether it is the last of `expected`. That one may then
+// read what each of the others wrote before it arrived.
+SKATTER_DEVICE bool ArrivesLast(uint32_t* arrivals, uint32_t expected) {
+  __threadfence();
+  const bool is_last = atomicAdd(arrivals, 1U) + 1 == expected;
+  if (is_last) __threadfence();
+  return is_last;
 }
 
 template <typename Body, int kPerThread>
@@ -116,7 +137,7 @@ struct EachItem {
   static constexpr int kMinBlocks = MinBlocks<Body>();
 
   SKATTER_DEVICE void operator()(Thread thread) const {
-    ForOwnItems<kThreads, kPerThread>(thread, count, body, body);
+    ForOwnItems<kPerThread>(thread, kThreads, count, body, body);
   }
 
   int64_t count;
@@ -164,6 +185,16 @@ class SubWarp {
   template <typename T, typename Combine>
   SKATTER_DEVICE T Reduce(T value, Combine combine, int step = 1) const {
     for (; step < size_; step *= 2) value = combine(value, ShuffleXor(value, step));
+    return value;
+  }
+
+  // The sum of the values up to and including the lane's own.
+  SKATTER_DEVICE int InclusiveSum(int value) const {
+#pragma unroll
+    for (int step = 1; step < size_; step *= 2) {
+      const int below = __shfl_up_sync(mask_, value, step, size_);
+      if (lane_ >= step) value += below;
+    }
     return value;
   }
 

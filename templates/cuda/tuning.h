@@ -20,12 +20,42 @@ struct Tuning {
   // One 4-byte load from each of 2048 threads is only half of what must be in flight.
   static constexpr int kIndicesPerThread = 4;
 
-  // Up to here, a group for every slot costs less than the scan that finds the slots in use.
-  static constexpr int64_t kMaxGroupsPerEntry = 2;
+  // About as many blocks as an H100 holds at once. A kernel whose blocks each end with some atomic
+  // update has no more than these, and one that finds nothing to do costs only its launch.
+  static constexpr int64_t kResidentBlocks = 1024;
 
-  // Finding a position's segment starts from the owners of two multiples of 2^this. Theirs are the
-  // only long searches, and the rest stay within a few cache lines.
-  static constexpr int kUngroupShift = 7;
+  // The blocks that take turns at `items`. One block is through four turns sooner than a second
+  // launch could join the results of four blocks.
+  static constexpr int BlocksInTurns(int64_t items) {
+    const int64_t turns = (items - 1) / (int64_t{kThreads} * kIndicesPerThread) + 1;
+    return static_cast<int>(turns <= 4 ? 1 : turns < kResidentBlocks ? turns : kResidentBlocks);
+  }
+
+  struct Group {
+    // With fewer slots for each entry, each slot gets a group. Their offsets then fit in the sort's
+    // spare buffers.
+    static constexpr int64_t kSparseSlotsPerEntry = 2;
+
+    // The entries that one block sorts. Its shared memory has 2 bytes for each, and its threads 16
+    // registers. It also finds the offsets of this many groups.
+    static constexpr int kBlockEntries = 16384;
+
+    // The counters of 32 warps for digits this wide take 8 KiB, which still fit beside those.
+    static constexpr int kDigitBits = 7;
+  };
+
+  struct Atomics {
+    // An update costs L2 about a cycle for each sector of 32 bytes. Past four sectors of int64, a
+    // row's updates cost more than sorting it does.
+    static constexpr int64_t kMaxWidth = 16;
+
+    // The table has to be cleared and read. With the checked index, this is a sort's workspace.
+    static constexpr int64_t kTableBytesPerEntry = 12;
+
+    // The cells that a block keeps in shared memory. With their tags they take up to 24 KiB, so
+    // that an H100's multiprocessor still holds eight blocks.
+    static constexpr int kCachedCells = 2048;
+  };
 
   struct Fold {
     // The terms that a thread loads before it combines the first. With packs, 4 fill the memory
@@ -107,12 +137,15 @@ struct Tuning {
     // About twice what an H100 holds at once, yet a grid that finds no work ends in microseconds.
     static constexpr int64_t kWarps = 8192;
 
-    // A warp reads a segment of this many tiles twice sooner than three launches share it out, and
+    // A warp reads a segment of this many tiles twice sooner than three passes share it out, and
     // much of its second read comes from the caches.
     static constexpr int kMinPieceTiles = 8;
 
     // Half as many pieces of one segment fill the GPU, and one warp can still merge them all.
     static constexpr int64_t kMaxPieces = 8192;
+
+    // Thousands of warps may wait for one counter, and L2 serves them in turn with its updates.
+    static constexpr unsigned kPollNanoseconds = 1000;
   };
 
   struct Copy {
@@ -156,10 +189,6 @@ struct Tuning {
   };
 
   struct Unique {
-    // About as many blocks as an H100 holds at once. With no more than these, a survey makes few
-    // atomic updates, and a merge pass with nothing to do costs only its launch.
-    static constexpr int64_t kResidentBlocks = 1024;
-
     // The elements of a row, or of a column, that a thread loads before it looks at the first.
     static constexpr int kRowLoads = 4;
 

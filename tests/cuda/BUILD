@@ -79,16 +79,19 @@ cc_library(
         "changing_index_test.cc",
         "devices_test.cc",
         "grid_limits_test.cc",
+        "methods_test.cc",
         "mirror_test.cc",
         "no_gpu_test.cc",
         "operations.cc",
         "operations.h",
+        "plan_finish_test.cc",
         "status_record_test.cc",
         "streams_test.cc",
     ],
     copts = ["-O0"],
     deps = [
         ":support",
+        "//templates:cuda_interfaces",
         "//tests/support:catalogue",
     ],
     alwayslink = True,
@@ -107,6 +110,18 @@ cc_test(
     shard_count = 4,
     tags = ["emulated"],
     deps = CASES + [":emulated"],
+)
+
+cc_test(
+    name = "launch_budget_test",
+    srcs = ["launch_budget_test.cc"],
+    copts = ["-O0"],
+    tags = ["emulated"],
+    deps = [
+        ":emulated",
+        ":support",
+        "//tests/emulator:cuda_runtime",
+    ],
 )
 
 # The tests below run all of it between them.

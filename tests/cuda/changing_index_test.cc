@@ -16,6 +16,7 @@
 #include "tests/cuda/operations.h"
 #include "tests/support/compare.h"
 #include "tests/support/random.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 
 namespace skatter::test {
@@ -78,7 +79,7 @@ void ChangeAtEachLaunch(const Operation& operation, const Change& prepare,
   };
 
   for (const Change& change : changes) {
-    int at = 1;
+    int at = 0;
     for (bool changed = true; changed; at += changed ? 1 : 0) {
       reset();
       const Caller caller(sample.call.WorkspaceBytes());  // Its workspace is unwritten.
@@ -92,7 +93,7 @@ void ChangeAtEachLaunch(const Operation& operation, const Change& prepare,
         EXPECT_TRUE(IsOk(caller.Finish())) << "the index was bad from the start";
       }
     }
-    EXPECT_GT(at, 1) << "the index never changed between two launches";
+    EXPECT_GT(at, 0) << "the index never changed before a launch";
   }
 }
 
@@ -113,7 +114,10 @@ INSTANTIATE_TEST_SUITE_P(, ChangingIndex, testing::ValuesIn(OperationsWithAnInde
                          testing::PrintToStringParamName());
 
 TEST_P(ChangingIndex, ToValuesOutOfRangeOrOutOfOrder) {
-  ChangeAtEachLaunch(GetParam(), {}, {Fill(INT32_MAX, 2), Fill(-1), Reverse});
+  for (const std::string_view sort : {"cuda_group.one_block", "cuda_group.radix_sort"}) {
+    const Forced forced({sort});
+    ChangeAtEachLaunch(GetParam(), {}, {Fill(INT32_MAX, 2), Fill(-1), Reverse});
+  }
 }
 
 // Entries come to be dropped. Tables of several layouts have the index read once for each.
@@ -146,6 +150,7 @@ TEST_F(ChangingIndex, OfSegmentsInEachForm) {
     o.ids = {};
     o.segments.offsets = o.softmax.offsets = o.offsets.tensor();
   };
+  const WithMethod method("cuda_group.search");
   for (const std::string_view name : {"weighted_rows", "segment_reduce_backward", "max_backward",
                                       "segment_softmax", "segment_softmax_backward"}) {
     for (const Change& form : {sorted_ids, offsets}) {
@@ -173,11 +178,12 @@ TEST_F(ChangingIndex, OfRowsThatTie) {
 
 // What a plan's storage holds must be safe for every later call.
 TEST_F(ChangingIndex, WhileAPlanIsBuilt) {
+  const WithMethod method("cuda_group.radix_sort");
   const DeviceArray ids(kInt64, {4});
   const DeviceArray data(Vector(kFloat32, {1, 2, 4, 8}));
   const DeviceArray sums(kFloat32, {3});
   for (const int64_t value : {int64_t{0}, int64_t{1} << 40}) {
-    int at = 1;
+    int at = 0;
     for (bool changed = true; changed; ++at) {
       ids.Write(Indices({1, 1, 2, 2}, kInt64));
       DevicePlan plan(ids, 3);
@@ -196,19 +202,7 @@ TEST_F(ChangingIndex, WhileAPlanIsBuilt) {
       EXPECT_TRUE(SameBits(found, Vector(kFloat32, {0, 3, 12})) ||
                   SameBits(found, Vector(kFloat32, {8, 3, 4})));
     }
-    EXPECT_GT(at, 5);
-  }
-}
-
-// The third launch records the fault that the second found.
-TEST_F(ChangingIndex, ToGoodValuesIsNotBlamedOnThem) {
-  for (const std::string_view name : {"gather", "scatter_nd", "sparse_softmax"}) {
-    Sample sample(OperationNamed(name), kSmall, Fill(-1));
-    const Caller caller(sample.call.WorkspaceBytes());
-    EXPECT_TRUE(RunWithChange(
-        caller, [&] { return sample.call.on_device(caller.context()); }, 2,
-        [&] { sample.Draw(1); }));
-    EXPECT_TRUE(IsError(caller.Finish(), SKATTER_INVALID_ARGUMENT, {"changed during the call"}));
+    EXPECT_GT(at, 3);
   }
 }
 

@@ -88,6 +88,12 @@ void BeforeEachLaunch([[maybe_unused]] const std::function<void()>& hook) {
 #endif
 }
 
+void LackCode([[maybe_unused]] bool lacks) {
+#if SKATTER_EMULATED
+  emulator::lacks_code = lacks;
+#endif
+}
+
 void LetStoresRace([[maybe_unused]] bool allowed) {
 #if SKATTER_EMULATED
   emulator::stores_may_race = allowed;

@@ -33,6 +33,9 @@ bool TakeLastError();
 // never calls it.
 void BeforeEachLaunch(const std::function<void()>& hook);
 
+// Whether the emulator fails each launch, as a GPU does that the build has no code for.
+void LackCode(bool lacks);
+
 // Whether the emulator lets two threads store different values to one place in global memory.
 void LetStoresRace(bool allowed);
 

@@ -37,6 +37,17 @@ TEST(Devices, EveryTensorOfEveryCallMustBeOnTheSameOne) {
   }
 }
 
+TEST(Devices, OneThatTheBuildHasNoCodeForNamesTheFlag) {
+  if (!IsEmulated()) GTEST_SKIP() << "it looks inside the emulator";
+  const Sample sample(OperationNamed("gather"));
+  const Caller caller(sample.call.WorkspaceBytes());
+  LackCode(true);
+  EXPECT_TRUE(IsError(sample.call.on_device(caller.context()), SKATTER_DEVICE_ERROR,
+                      {"cuda:0", "--//:cuda_architectures", "no kernel image"}));
+  LackCode(false);
+  EXPECT_TRUE(sample.Runs(caller));
+}
+
 TEST(Devices, TheOddOneIsNamed) {
   Sample sample(OperationNamed("weighted_rows"));
   const Caller caller(sample.call.WorkspaceBytes());

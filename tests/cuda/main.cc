@@ -8,7 +8,7 @@
 //   graphs and streams      Graph.*:Streams.*
 //   a missing GPU           NoGpu.*
 //   all else                -*_cuda_baseline:Graph.*:Streams.*:NoGpu.*
-//   for compute-sanitizer   Graph.*:StatusRecord.*:Acceptance.*:*_float32_cuda_baseline
+//   for compute-sanitizer Graph.*:StatusRecord.*:CudaMethods.*:Acceptance.*:*_float32_cuda_baseline
 //
 // SKATTER_TEST_DEVICE_BYTES is the process's share of the GPU's memory. The default is all of it.
 #include <fnmatch.h>

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <vector>
 
 #include "gtest/gtest.h"
 #include "skatter.h"
@@ -89,11 +90,16 @@ TEST(StatusRecord, HasTheFaultInItsFields) {
                       [](Operands& o) { Put(&Operands::rows, -5)(o, 3); });
   const Caller caller(sample.call.WorkspaceBytes());
   ASSERT_TRUE(IsOk(sample.call.on_device(caller.context())));
-  const skatter_status_record record = caller.Record();
+  skatter_status_record record = caller.Record();
   EXPECT_EQ(record.code, SKATTER_INDEX_OUT_OF_RANGE);
   EXPECT_STREQ(record.argument, "rows");
   EXPECT_EQ(record.position, 3);
   EXPECT_EQ(record.value, -5);
+
+  // A check reads the value again for the record, and another stream may have mended it by then.
+  record.value = 0;
+  EXPECT_TRUE(IsError(skatter_format_status_record(&record), SKATTER_INVALID_ARGUMENT,
+                      {"rows changed during the call"}));
 }
 
 TEST(StatusRecord, SharedByTwoStreamsHoldsOneWholeFault) {
@@ -151,6 +157,45 @@ TEST(StatusRecord, IsNeededOnlyWhereThereIsDataToCheck) {
     } else {
       EXPECT_TRUE(IsError(status, SKATTER_INVALID_ARGUMENT, {"status_record"}));
       EXPECT_TRUE(sample.call.twins.Download());
+    }
+  }
+}
+
+// The counts leave the verdict to the check's one block, to a launch of its own, and to the launch
+// that finds the offsets. Neither output is a whole number of 16-byte words.
+TEST(StatusRecord, AFaultZeroesTheOutputsOnRequest) {
+  for (const int64_t entries : {5, 5000, 17'000}) {
+    for (const bool by_rows : {false, true}) {
+      std::vector<int64_t> values(entries, 1);
+      const DeviceArray good(Indices(values));
+      values.back() = -1;
+      const DeviceArray bad(Indices(values));
+      const DeviceArray data(Vector(kFloat32, std::vector<Number>(entries, 1)));
+      const DeviceArray out(Vector(kFloat32, std::vector<Number>(7, 9)));
+      const DeviceArray arg(kInt64, {7});
+      const skatter_segment_reduce_options options = {
+          .ids = {by_rows ? good.tensor() : bad.tensor()},
+          .num_segments = 7,
+          .rows = {by_rows ? bad.tensor() : nullptr},
+          .reduce = SKATTER_REDUCE_MAX,
+          .return_arg = 1};
+      const Caller caller(1 << 20);
+      skatter_context context = *caller.context();
+      context.zero_on_fault = 1;
+      const auto run = [&](const DLTensor* to) {
+        return caller.Finish(
+            skatter_segment_reduce(&context, data.tensor(), &options, to, arg.tensor()));
+      };
+      EXPECT_TRUE(IsError(run(out.tensor()), SKATTER_INDEX_OUT_OF_RANGE, {"is -1"}));
+      EXPECT_TRUE(SameBits(out.Read(), Vector(kFloat32, std::vector<Number>(7, 0))));
+      EXPECT_TRUE(SameBits(arg.Read(), Vector(kInt64, std::vector<Number>(7, 0))));
+
+      const DeviceArray wide(kFloat32, {14});
+      int64_t extent = 7;
+      int64_t stride = 2;
+      DLTensor with_gaps = *wide.tensor();
+      with_gaps.shape = &extent, with_gaps.strides = &stride;
+      EXPECT_TRUE(IsError(run(&with_gaps), SKATTER_INVALID_ARGUMENT, {"out", "zero_on_fault"}));
     }
   }
 }

@@ -71,6 +71,8 @@ cudaError_t Launch(const cudaLaunchConfig_t& config, const BoundKernel& kernel) 
   if (before_each_launch) before_each_launch();
   return ApiCall([&] {
     if (const cudaError_t error = CheckConfig(config)) return error;
+    if (lacks_code) return cudaErrorNoKernelImageForDevice;
+    ++requests.kernels;
     const Memory* memory = &Memory::Of(CurrentDevice());
     return EnqueueKernel(config.stream, [=, copy = Snapshot(kernel.closure, kernel.closure_bytes)] {
       RunGrid(*memory, config, {kernel.name, kernel.run, copy.data(), copy.size()});
@@ -96,6 +98,14 @@ const char* cudaGetErrorString(cudaError_t error) {
       return "no CUDA-capable device is detected";
     case cudaErrorInvalidDevice:
       return "invalid device ordinal";
+    case cudaErrorNoKernelImageForDevice:
+      return "no kernel image is available for execution on the device";
+    case cudaErrorJitCompilerNotFound:
+      return "PTX JIT compiler library not found";
+    case cudaErrorUnsupportedPtxVersion:
+      return "the provided PTX was compiled with an unsupported toolchain.";
+    case cudaErrorJitCompilationDisabled:
+      return "PTX JIT compilation was disabled";
     case cudaErrorInvalidResourceHandle:
       return "invalid resource handle";
     case cudaErrorIllegalState:
@@ -130,6 +140,15 @@ cudaError_t cudaMalloc(void** pointer, size_t bytes) {
   return ApiCall([&] {
     const cudaError_t error = CheckNoCapture();
     return error != cudaSuccess ? error : Allocate(CurrentDevice(), pointer, bytes);
+  });
+}
+
+cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned flags) {
+  return ApiCall([&] {
+    if (flags != (cudaHostAllocPortable | cudaHostAllocMapped)) return cudaErrorNotSupported;
+    if (const cudaError_t error = CheckNoCapture()) return error;
+    *pointer = AllocateMapped(bytes);
+    return cudaSuccess;
   });
 }
 
@@ -179,6 +198,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
   return ApiCall([&] {
     if (bytes == 0) return cudaSuccess;
     if (const cudaError_t error = CheckCopy(to, from, bytes, kind, stream)) return error;
+    ++requests.copies;
     if (Memory::DeviceOf(from) >= 0 || IsCapturing(stream)) {
       return Enqueue(stream, [=] { Copy(to, from, bytes); });
     }
@@ -197,6 +217,7 @@ cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stre
     const int device = DeviceOf(stream);
     if (device < 0) return cudaErrorInvalidResourceHandle;
     if (Memory::Of(device).Find(to, bytes) == nullptr) return cudaErrorInvalidValue;
+    ++requests.memsets;
     return Enqueue(stream, [=] {
       std::fill_n(Memory::Of(device).Require(to, bytes), bytes, kSettled);
       std::memset(to, value, bytes);

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <unordered_map>
 #include <vector>
 
 #include "tests/emulator/report.h"
@@ -30,6 +31,37 @@ uintptr_t Number(const void* address) { return reinterpret_cast<uintptr_t>(addre
 
 constinit Order order;
 Stamp now;  // The running thread's.
+
+// A write that its thread has followed by a fence is visible to a thread that has passed a fence
+// since. It is left to the results to show that an atomic update puts the two fences in that order.
+class Fences {
+ public:
+  void BeginLaunch() { published_.clear(); }
+
+  void Pass() {
+    const Stamp time = order.next();
+    Stamp& last = passed_[running.thread];
+    order.ForEachOfThread(running.thread, last, [&](Stamp stamp) { published_[stamp] = time; });
+    last = acquired_[running.thread] = time;
+  }
+
+  // A fence before an atomic update does not cover what that update may tell of.
+  void NoteAtomic() { acquired_[running.thread] = kUnwritten; }
+
+  // Whether fences put this stamp's writes before what the running thread does now.
+  bool Order(Stamp stamp) const {
+    const auto found = published_.find(stamp);
+    const Stamp last = acquired_[running.thread];
+    return found != published_.end() && order.InBlock(last) && found->second <= last;
+  }
+
+ private:
+  std::unordered_map<Stamp, Stamp> published_;    // The time of the fence after each stamp.
+  std::array<Stamp, kMaxThreads> passed_ = {};    // The time of each thread's last fence.
+  std::array<Stamp, kMaxThreads> acquired_ = {};  // The same, unless an atomic update has followed.
+};
+
+Fences& fences = *new Fences;  // Work may run after the program's destructors.
 
 // A read that may be of a struct, whose padding nobody writes. Padding never starts a word of 8
 // bytes, so those are the bytes that must be written. The others hold poison.
@@ -69,6 +101,7 @@ class GlobalMemory {
  private:
   // nvcc would have put a kernel's literals on the device.
   [[gnu::noinline]] void CheckConstant(Access access, const void* address, size_t bytes) const {
+    if (IsMapped(address, bytes)) return;
     const bool constant =
         Number(address) >= Number(__ehdr_start) && Number(address) < Number(_DYNAMIC);
     if (!constant || access != Access::kRead) memory_->ReportOutside(Name(access), address, bytes);
@@ -84,7 +117,8 @@ class GlobalMemory {
                  static_cast<void*>(address));
         }
         address[i] = kPoison;
-      } else if (access != Access::kAtomic && order.Races(stamps[i], running.thread)) {
+      } else if (access != Access::kAtomic && order.Races(stamps[i], running.thread) &&
+                 !fences.Order(stamps[i])) {
         if (access == Access::kRead) {
           Report("race in global memory: read of %p, which another thread of the launch writes",
                  static_cast<void*>(address + i));
@@ -227,6 +261,7 @@ namespace checker {
 
 void BeginLaunch(const Memory& memory, size_t shared_bytes) {
   if (order.BeginLaunch()) shared.ForgetWriters();
+  fences.BeginLaunch();
   global.BeginLaunch(memory);
   shared.BeginLaunch(shared_bytes);
 }
@@ -245,6 +280,12 @@ void SyncBlock() {
 void SyncWarp(int warp, uint32_t mask) { order.SyncWarp(warp, mask); }
 
 void Enter() { now = order.Issue(running.thread); }
+void Fence() {
+  global.Settle();
+  fences.Pass();
+  Enter();
+}
+
 void Reenter(Stamp stamp) { now = stamp; }
 
 Stamp Leave() {
@@ -262,6 +303,7 @@ void CheckWrite(void* to, size_t bytes) { Check(Access::kWrite, to, bytes); }
 
 void CheckAtomic(const void* address, size_t bytes) {
   if (Number(address) % bytes != 0) Report("misaligned atomic update at %p", address);
+  if (!SharedMemory::IsNear(address)) fences.NoteAtomic();
   Check(Access::kAtomic, address, bytes);
 }
 

@@ -26,6 +26,8 @@ void Enter();
 Stamp Leave();
 void Reenter(Stamp stamp);
 
+void Fence();
+
 }  // namespace checker
 
 void CheckAtomic(const void* address, size_t bytes);

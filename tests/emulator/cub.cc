@@ -128,10 +128,16 @@ cudaError_t DeviceRadixSort::SortPairs(void* scratch, size_t& scratch_bytes,
   const cudaError_t error = emulator::WithScratch(
       scratch, scratch_bytes, count, stream,
       [=](const auto& memory) { emulator::Sort(memory, keys, values, count, mask, swaps); });
-  if (error == cudaSuccess && scratch != nullptr && count > 0 && swaps) {
-    keys.selector ^= 1;
-    values.selector ^= 1;
-  }
+  if (error != cudaSuccess || scratch == nullptr || count == 0) return error;
+  keys.selector ^= swaps;
+  values.selector ^= swaps;
+
+  // One block sorts a single tile. Otherwise there are two memsets, a histogram and its scan, and
+  // then a memset and a sweep for each 8 bits.
+  constexpr size_t kSingleTile = size_t{256} * 19 * 4 / sizeof(Key);
+  const int each = 2 + (bits + 7) / 8;
+  emulator::requests.kernels += count <= kSingleTile ? 1 : each;
+  emulator::requests.memsets += count <= kSingleTile ? 0 : each;
   return error;
 }
 
@@ -144,6 +150,7 @@ template cudaError_t DeviceRadixSort::SortPairs(void*, size_t&, DoubleBuffer<uin
 
 cudaError_t DeviceScan::InclusiveSum(void* scratch, size_t& scratch_bytes, const int32_t* terms,
                                      int32_t* sums, size_t count, cudaStream_t stream) {
+  if (scratch != nullptr && count > 0) emulator::requests.kernels += 2;  // One clears its state.
   return emulator::WithScratch(scratch, scratch_bytes, count, stream, [=](const auto& memory) {
     emulator::Scan({memory, terms, count}, {memory, sums, count}, count);
   });

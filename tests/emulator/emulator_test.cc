@@ -146,6 +146,25 @@ TEST_F(Emulator, CatchesARaceInGlobalMemory) {
   EXPECT_EQ(flag.Read(), Ints{7});
 }
 
+TEST_F(Emulator, FencesOrderGlobalMemory) {
+  constexpr int kCount = 600;
+  const DeviceArray terms(kCount);
+  const DeviceArray arrivals(std::vector<uint32_t>{0});
+  const auto sum = [&](Bug bug) {
+    SumByLast(queue, kCount, terms.data(), arrivals.data(), data, bug);
+  };
+  EXPECT_FINDING(sum(Bug::kNoFenceAfterWrite), "race in global memory: read");
+  EXPECT_FINDING(sum(Bug::kNoFenceBeforeRead), "race in global memory: read");
+  sum(Bug::kNone);
+  EXPECT_EQ(array.Read()[0], kCount);
+}
+
+TEST_F(Emulator, AThreadThatPollsLetsOthersRun) {
+  CountInOrder(queue, data);
+  EXPECT_EQ(array.Read()[0], kTestThreads);
+  EXPECT_FINDING(CountInOrder(queue, data), "deadlock: every thread that could run is polling");
+}
+
 TEST_F(Emulator, AHugeAllocationCostsOnlyWhatIsTouched) {
   const DeviceArray huge(size_t{1} << 34);
   int32_t* last = huge.data() + (size_t{1} << 34) - 1;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <span>
+#include <vector>
 
 #include "tests/emulator/report.h"
 
@@ -25,7 +27,25 @@ Stamp* StampsIfOnDevice(const void* address, size_t bytes) {
   return device < 0 ? nullptr : Memory::Of(device).Require(address, bytes);
 }
 
+std::vector<std::span<std::byte>>& MappedBlocks() {
+  static auto* const blocks = new std::vector<std::span<std::byte>>;
+  return *blocks;
+}
+
 }  // namespace
+
+void* AllocateMapped(size_t bytes) {
+  std::byte* data = Map<std::byte>(nullptr, bytes, PROT_READ | PROT_WRITE);
+  std::fill_n(data, bytes, kPoison);
+  return MappedBlocks().emplace_back(data, bytes).data();
+}
+
+bool IsMapped(const void* address, size_t bytes) {
+  const auto* begin = static_cast<const std::byte*>(address);
+  return std::ranges::any_of(MappedBlocks(), [&](std::span<std::byte> block) {
+    return begin >= block.data() && begin + bytes <= block.data() + block.size();
+  });
+}
 
 Memory::Memory()
     : data_(Map<std::byte>(nullptr, kCapacity, PROT_NONE)),

@@ -65,6 +65,10 @@ class Memory {
   size_t accessible_bytes_ = 0;
 };
 
+// Host memory that kernels may use too. It has no stamps, so only its bounds are checked.
+void* AllocateMapped(size_t bytes);
+bool IsMapped(const void* address, size_t bytes);
+
 // Either side may be on the host. A byte that is unwritten stays so, or arrives as poison.
 void Copy(void* to, const void* from, size_t bytes);
 

@@ -39,12 +39,12 @@ class Order {
     return restarts;
   }
 
-  void BeginBlock() { block_ = next_; }
-
-  void BeginPhase() {
-    phase_ = next_;
+  void BeginBlock() {
+    block_ = next_;
     threads_.clear();
   }
+
+  void BeginPhase() { phase_ = next_; }
 
   // Each lane learns what any of them had waited for.
   void SyncWarp(int warp, uint32_t mask) {
@@ -66,8 +66,18 @@ class Order {
   bool InBlock(Stamp stamp) const { return stamp - block_ < next_ - block_; }
   bool InPhase(Stamp stamp) const { return stamp - phase_ < next_ - phase_; }
 
-  // For a stamp of this phase.
-  int ThreadOf(Stamp stamp) const { return threads_[stamp - phase_]; }
+  Stamp next() const { return next_; }
+
+  // For a stamp of this block.
+  int ThreadOf(Stamp stamp) const { return threads_[stamp - block_]; }
+
+  // Calls f(stamp) for each that this thread of the block has had, from `first` on.
+  template <typename F>
+  void ForEachOfThread(int thread, Stamp first, F f) const {
+    for (Stamp stamp = InBlock(first) ? first : block_; stamp < next_; ++stamp) {
+      if (ThreadOf(stamp) == thread) f(stamp);
+    }
+  }
 
   // Whether nothing orders the stamp's accesses before what the thread does now.
   bool Races(Stamp stamp, int thread) const {
@@ -85,7 +95,7 @@ class Order {
   Stamp launch_ = next_;
   Stamp block_ = next_;
   Stamp phase_ = next_;
-  std::vector<int> threads_;  // For each stamp of the phase.
+  std::vector<int> threads_;  // For each stamp of the block.
   std::array<Clock, kMaxThreads> synced_ = {};
 };
 

@@ -65,7 +65,18 @@ class Scheduler {
     checker::Enter();
   }
 
+  // Blocks run one at a time, so a thread can only be waiting for another of its own block.
+  void Sleep() {
+    constexpr int kMostNaps = 100'000;
+    if (++naps_ > kMostNaps) Report("deadlock: every thread that could run is polling");
+    const Stamp stamp = checker::Leave();
+    asleep_.push_back(running.thread);
+    Wait();
+    checker::Reenter(stamp);
+  }
+
   uint64_t Meet(Collective collective, uint32_t mask, uint64_t value, int source) {
+    naps_ = 0;
     const int warp = running.thread / kLanes;
     const int lane = running.thread % kLanes;
     if ((mask >> lane & 1) == 0) Report("lane %d is outside its mask %08x", lane, mask);
@@ -131,6 +142,7 @@ class Scheduler {
 
     // Nothing waits for a thread that has exited.
     --live_;
+    naps_ = 0;
     Warp& warp = warps_[thread / kLanes];
     warp.live &= ~(1U << thread % kLanes);
     ForEachLane(warp.waiting, [&](int lane) { TryMeeting(thread / kLanes, lane); });
@@ -189,6 +201,7 @@ class Scheduler {
   // ---- Workers ----------------------------------------------------------------------------------
 
   Worker* NextWorker() {
+    if (ready_.empty() && unstarted_.empty()) ready_.swap(asleep_);
     if (!ready_.empty()) {
       running.thread = ready_.back();
       ready_.pop_back();
@@ -242,6 +255,8 @@ class Scheduler {
   int live_ = 0;
   std::vector<int> ready_;
   std::vector<int> at_barrier_;
+  std::vector<int> asleep_;
+  int naps_ = 0;  // Since any thread last did anything else.
   std::array<Thread, kMaxThreads> threads_ = {};
   std::array<Warp, kMaxThreads / kLanes> warps_ = {};
 
@@ -274,5 +289,8 @@ uint64_t Meet(Collective collective, unsigned mask, uint64_t value, int source) 
 
 }  // namespace skatter::emulator
 
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
+// NOLINTBEGIN(bugprone-reserved-identifier)
 void __syncthreads() { skatter::emulator::TheScheduler().SyncThreads(); }
+void __threadfence() { skatter::emulator::checker::Fence(); }
+void __nanosleep(unsigned /*nanoseconds*/) { skatter::emulator::TheScheduler().Sleep(); }
+// NOLINTEND(bugprone-reserved-identifier)

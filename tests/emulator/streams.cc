@@ -1,5 +1,7 @@
 #include "tests/emulator/streams.h"
 
+#include <emulator_hooks.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdint>
@@ -82,6 +84,7 @@ State& state() {
 }
 
 thread_local cudaError_t last_error = cudaSuccess;
+thread_local cudaStreamCaptureMode thread_mode = cudaStreamCaptureModeGlobal;
 
 Stream* NewStream(bool blocking) {
   auto stream = std::make_unique<Stream>(Stream{CurrentDevice(), blocking});
@@ -197,6 +200,7 @@ bool IsCapturing(cudaStream_t stream) {
 }
 
 cudaError_t CheckNoCapture() {
+  if (thread_mode == cudaStreamCaptureModeRelaxed) return cudaSuccess;
   const bool forbidden = SpoilCaptures([](const Stream& stream) {
     const Capture& capture = *stream.capture;
     return capture.mode == cudaStreamCaptureModeGlobal ||
@@ -212,6 +216,7 @@ cudaError_t FinishStream(cudaStream_t stream) {
     return cudaErrorStreamCaptureUnsupported;
   }
   if (const cudaError_t error = Enqueue(stream, nullptr)) return error;
+  ++requests.waits;
   Finish({found->last});
   return cudaSuccess;
 }
@@ -224,6 +229,7 @@ cudaError_t FinishDevice(int device) {
   for (const auto& [ticket, task] : state().pending) {
     if (task.device == device) tickets.push_back(ticket);
   }
+  ++requests.waits;
   Finish(std::move(tickets));
   return cudaSuccess;
 }
@@ -340,6 +346,11 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
                                        : cudaStreamCaptureStatusActive;
     return cudaSuccess;
   });
+}
+
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(thread_mode, *mode);
+  return cudaSuccess;
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* executable, cudaGraph_t graph,

@@ -153,6 +153,24 @@ void TakeTurns(Queue& queue, int64_t count, int32_t* counter, int32_t* items) {
   ForEach(queue, count, [=](int64_t i) { items[atomicAdd(counter, 1)] = static_cast<int32_t>(i); });
 }
 
+void SumByLast(Queue& queue, int count, int32_t* terms, uint32_t* arrivals, int32_t* sum, Bug bug) {
+  ForEach(queue, count, [=](int64_t i) {
+    terms[i] = 1;
+    if (bug != Bug::kNoFenceAfterWrite) __threadfence();
+    if (atomicAdd(arrivals, 1U) + 1 != static_cast<uint32_t>(count)) return;
+    if (bug != Bug::kNoFenceBeforeRead) __threadfence();
+    *sum = 0;
+    for (int term = 0; term < count; ++term) *sum += terms[term];
+  });
+}
+
+void CountInOrder(Queue& queue, int32_t* counter) {
+  ForEach(queue, kTestThreads, [=](int64_t i) {
+    while (*static_cast<volatile int32_t*>(counter) != i) __nanosleep(1);
+    atomicAdd(counter, 1);
+  });
+}
+
 void Divide(Queue& queue, int64_t count, const int64_t* from, Divisor divisor, int64_t* to) {
   ForEach(queue, count, [=](int64_t i) { to[i] = divisor.Divide(from[i]).quotient; });
 }

@@ -20,6 +20,8 @@ enum class Bug {
   kPastArray,
   kPastShared,
   kUnwrittenShared,
+  kNoFenceAfterWrite,
+  kNoFenceBeforeRead,
 };
 
 // to[i] = from[i] + 1.
@@ -35,6 +37,12 @@ void StoreAll(Queue& queue, int64_t count, const int32_t* values, int32_t* to);
 
 // Lists the items in the order that their threads run in.
 void TakeTurns(Queue& queue, int64_t count, int32_t* counter, int32_t* items);
+
+// Each of `count` threads writes 1 to its term, and the last to arrive adds them up in `sum`.
+void SumByLast(Queue& queue, int count, int32_t* terms, uint32_t* arrivals, int32_t* sum, Bug bug);
+
+// The threads of one block each poll `counter` until that has their number, and then raise it.
+void CountInOrder(Queue& queue, int32_t* counter);
 
 void Divide(Queue& queue, int64_t count, const int64_t* from, Divisor divisor, int64_t* to);
 

@@ -16,7 +16,7 @@ filegroup(
     output_group = "objects",
 )
 
-# It is for the default //:cuda_architectures, since registers and opcodes differ on others.
+# //:cuda_architectures must have sm_90, since registers and opcodes differ on others.
 pytest_test(
     name = "machine_code_test",
     srcs = ["cuobjdump.py"],
@@ -25,5 +25,7 @@ pytest_test(
         ":planted",
         "//runtime:cuda",
     ],
+    env = {"CUDA_ARCHITECTURES": "$(CUDA_ARCHITECTURES)"},
     tags = ["no_sanitizer"],
+    toolchains = ["//:cuda_architectures"],
 )

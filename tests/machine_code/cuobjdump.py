@@ -1,4 +1,4 @@
-"""Reads the kernels in an object of nvcc's."""
+"""Reads the kernels in an object of nvcc's: each PTX, and the machine code for Hopper."""
 
 import os
 import re
@@ -10,6 +10,9 @@ from pathlib import Path
 
 # cuobjdump lies beside the tools' interpreter, and looks for nvdisasm on PATH.
 _ENVIRONMENT = {"PATH": f"{sys.prefix}/bin:{os.environ.get('PATH', os.defpath)}"}
+
+
+_HOPPER = "--gpu-architecture=sm_90"
 
 
 def _output(*command: str | Path, given: str = "") -> str:
@@ -30,7 +33,7 @@ def images(path: Path) -> set[str]:
 
 @cache
 def kernels(path: Path) -> list[Kernel]:
-    usage = _output("cuobjdump", "--dump-resource-usage", path)
+    usage = _output("cuobjdump", _HOPPER, "--dump-resource-usage", path)
     found = re.findall(r"Function (\S+):\n.* STACK:(\d+) .* LOCAL:(\d+)", usage)
     if len(found) != usage.count("Function "):
         raise ValueError(f"cannot read the resources of every kernel in {path}")
@@ -42,26 +45,28 @@ def kernels(path: Path) -> list[Kernel]:
     ]
 
 
-def _opcodes(path: Path, option: str, heading: str, instruction: str) -> dict[str, set[str]]:
-    _, *parts = re.split(heading, _output("cuobjdump", option, path))
+def _opcodes(path: Path, options: list[str], heading: str, instruction: str) -> dict[str, set[str]]:
+    _, *parts = re.split(heading, _output("cuobjdump", *options, path))
     names = {kernel.symbol: kernel.name for kernel in kernels(path)}
     if not names.keys() <= set(parts[::2]):
         raise ValueError(f"cannot find the code of every kernel in {path}")
-    return {
-        names.get(symbol, symbol): set(re.findall(instruction, body, re.M))
-        for symbol, body in zip(parts[::2], parts[1::2], strict=True)
-    }
+    found: dict[str, set[str]] = {}
+    for symbol, body in zip(parts[::2], parts[1::2], strict=True):  # Once in each image.
+        found.setdefault(names.get(symbol, symbol), set()).update(
+            re.findall(instruction, body, re.M)
+        )
+    return found
 
 
 @cache
 def ptx(path: Path) -> dict[str, set[str]]:
     """Returns the opcodes of each kernel, and of each function that is not inlined, by name."""
     heading = r"\.(?:entry|func)\s+(?:\([^)]*\)\s*)?(\w+)"
-    return _opcodes(path, "--dump-ptx", heading, r"^[\s{]*(?:@!?%\w+\s+)?([a-z][\w.:]*)")
+    return _opcodes(path, ["--dump-ptx"], heading, r"^[\s{]*(?:@!?%\w+\s+)?([a-z][\w.:]*)")
 
 
 @cache
 def sass(path: Path) -> dict[str, set[str]]:
     """Likewise. It takes seconds, yet less than asking for a few dozen kernels by name does."""
     instruction = r"^ +/\*\w+\*/ +(?:@\S+ +)?([A-Z][\w.]*)"
-    return _opcodes(path, "--dump-sass", r"Function : (\S+)", instruction)
+    return _opcodes(path, [_HOPPER, "--dump-sass"], r"Function : (\S+)", instruction)

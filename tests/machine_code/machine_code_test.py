@@ -1,5 +1,6 @@
 """Checks what nvcc made of the kernels, which the emulator cannot see."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -13,7 +14,10 @@ OBJECTS = {
 FAMILIES = sorted(OBJECTS)
 PLANTED = Path("tests/machine_code/planted.o")
 
-DEFAULT_IMAGES = {"sm_90.cubin", "sm_80.ptx"}
+IMAGES = {
+    f"sm_{number}.{'cubin' if kind == 'sm' else 'ptx'}"
+    for kind, number in (x.split("_") for x in os.environ["CUDA_ARCHITECTURES"].split(","))
+}
 
 # Patterns of the kernels that may use local memory, and why.
 MAY_USE_LOCAL_MEMORY = {
@@ -67,7 +71,7 @@ def with_fused_code(path, pattern):
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_architectures(family):
-    assert cuobjdump.images(OBJECTS[family]) == DEFAULT_IMAGES
+    assert cuobjdump.images(OBJECTS[family]) == IMAGES
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -111,7 +115,7 @@ def test_packed_dot_products_load_128_bits():
 def test_each_check_finds_its_planted_fault():
     fused = {"Fuses<float>", "Fuses<double>"}
     code = cuobjdump.ptx(PLANTED)
-    assert cuobjdump.images(PLANTED) == {"sm_90.cubin", "sm_90.ptx"} != DEFAULT_IMAGES
+    assert cuobjdump.images(PLANTED) == {"sm_90.cubin", "sm_90.ptx"}
     assert with_local_memory(PLANTED) == {"IndexesAnArray"}
     assert without_wide_accesses(PLANTED, "Clean|Narrowly") == {"LoadsNarrowly", "StoresNarrowly"}
     assert having(FLOAT_ATOMIC, code) == {"AddsAtomically<float>", "AddsAtomically<double>"}

@@ -114,7 +114,7 @@ cc_library(
         ":array",
         ":checkpoint",
         ":library",
-        "//runtime/cpu:methods",
+        "//runtime/core",
         "//runtime/cpu/platform",
         "//tests/reference",
         "@skatter_tools//:gtest_main",

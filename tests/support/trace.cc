@@ -7,14 +7,14 @@
 #include <string>
 #include <utility>
 
+#include "runtime/core/methods.h"
 #include "runtime/core/trace.h"
-#include "runtime/cpu/methods.h"
 #include "tests/support/effort.h"
 
 namespace skatter::test {
 
+using internal::kMethodNames;
 using internal::Trace;
-using internal::cpu::kMethodNames;
 
 static bool Has(const std::vector<std::string_view>& names, std::string_view name) {
   return std::ranges::count(names, name) > 0;
@@ -70,17 +70,17 @@ MustRun::~MustRun() {
 }
 
 Forced::Forced(const std::vector<std::string_view>& methods) {
-  internal::cpu::MethodSet set;
+  internal::MethodSet set;
   for (const std::string_view method : methods) {
     const auto* found = std::ranges::find(kMethodNames, method);
     if (found == std::end(kMethodNames))
       throw std::invalid_argument("no method is named " + std::string(method));
-    set.Add(static_cast<internal::cpu::Method>(found - kMethodNames));
+    set.Add(static_cast<internal::Method>(found - kMethodNames));
   }
-  internal::cpu::ForceMethods(set);
+  internal::ForceMethods(set);
 }
 
-Forced::~Forced() { internal::cpu::ForceMethods({}); }
+Forced::~Forced() { internal::ForceMethods({}); }
 
 std::vector<std::string_view> MethodsOf(std::string_view prefix) {
   std::vector<std::string_view> methods(std::begin(kMethodNames), std::end(kMethodNames));

@@ -5,6 +5,8 @@ Nothing less is safe: a tensor's version misses changes through `.data` or NumPy
 under inference_mode. It also finds the plans of a layer such as GCNConv, which makes an equal
 `edge_index` anew in each call. The plans are kept for as long as the `edge_index` that the layer
 was called with lives.
+
+The host would have to wait for a GPU to make that comparison. So there each call builds its own.
 """
 
 from __future__ import annotations
@@ -38,6 +40,11 @@ class _Thread(threading.local):
 
 
 _thread = _Thread()
+
+
+def can_look_at(x: Tensor) -> bool:
+    """Whether the host can branch on a tensor's values without waiting for a device."""
+    return x.is_cpu
 
 
 def saved_tensor_hooks() -> object:
@@ -77,6 +84,8 @@ class LayerCall:
         self._name = type(layer).__name__
         self._graph = _find_edge_index(arguments)
         self._used: list[sk.Plan] = []
+        # Each plan with its index, which keeps another tensor from taking the same address.
+        self._by_identity: dict[object, tuple[sk.Plan, Tensor]] = {}
 
     def __enter__(self) -> None:
         self._outer, _thread.call = _thread.call, self
@@ -88,13 +97,15 @@ class LayerCall:
                 by_layer = _plans_by_graph.setdefault(self._graph, WeakIdKeyDictionary())
                 by_layer[self.layer] = self._used
         # A deferred tensor that outlives the call refers to it, and must not keep these alive.
-        del self.layer, self._graph, self._used, self._outer
+        del self.layer, self._graph, self._used, self._by_identity, self._outer
 
     def count(self, outcome: str) -> None:
         OUTCOMES[self._name, outcome] += 1
 
     def plan(self, index: Tensor, count: int) -> sk.Plan:
         """Returns a plan of what `index` holds at this moment."""
+        if not can_look_at(index):
+            return self._plan_unseen(index, count)
         if self._graph is None:  # The layer holds its graph, or was given it inside an object.
             self._graph = base_of(index)
         with _plans_lock:
@@ -110,3 +121,12 @@ class LayerCall:
         if plan not in self._used:
             self._used.append(plan)
         return plan
+
+    def _plan_unseen(self, index: Tensor, count: int) -> sk.Plan:
+        """Within one call, an index that autograd would take for unchanged keeps its plan."""
+        if index.is_inference():
+            return sk.Plan(index, count, check="deferred")
+        key = (index.data_ptr(), index.dtype, index.shape, index.stride(), index._version, count)
+        if key not in self._by_identity:
+            self._by_identity[key] = sk.Plan(index, count, check="deferred"), index
+        return self._by_identity[key][0]

@@ -21,7 +21,7 @@ from torch_geometric.nn import MessagePassing
 
 from skatter.pyg import _serve
 from skatter.pyg._layer_call import LayerCall, forget_plans
-from skatter.torch._context import is_eager, private
+from skatter.torch._context import is_deferred, is_eager, private
 
 _dynamo_callback = private("_C._dynamo.eval_frame.get_eval_frame_callback")
 _skip_code = private("_dynamo.eval_frame.skip_code")
@@ -120,8 +120,10 @@ def _or_else(serve: Callable[..., Tensor | None], original: Any) -> Callable[...
             try:
                 if (result := serve(*args, **kwargs)) is not None:
                     return result
-            except (IndexError, TypeError, ValueError):
-                pass  # skatter has refused the arguments. PyG's own code decides what they mean.
+            except (IndexError, TypeError, ValueError) as error:
+                # If skatter has refused these arguments, PyG's own code decides what they mean.
+                if is_deferred(error):
+                    raise
         return original(*args, **kwargs)
 
     return call

@@ -2,6 +2,9 @@
 
 Each function takes the arguments of PyG's own, and returns None to leave the call to that. So do
 calls with a bad index, so that PyG raises the exception that it always has.
+
+The host never waits for a GPU here. Where the CPU looks at the values to take a short cut, a GPU
+takes the way that is right for any values, and a bad index is a deferred fault.
 """
 
 from __future__ import annotations
@@ -17,8 +20,10 @@ import skatter
 import skatter.torch as sk
 from skatter.pyg._deferred import defer, pending, real
 from skatter.pyg._forms import Rows, widened_by_autocast
-from skatter.pyg._layer_call import INDEX_DTYPES, current_call
-from skatter.torch._context import has_memory
+from skatter.pyg._layer_call import INDEX_DTYPES, can_look_at, current_call
+from skatter.torch._context import has_memory, private
+
+_assert_on_device = private("_assert_async")
 
 _FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 _DEVICES = {kernel["device"] for kernel in skatter.kernels()}
@@ -31,10 +36,7 @@ def _is_served(x: Any) -> bool:
     """Whether skatter takes these values. Empty ones leave it nothing to do."""
     if pending(x) is not None:
         return True
-    if not (has_memory(x) and x.dtype in _FLOATS and x.device.type in _DEVICES and x.numel() > 0):
-        return False
-    # These calls wait for the GPU, which the capture of a CUDA graph does not allow.
-    return not (x.is_cuda and torch.cuda.is_current_stream_capturing())
+    return has_memory(x) and x.dtype in _FLOATS and x.device.type in _DEVICES and x.numel() > 0
 
 
 def _as_index(index: Any, values: Tensor) -> Tensor | None:
@@ -62,7 +64,7 @@ def _grouping(index: Tensor, count: int | None, with_plan: bool) -> dict[str, An
         count = int(index.max()) + 1
     if with_plan and (call := current_call()) is not None:
         return {"ids": call.plan(index, count)}
-    return {"ids": index, "num_segments": count}
+    return {"ids": index, "num_segments": count, "check": "deferred"}
 
 
 def lift(layer: Any, src: Tensor, index: Tensor) -> Tensor | None:
@@ -99,12 +101,25 @@ def _reduce(src: Tensor | Rows, axis: int, **options: Any) -> Tensor:
     return result
 
 
+class _IsZero(torch.autograd.Function):
+    """Gives 1 for each zero and else 0, in at least float32, and passes its gradient on."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        counter = torch.promote_types(x.dtype, torch.float32)
+        return torch.eq(x, 0, out=torch.empty_like(x, dtype=counter))
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return grad
+
+
 def _extremum(src: Tensor | Rows, axis: int, **options: Any) -> Tensor | None:
     """A min or max with the gradient of `zeros.scatter_reduce_(..., include_self=False)`.
 
     Ties share that gradient evenly, as skatter's do. But where the result is zero, -0 ties with +0,
     and the zero that the output started with takes a share too. So n ties get 1 / (n + 1) each.
-    A result of NaN gives its whole group a gradient of NaN, and is left to PyG.
+    A result of NaN gives its whole group a gradient of NaN, and on the CPU is left to PyG.
     """
 
     def run(table: Tensor, weights: Tensor | None, **changes: Any) -> Tensor:
@@ -113,8 +128,9 @@ def _extremum(src: Tensor | Rows, axis: int, **options: Any) -> Tensor | None:
         return sk.segment_reduce(table, axis=axis, **options | changes)
 
     table, weights = src.parts() if isinstance(src, Rows) else (src, None)
+    looks = can_look_at(table)
     if isinstance(src, Rows) and weights is not None:
-        if not (_is_finite(table) and _is_finite(weights)):
+        if not (looks and _is_finite(table) and _is_finite(weights)):
             # In PyG, a term that loses gets 0 times its other factor, which is NaN for infinity.
             return _extremum(src.value(), axis, **options)
         if weights.amin() <= 0:
@@ -124,21 +140,27 @@ def _extremum(src: Tensor | Rows, axis: int, **options: Any) -> Tensor | None:
             return _reduce(src, axis, **options)
 
     result = run(table + 0.0, weights)  # The sum turns -0 into +0.
-    if result.detach().amax().isnan():
+    if looks and result.detach().amax().isnan():
         return None
     if isinstance(src, Rows):
         src.call.count("fused")
+    is_zero = _IsZero.apply(table.detach() if looks else table)
+    if looks and not is_zero.amax():
+        return result
+    ties = run(is_zero, None, reduce="sum")
+    del is_zero
     with torch.no_grad():
-        counter = torch.promote_types(table.dtype, torch.float32)
-        is_zero = torch.eq(table, 0, out=torch.empty_like(table, dtype=counter))
-        if not is_zero.amax():
-            return result
-        ties = run(is_zero, None, reduce="sum")
-        del is_zero
         # This is n / (n + 1) where the result is zero, and 1 elsewhere, so no value changes.
-        share = torch.eq(result, 0, out=torch.empty_like(ties)).div_(ties.add_(1)).neg_().add_(1)
-        del ties
-    return result * share.to(result.dtype)
+        share = torch.eq(result, 0, out=torch.empty_like(ties)).div_(ties + 1).neg_().add_(1)
+    result = result * share.to(result.dtype)
+    if looks:
+        return result
+    # This adds 0 or NaN, and the count leads the gradient of that to each entry of the group.
+    return result + (ties * _nan_where(result.isnan(), ties)).to(result.dtype)
+
+
+def _nan_where(condition: Tensor, like: Tensor) -> Tensor:
+    return torch.zeros_like(like).masked_fill_(condition, math.nan)
 
 
 def scatter(
@@ -163,11 +185,11 @@ def segment(src: Tensor, ptr: Tensor, reduce: str = "sum") -> Tensor | None:
     if not _is_served(src) or src.ndim == 0 or (offsets := _as_index(ptr, src)) is None:
         return None
     if reduce in ("sum", "mean"):
-        return _reduce(_operand(src, 0), 0, offsets=offsets, reduce=reduce)
+        return _reduce(_operand(src, 0), 0, offsets=offsets, reduce=reduce, check="deferred")
     # How PyTorch's segment_reduce shares a gradient between ties depends on the gradient's sign.
     if reduce not in ("min", "max") or _wants_gradient(src):
         return None
-    result = _reduce(_operand(src, 0), 0, offsets=offsets, reduce=reduce)
+    result = _reduce(_operand(src, 0), 0, offsets=offsets, reduce=reduce, check="deferred")
     # Without torch_scatter, PyG takes any infinite result for that of an empty group.
     if torch_geometric.typing.WITH_TORCH_SCATTER:
         return result
@@ -190,12 +212,22 @@ def softmax(
         if len(groups) != src.shape[axis]:
             return None
         options = _grouping(groups, num_nodes, with_plan=True)
-    elif axis == 0 and len(groups) > 1 and (groups[0], groups[-1]) == (0, len(src)):
-        options = {"offsets": groups}
-    else:
+    elif axis != 0 or len(groups) < 2:
         return None
+    else:
+        options = {"offsets": groups, "check": "deferred"}
+        covers_all = (groups[0] == 0) & (groups[-1] == len(src))
+        if not can_look_at(groups):
+            _assert_on_device(covers_all, "ptr must run from 0 to the number of entries")
+        elif not covers_all:
+            return None
     # PyG has rules of its own for infinite scores. A group of only -inf gives NaN, for one.
-    if not _is_finite(src):
+    if not can_look_at(src):
+        scores = src.detach()
+        peaks = sk.segment_reduce(scores, axis=axis, reduce="max", **options)
+        marks = _nan_where(peaks == -math.inf, peaks)
+        src = src + sk.segment_reduce_backward(marks, scores, axis=axis, **options)[0]
+    elif not _is_finite(src):
         return None
     result = sk.segment_softmax(widened_by_autocast(src), axis=axis, **options)
     # skatter's backward pass reads the result, while PyG's lets the caller change it in place.

@@ -12,7 +12,7 @@ Each function takes the arguments of the one with its name in `skatter`, which d
 
 import torch.fx
 
-from skatter import isa, kernels, set_num_threads
+from skatter import isa, kernels, set_num_threads, synchronize
 from skatter._native import _get_torch_num_threads as get_num_threads
 from skatter.torch._backward import (
     gather_backward,
@@ -75,6 +75,7 @@ __all__ = [
     "sharded_segment_reduce",
     "sparse_softmax",
     "sparse_softmax_backward",
+    "synchronize",
     "transpose",
     "unique",
 ]

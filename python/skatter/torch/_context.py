@@ -93,3 +93,8 @@ def base_of(x: Tensor) -> Tensor:
 def is_frozen_view(x: Tensor) -> bool:
     """Whether autograd cannot record a change to this view, as for one from `unbind`."""
     return x._base is not None and _creation_of_view(x).name != "DEFAULT"
+
+
+def is_deferred(error: Exception) -> bool:
+    """Whether it is the fault of an earlier call on a GPU, and says nothing about this one."""
+    return hasattr(error, "is_deferred")

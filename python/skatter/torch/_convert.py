@@ -8,11 +8,15 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
 from torch import Tensor
+
+Check: TypeAlias = bool | Literal["deferred"]
+# An operator takes `check` as its place here.
+CHECKS: tuple[Check, ...] = (False, True, "deferred")
 
 _LARGEST_DOUBLE = torch.finfo(torch.float64).max
 _LISTS = (list, tuple, range)
@@ -136,6 +140,15 @@ def as_flag(x: Any, name: str) -> bool:
     if not isinstance(x, (*_NUMBERS, np.bool_, np.number, Tensor)):
         raise TypeError(f"{name} must be True or False, not {x!r}")
     return bool(x)
+
+
+def check_number(x: Any) -> int:
+    """Converts the option `check` to its place in CHECKS."""
+    if isinstance(x, str) and x == "deferred":
+        return 2
+    if not isinstance(x, (*_NUMBERS, np.bool_, np.number, Tensor)):
+        raise TypeError(f"check must be True, False or 'deferred', not {x!r}")
+    return 1 if x else 0
 
 
 def as_choice(x: Any, name: str) -> str:

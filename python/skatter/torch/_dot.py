@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor
 
 import skatter
+from skatter.torch._convert import Check
 from skatter.torch._operation import (
     Joined,
     Operation,
@@ -36,7 +37,7 @@ class GatherDot(Operation):
     b_index: Index
     wrap_negative: bool = False
     out_of_range: str = "error"
-    check: bool = True
+    check: Check = True
 
     def run(self, out: Any = None) -> Any:
         return skatter.gather_dot(*self._inputs(), **self._options(), out=out)

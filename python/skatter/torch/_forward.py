@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 import skatter
-from skatter.torch._convert import as_integers
+from skatter.torch._convert import Check, as_integers
 from skatter.torch._dense import Transpose, Unique
 from skatter.torch._dispatch import forward
 from skatter.torch._dot import GatherDot
@@ -32,7 +32,7 @@ def scatter(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     out: Tensor | None = None,
     rule: str = "exact",
 ) -> Tensor:
@@ -51,7 +51,7 @@ def scatter_elements(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     out: Tensor | None = None,
     rule: str = "exact",
 ) -> Tensor:
@@ -70,7 +70,7 @@ def scatter_nd(
     include_self: bool = True,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     out: Tensor | None = None,
     rule: str = "exact",
 ) -> Tensor:
@@ -87,7 +87,7 @@ def gather(
     batch_dims: int = 0,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     out: Tensor | None = None,
     sparse_grad: bool = False,
 ) -> Tensor:
@@ -106,7 +106,7 @@ def gather_elements(
     axis: int = 0,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     out: Tensor | None = None,
 ) -> Tensor:
     """Selects one element for each value of `index`. See `skatter.gather_elements`."""
@@ -122,7 +122,7 @@ def gather_nd(
     batch_dims: int = 0,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     out: Tensor | None = None,
 ) -> Tensor:
     """Selects slices by their coordinates. See `skatter.gather_nd`."""
@@ -139,7 +139,7 @@ def gather_dot(
     *,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     out: Tensor | None = None,
 ) -> Tensor:
     """Returns `(a[a_index] * b[b_index]).sum(-1)`, and copies no row. See `skatter.gather_dot`."""
@@ -160,7 +160,7 @@ def segment_reduce(
     return_arg: bool = False,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     ids_sorted: bool = False,
     correction: float = 0,
     dtype: torch.dtype | None = None,
@@ -191,7 +191,7 @@ def segment_softmax(
     log: bool = False,
     wrap_negative: bool = False,
     out_of_range: str = "error",
-    check: bool = True,
+    check: Check = True,
     ids_sorted: bool = False,
     out: Tensor | None = None,
 ) -> Tensor:
@@ -208,7 +208,7 @@ def sparse_softmax(
     order: str = "sorted",
     log: bool = False,
     return_permutation: bool = False,
-    check: bool = True,
+    check: Check = True,
     out: Tensor | tuple[Tensor, Tensor] | None = None,
 ) -> Any:
     """Takes the softmax of a COO tensor over its last coordinate. See `skatter.sparse_softmax`."""

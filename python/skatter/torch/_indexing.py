@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 import skatter
+from skatter.torch._convert import Check
 from skatter.torch._operation import (
     Operation,
     check_dtype,
@@ -41,7 +42,7 @@ class Indexing(Operation):
     batch_dims: int = 0
     wrap_negative: bool = False
     out_of_range: str = "error"
-    check: bool = True
+    check: Check = True
 
     def _invoke(self, suffix: str, *arguments: Any, **keywords: Any) -> Any:
         # Not every form has these.

@@ -95,6 +95,9 @@ class Operation(Primitive):
         first = getattr(self, self.variables[0])
         return [first.new_empty(self.result_shape(), dtype=self.result_dtype())]
 
+    def can_defer(self) -> bool:
+        return hasattr(self, "check")
+
     def is_linear(self) -> bool:
         """Whether the gradients depend on none of the variables' values."""
         return False

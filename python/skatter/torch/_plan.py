@@ -15,7 +15,17 @@ from torch import Tensor
 
 import skatter
 from skatter.torch._context import has_memory, is_eager, is_portable
-from skatter.torch._convert import as_choice, as_flag, as_index, as_integer, numpy_dtype, resolved
+from skatter.torch._convert import (
+    CHECKS,
+    Check,
+    as_choice,
+    as_flag,
+    as_index,
+    as_integer,
+    check_number,
+    numpy_dtype,
+    resolved,
+)
 
 _LIBRARY = torch.library.Library("skatter", "FRAGMENT")
 
@@ -30,7 +40,7 @@ class Plan:
         *,
         wrap_negative: bool = False,
         out_of_range: str = "error",
-        check: bool = True,
+        check: Check = True,
         ids_sorted: bool = False,
     ) -> None:
         ids = as_index(ids, "ids", None)
@@ -41,7 +51,7 @@ class Plan:
             self._num_segments,
             as_flag(wrap_negative, "wrap_negative"),
             as_choice(out_of_range, "out_of_range"),
-            as_flag(check, "check"),
+            check_number(check),
             as_flag(ids_sorted, "ids_sorted"),
         )
 
@@ -139,19 +149,19 @@ torch.serialization.add_safe_globals([_rebuild])
 
 
 def _native_plan(
-    ids: Any, count: int, wrap_negative: bool, out_of_range: Any, check: bool, ids_sorted: bool
+    ids: Any, count: int, wrap_negative: bool, out_of_range: Any, check: int, ids_sorted: bool
 ) -> skatter.Plan:
     return skatter.Plan(
         ids,
         count,
         wrap_negative=wrap_negative,
         out_of_range=out_of_range,
-        check=check,
+        check=CHECKS[check],
         ids_sorted=ids_sorted,
     )
 
 
-def _build(ids: Tensor, count: int, wrap_negative: bool, out_of_range: str, *flags: bool) -> Tensor:
+def _build(ids: Tensor, count: int, wrap_negative: bool, out_of_range: str, *flags: Any) -> Tensor:
     plan = _native_plan(ids, count, wrap_negative, out_of_range, *flags)
     own = resolved(ids, count, wrap_negative, out_of_range)
     if own is ids:
@@ -169,9 +179,7 @@ def _fake(ids: Tensor, count: int, *options: Any) -> Tensor:
     return ids.new_empty(ids.shape, dtype=torch.int64)
 
 
-def _record(
-    ids: Tensor, count: int, wrap_negative: bool, out_of_range: str, *flags: bool
-) -> Tensor:
+def _record(ids: Tensor, count: int, wrap_negative: bool, out_of_range: str, *flags: Any) -> Tensor:
     if not is_portable():
         return torch.ops.skatter.plan.default(ids, count, wrap_negative, out_of_range, *flags)
     _fake(ids, count, wrap_negative, out_of_range, *flags)
@@ -187,7 +195,7 @@ def _refuse_batch(*arguments: Any) -> Any:
 
 
 _LIBRARY.define(
-    "plan(Tensor ids, SymInt num_segments, bool wrap_negative, str out_of_range, bool check, "
+    "plan(Tensor ids, SymInt num_segments, bool wrap_negative, str out_of_range, int check, "
     "bool ids_sorted) -> Tensor",
     tags=[torch.Tag.pt2_compliant_tag],
 )

@@ -23,7 +23,7 @@ from torch.autograd import forward_ad
 import skatter
 from skatter.torch import _context
 from skatter.torch._context import has_memory, is_eager
-from skatter.torch._convert import as_choice, as_flag, as_integer, numpy_dtype
+from skatter.torch._convert import CHECKS, as_choice, as_flag, as_integer, check_number, numpy_dtype
 from skatter.torch._plan import OperandPlan, Plan, tensor_of
 
 # Tensors, with None for one that is absent. The rules know from the call which those are.
@@ -43,6 +43,7 @@ _SCHEMA_TYPES = {
     "Axes": "int[]",
     "Flags": "int[]",  # torch.jit.trace cannot record a list of bools.
     "Number": "Scalar",
+    "Check": "int",
 }
 
 LIBRARY = torch.library.Library("skatter", "DEF")
@@ -103,6 +104,10 @@ class Primitive:
     def kept(self, results: Optionals, needs: Flags | None) -> dict[str, Any]:
         """Returns the fields to change in the call that vjp(), or with no `needs` jvp(), gets."""
         return {}
+
+    def can_defer(self) -> bool:
+        """Whether the call that kept() gives has `check`, and can do without waiting for a GPU."""
+        return False
 
     def miniature(self: _P) -> _P:
         """Returns the same call on NumPy arrays of one element, with the same ranks and dtypes."""
@@ -200,7 +205,7 @@ class Primitive:
         """The inverse of arguments()."""
         rest, fields = iter(arguments), []
         for _, annotation in cls.signature:
-            x = next(rest)
+            x = CHECKS[next(rest)] if annotation == "Check" else next(rest)
             extent = next(rest) if annotation.startswith("Index") else None
             fields.append(x if extent is None else OperandPlan(x, extent))
         return cls(*fields)
@@ -210,6 +215,8 @@ def _as_argument(x: Any, name: str, annotation: str) -> Any:
     """The extension takes NumPy's integers and bools as options, and the dispatcher does not."""
     if annotation == "int":
         return int(as_integer(x, name))
+    if annotation == "Check":
+        return check_number(x)
     if annotation == "bool":
         return as_flag(x, name)
     return as_choice(x, name) if annotation == "str" else x
@@ -269,6 +276,9 @@ class _Skatter(torch.autograd.Function):
 def _keep(ctx: Any, call: Primitive, changes: dict[str, Any]) -> list[Tensor]:
     """Stores the call but for its tensors, which it returns for autograd to save."""
     fields, names, tensors = vars(call) | changes, [], []
+    # The call has checked its indices, so its derivatives need not wait for a GPU to do so again.
+    if call.can_defer() and fields["check"]:
+        fields["check"] = "deferred"
     for name in call.operands:
         if (x := fields[name]) is not None and not isinstance(x, Plan):
             names.append(name)

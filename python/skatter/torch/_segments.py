@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 import skatter
-from skatter.torch._convert import as_int64, resolved
+from skatter.torch._convert import Check, as_int64, resolved
 from skatter.torch._indexing import EXTREMA, LINEAR, PRODUCTS, Gather
 from skatter.torch._operation import (
     Joined,
@@ -46,7 +46,7 @@ class Segmented(Operation):
     axis: int = 0
     wrap_negative: bool = False
     out_of_range: str = "error"
-    check: bool = True
+    check: Check = True
     ids_sorted: bool = False
 
     def entries(self) -> int:

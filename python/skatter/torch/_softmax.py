@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 import skatter
-from skatter.torch._convert import as_int64
+from skatter.torch._convert import Check, as_int64
 from skatter.torch._indexing import Gather
 from skatter.torch._operation import (
     Joined,
@@ -83,6 +83,10 @@ class SegmentSoftmax(Segmented, _Softmax):
     def run(self, out: Any = None) -> Any:
         return self._invoke(skatter.segment_softmax, self.data, out=out)
 
+    def can_defer(self) -> bool:
+        # Unlike a reduction's, the result does not tell how many segments were inferred.
+        return self.known_count() is not None
+
     def run_backward(self, grad: Tensor, needs: Flags) -> Any:
         return self._invoke(skatter.segment_softmax_backward, grad, self.data, out=None)
 
@@ -125,7 +129,7 @@ class SparseSoftmax(_Softmax):
     order: str = "sorted"
     log: bool = False
     return_permutation: bool = False
-    check: bool = True
+    check: Check = True
 
     def _keywords(self, out: Any) -> dict[str, Any]:
         return {

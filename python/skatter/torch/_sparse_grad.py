@@ -28,7 +28,9 @@ def _positions(call: Gather | SegmentReduce, index: Index, extent: int) -> Tenso
     values = tensor_of(index)
     if not isinstance(index, Plan):
         values = resolved(values, extent, call.wrap_negative, call.out_of_range)
-        if call.out_of_range != "drop" and call.check:
+        if (
+            call.out_of_range != "drop" and values.is_cpu
+        ):  # A GPU may not have reported a fault yet.
             return values
     return torch.where((values >= 0) & (values < extent), values, extent)
 

@@ -3,9 +3,6 @@
 Each test also runs with the CPU as its device, which checks the test where there is no GPU.
 """
 
-import subprocess
-import sys
-
 import pytest
 import torch
 from calls import CALLS, assert_same, with_grad
@@ -227,18 +224,27 @@ def test_a_cuda_graph_captures_operators_under_enable(device):
         assert_matches(device, results, sum_in_three_ways(*to("cpu", inputs)), exact=True)
 
 
-BAD_INDEX = """
-import torch, skatter.torch
-skatter.torch.enable()
-ones = torch.ones(2, device="cuda")
-ones.index_add(0, torch.tensor([0, 2], device="cuda"), ones).tolist()
-"""
-
-
 @needs_enable
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
-def test_a_bad_index_under_enable_fails_on_the_gpu_as_in_pytorch(device):
-    # A device-side assertion leaves CUDA unusable, so this takes a process of its own.
-    child = subprocess.run([sys.executable, "-c", BAD_INDEX], capture_output=True, text=True)
-    assert child.returncode != 0
-    assert "device-side assert" in child.stderr
+def test_a_bad_index_under_enable_is_a_deferred_fault(device):
+    ones, index = to(device, [torch.ones(2), torch.tensor([0, 2])])
+    with sk.enable():
+        assert ones.index_add(0, index, ones).tolist() == [0, 0]
+        with pytest.raises(IndexError, match=r"an earlier call .* index\[1\] is 2"):
+            ones.index_add(0, index // 2, ones)
+
+
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_a_cuda_graph_captures_a_step_with_plans(device):
+    features, scores, *indices = to(device, graph())
+    leaves, plans = with_grad([features, scores]), [sk.Plan(x, 40) for x in indices]
+    upstream, captured = ramp(features), torch.cuda.CUDAGraph()
+
+    def step():
+        return torch.autograd.grad(attend(*leaves, *plans), leaves, upstream)
+
+    expected = step()
+    with torch.cuda.graph(captured):
+        results = step()
+    captured.replay()
+    assert_matches(device, results, to("cpu", expected), exact=True)

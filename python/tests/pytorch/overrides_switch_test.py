@@ -12,8 +12,6 @@ from torch.utils._mode_utils import no_dispatch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import skatter.torch as sk
-from skatter.torch._overrides._operands import assert_within
-from skatter.torch._overrides._segments import assert_offsets
 from skatter.torch._overrides._table import TABLE
 
 pytestmark = pytest.mark.skipif(torch.__version__ < "2.9", reason="enable() needs PyTorch 2.9")
@@ -274,19 +272,3 @@ def test_a_tables_gradient_is_not_copied():
         rows.sum().backward()
     assert sk.report()["embedding_dense_backward", "served"] == 1
     assert addresses == [table.grad.data_ptr()]
-
-
-@pytest.mark.parametrize(
-    ("check", "good", "bad"),
-    [
-        (lambda x: assert_within(x, -3, 3), [-3, 2], [[-4, 0], [0, 3]]),
-        (lambda x: assert_within(x[:, None].expand(2, 2**40), 0, 2**31), [0, 2**31 - 1], [[1, -1]]),
-        (lambda x: assert_offsets(x, 4), [0, 2, 2, 4], [[-1, 2], [0, 5], [0, 3, 2, 4]]),
-    ],
-)
-def test_the_assertions_for_a_gpu(check, good, bad):
-    """On the CPU they raise at once."""
-    check(torch.tensor(good, dtype=torch.int32))
-    for values in bad:
-        with pytest.raises(RuntimeError, match="out of range"):
-            check(torch.tensor(values, dtype=torch.int32))

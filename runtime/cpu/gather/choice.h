@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
+#include "runtime/core/methods.h"
 #include "runtime/core/sizes.h"
-#include "runtime/cpu/methods.h"
 #include "runtime/cpu/parallel/threads.h"
 #include "runtime/cpu/tuning.h"
 

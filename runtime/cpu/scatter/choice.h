@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "runtime/core/methods.h"
 #include "runtime/core/steps.h"
-#include "runtime/cpu/methods.h"
 #include "runtime/cpu/tuning.h"
 
 namespace skatter::internal::cpu {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "runtime/cpu/methods.h"
+#include "runtime/core/methods.h"
 #include "runtime/cpu/tuning.h"
 
 namespace skatter::internal::cpu {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "runtime/cpu/methods.h"
+#include "runtime/core/methods.h"
 #include "runtime/cpu/tuning.h"
 
 namespace skatter::internal::cpu {

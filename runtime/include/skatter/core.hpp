@@ -60,6 +60,7 @@ struct Context {
   int64_t num_threads = 0;
   void* stream = nullptr;
   skatter_status_record* status_record = nullptr;
+  bool zero_on_fault = false;
 };
 
 namespace detail {
@@ -109,7 +110,8 @@ absl::StatusOr<T> ToStatusOr(const skatter_status& status, T value) {
 
 inline skatter_context ToC(const Context& context) {
   return {sizeof(skatter_context),  context.parallel_for, context.pool,   context.workspace.data(),
-          context.workspace.size(), context.num_threads,  context.stream, context.status_record};
+          context.workspace.size(), context.num_threads,  context.stream, context.status_record,
+          context.zero_on_fault,    /*can_fault=*/nullptr};
 }
 
 class Arguments;

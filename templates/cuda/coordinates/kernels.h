@@ -41,15 +41,15 @@ struct CoordinateInspection {
       StoreNumber(pairs.keys, pairs.wide, entry, static_cast<int64_t>(key));
       pairs.values[entry] = static_cast<int32_t>(entry);
     }
-    return bad_axis == kMaxRank ? Gate::kClean : entry * kMaxRank + bad_axis;
+    return bad_axis == kMaxRank ? Finding::kClean : entry * kMaxRank + bad_axis;
   }
 
-  SKATTER_DEVICE void Describe(uint64_t flaw, Fault& fault) const {
+  SKATTER_DEVICE void Describe(uint64_t flaw, Finding& finding) const {
     const auto entry = static_cast<int64_t>(flaw / kMaxRank);
     const auto axis = static_cast<int>(flaw % kMaxRank);
-    fault.position = entry * args.rank + axis;
-    fault.value = At(entry, axis);
-    fault.detail = args.extents[axis];
+    finding.position = entry * args.rank + axis;
+    finding.value = At(entry, axis);
+    finding.detail = args.extents[axis];
   }
 
   CoordinateArgs args;

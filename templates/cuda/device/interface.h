@@ -8,6 +8,8 @@ namespace skatter::internal::cuda {
 
 struct DeviceKernel {
   const char* (*describe)(int error);
+  // Whether the error means that the build has no code that the GPU can run.
+  bool (*lacks_code)(int error);
   // Clears the thread's last error, so that the host's next check does not take it for its own.
   void (*forget_error)();
   int (*count)(int* devices);
@@ -36,6 +38,9 @@ struct DeviceKernel {
   int (*destroy)(void* event);
   // Has a thread of CUDA's make the call after the stream's work so far.
   int (*call_back)(void* stream, void (*function)(void*), void* argument);
+  // Zeroed host memory that every GPU can write at the same address. It is never freed.
+  int (*allocate_mapped)(size_t bytes, void** memory);
+  int (*wait)(void* stream);
   // Waits for all the streams of the current GPU.
   int (*drain)();
 };

@@ -28,6 +28,12 @@ int Handled(cudaError_t error) {
 cudaStream_t AsStream(void* stream) { return static_cast<cudaStream_t>(stream); }
 
 const char* Describe(int error) { return cudaGetErrorString(static_cast<cudaError_t>(error)); }
+
+bool LacksCode(int error) {
+  return error == cudaErrorNoKernelImageForDevice || error == cudaErrorJitCompilerNotFound ||
+         error == cudaErrorUnsupportedPtxVersion || error == cudaErrorJitCompilationDisabled;
+}
+
 int Count(int* devices) { return Handled(cudaGetDeviceCount(devices)); }
 int Current(int* device) { return Handled(cudaGetDevice(device)); }
 
@@ -110,11 +116,25 @@ int CallBack(void* stream, void (*function)(void*), void* argument) {
   return Handled(cudaLaunchHostFunc(AsStream(stream), function, argument));
 }
 
+// A capture forbids allocations to its own thread or to all, unless that thread relaxes the rule.
+int AllocateMapped(size_t bytes, void** memory) {
+  cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+  if (const int error = Handled(cudaThreadExchangeStreamCaptureMode(&mode))) return error;
+  const int error =
+      Handled(cudaHostAlloc(memory, bytes, cudaHostAllocPortable | cudaHostAllocMapped));
+  if (error == 0) std::memset(*memory, 0, bytes);
+  Handled(cudaThreadExchangeStreamCaptureMode(&mode));
+  return error;
+}
+
+int Wait(void* stream) { return Handled(cudaStreamSynchronize(AsStream(stream))); }
+
 int Drain() { return Handled(cudaDeviceSynchronize()); }
 
 template <Op, typename>
 constexpr DeviceKernel MakeDevice() {
   return {.describe = Describe,
+          .lacks_code = LacksCode,
           .forget_error = ForgetError,
           .count = Count,
           .current = Current,
@@ -129,6 +149,8 @@ constexpr DeviceKernel MakeDevice() {
           .follow = Follow,
           .destroy = Destroy,
           .call_back = CallBack,
+          .allocate_mapped = AllocateMapped,
+          .wait = Wait,
           .drain = Drain};
 }
 

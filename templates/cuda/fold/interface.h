@@ -39,6 +39,29 @@ struct FoldArgs {
   int64_t panel;        // The columns that are folded at a time, in elements.
 };
 
+// A fold whose order does not matter, by atomic updates of a table in the workspace.
+struct AtomicFoldArgs {
+  enum Operand : uint8_t { kData, kOut, kOperands };
+
+  int64_t entries;
+  Numbers slots;
+  int64_t num_slots;  // It is also the slot of a dropped entry.
+  Numbers rows;       // If given, each entry's slice of `data`.
+
+  Sliced data;
+  Sliced out;
+  Columns<kOperands> columns;  // Of single elements.
+
+  bool includes_self;
+  bool fills_empty;
+  alignas(8) std::byte empty_value[16];
+
+  // Both are zero at first. A cell of 4 or 8 bytes for each column of each slot, and unless null, a
+  // mark for each slot. The marks tell a slot without entries from one whose cells stay zero.
+  std::byte* cells;
+  uint8_t* marks;
+};
+
 // Finds the first entry that is not dropped and has a zero in its slice.
 struct DivisorsArgs {
   int64_t entries;
@@ -51,6 +74,7 @@ struct DivisorsArgs {
 
 struct FoldKernel {
   void (*fold)(Queue&, const FoldArgs&);
+  void (*fold_atomically)(Queue&, const AtomicFoldArgs&);  // For min, max, bool and integer sums.
   void (*check_divisors)(Queue&, const Guard&, const DivisorsArgs&);  // For integer div.
   int pack;           // The elements in a pack that it can use.
   int partial_bytes;  // Of one element. 0 if the reduction has no partials, and so needs no cuts.

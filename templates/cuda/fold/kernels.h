@@ -9,6 +9,7 @@
 
 #include "runtime/core/matrix.h"
 #include "templates/cuda/check.h"
+#include "templates/cuda/fold/atomics.h"
 #include "templates/cuda/fold/interface.h"
 #include "templates/cuda/fold/reductions.h"
 #include "templates/cuda/fold/traversals.h"
@@ -75,13 +76,13 @@ struct ZeroDivisors : DivisorsArgs {
   }
 
   SKATTER_DEVICE uint64_t Inspect(int64_t item, T divisor) const {
-    if (divisor != 0) return Gate::kClean;
+    if (divisor != 0) return Finding::kClean;
     const int64_t entry = columns.count.Divide(item).quotient;
-    return slots[entry] != dropped ? entry : Gate::kClean;
+    return slots[entry] != dropped ? entry : Finding::kClean;
   }
 
-  SKATTER_DEVICE void Describe(uint64_t flaw, Fault& fault) const {
-    fault.position = static_cast<int64_t>(flaw);
+  SKATTER_DEVICE void Describe(uint64_t flaw, Finding& finding) const {
+    finding.position = static_cast<int64_t>(flaw);
   }
 };
 
@@ -98,8 +99,13 @@ void FoldBy(Queue& queue, const FoldArgs& args) {
 template <Op kOp, typename T>
 constexpr FoldKernel MakeFold() {
   using Reduction = decltype(ReductionOf<kOp, T>({}));
-  FoldKernel kernel = {FoldBy<kOp, T>, nullptr, kPackOf<Reduction>,
+  FoldKernel kernel = {FoldBy<kOp, T>, nullptr, nullptr, kPackOf<Reduction>,
                        Sequential<Reduction> ? 0 : int{sizeof(typename Reduction::State)}};
+  if constexpr (IgnoresOrder<Reduction>) {
+    kernel.fold_atomically = [](Queue& queue, const AtomicFoldArgs& args) {
+      FoldAtomically(queue, args, ReductionOf<kOp, T>({}));
+    };
+  }
   if constexpr (kOp == Op::kDiv && std::is_integral_v<T>) {
     kernel.check_divisors = CheckDivisors<Unsigned<T>>;
   }

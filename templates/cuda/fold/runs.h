@@ -61,6 +61,8 @@ struct Folder : FoldArgs {
       const auto [segment, begin, end, piece] = cuts.At(groups, index);
       const int64_t terms = end - begin + self_terms();
       const int64_t done = piece * kBlock;
+      // A partial of no terms is zero, and serves MergePartials as a counter.
+      if (terms > kBlock * kBlock && done >= terms) return {Run::kPartial, false, 0, 0, segment};
       if (terms <= kBlock || done >= terms) return {};
       return {Run::kPartial, includes_self && piece == 0,
               static_cast<uint32_t>(terms - done < kBlock ? terms - done : kBlock),

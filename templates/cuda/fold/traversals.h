@@ -151,42 +151,61 @@ struct FoldColumn {
   Divisor batches;
 };
 
-// One level of the fold of partials, in place: a thread folds up to 256 that lie `span` slots apart
-// into the first of them, or into the result if those are all that its segment has left.
+// The fold of partials, in place. A thread folds a block of up to 256 into the first of them. The
+// last thread to finish among those of 256 such blocks goes on to the next level, and so on up.
+//
+// A segment with several levels has about twice the slots that its partials need. Those past the
+// partials count the threads that have finished.
 template <typename Reduction>
 struct MergePartials {
+  static constexpr int kMinBlocks = Tuning::kMinBlocksToNotSpill;
   using State = typename Reduction::State;
 
-  SKATTER_DEVICE void operator()(int64_t item) const {
-    // A segment's first slot is even, and so is every slot that starts a block of its partials.
-    const auto [pair, element] = elements.Divide(item);
-    const auto [segment, begin, end, piece] = folder.cuts.At(folder.groups, 2 * pair);
-    const int64_t terms = end - begin + folder.self_terms();
-    const int64_t pieces = BlocksFor(terms, kBlock);
-    const int64_t span = int64_t{1} << span_shift;
-    if (pieces <= span || piece >= pieces || (piece & (span * kBlock - 1)) != 0) return;
+  // Of the partials that lie 2^shift slots apart, where `left` slots remain of the segment's.
+  static SKATTER_DEVICE int CountAt(int shift, int64_t left) {
+    return static_cast<int>(std::min(((left - 1) >> shift) + 1, int64_t{kBlock}));
+  }
 
+  SKATTER_DEVICE State FoldBlock(const State* partials, int shift, int count) const {
     constexpr int kLoads = Tuning::Fold::kMergeLoads;
-    const int64_t left = (pieces - piece + span - 1) >> span_shift;
-    const auto count = static_cast<int>(left < kBlock ? left : kBlock);
-    State* partials = folder.PartialsOf(2 * pair) + element;
-    State state[1] = {};
+    State state = {};
 #pragma unroll 1
     for (int done = 0; done < count; done += kLoads) {
       State loaded[kLoads];
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
-        loaded[i] = partials[std::min(done + i, count - 1) * span * folder.panel];
+        loaded[i] = partials[std::min(done + i, count - 1) * (folder.panel << shift)];
       }
 #pragma unroll
       for (int i = 0; i < kLoads; ++i) {
         if (done + i >= count) break;
-        state[0] = i == 0 && done == 0 ? loaded[0] : folder.reduction.Combine(state[0], loaded[i]);
+        state = i == 0 && done == 0 ? loaded[0] : folder.reduction.Combine(state, loaded[i]);
       }
     }
-    if (pieces > span * kBlock) {
-      *partials = state[0];
-      return;
+    return state;
+  }
+
+  SKATTER_DEVICE void operator()(int64_t item) const {
+    // A segment's first slot is even, and so is every slot that starts a block of its partials.
+    const auto [pair, element] = elements.Divide(item);
+    auto [segment, begin, end, piece] = folder.cuts.At(folder.groups, 2 * pair);
+    const int64_t terms = end - begin + folder.self_terms();
+    const int64_t pieces = BlocksFor(terms, kBlock);
+    if (pieces <= 1 || piece >= pieces || piece % kBlock != 0) return;
+
+    State* partials = folder.PartialsOf(2 * pair - piece) + element;
+    State state[1];
+#pragma unroll 1
+    for (int shift = 0;;) {
+      State* own = partials + piece * folder.panel;
+      state[0] = FoldBlock(own, shift, CountAt(shift, pieces - piece));
+      shift += kFoldShift;
+      if ((pieces - 1) >> shift == 0) break;
+      *own = state[0];
+      piece &= -(kBlock << shift);
+      State* counter = partials + (pieces + piece / kBlock + shift) * folder.panel;
+      if (!ArrivesLast(reinterpret_cast<uint32_t*>(counter), CountAt(shift, pieces - piece)))
+        return;
     }
     auto at = folder.columns.box.At(first_pack + (element >> pack_shift));
     const int64_t in_pack = element & (folder.columns.pack - 1);
@@ -199,7 +218,6 @@ struct MergePartials {
   int64_t first_pack;
   int pack_shift;
   Divisor elements;
-  int span_shift;
 };
 
 template <typename Reduction>
@@ -228,16 +246,13 @@ template <typename Reduction>
 void Fold(Queue& queue, const FoldArgs& args, const Reduction& reduction) {
   const Folder<Reduction> folder = {args, reduction};
   const int pack_shift = std::countr_zero(static_cast<unsigned>(args.columns.pack));
-  const int64_t pieces = BlocksFor(args.groups.entries + folder.self_terms(), kBlock);
   for (int64_t first = 0; first < args.columns.box.size; first += args.panel >> pack_shift) {
     const int64_t packs = std::min(args.panel >> pack_shift, args.columns.box.size - first);
     FoldPanel(queue, folder, {first, Divisor(packs)});
     if constexpr (!Sequential<Reduction>) {
       const Divisor elements(packs << pack_shift);
-      for (int shift = 0; int64_t{1} << shift < pieces; shift += kFoldShift) {
-        ForEach(queue, args.cuts.slots / 2 * elements.value(),
-                MergePartials<Reduction>{folder, first, pack_shift, elements, shift});
-      }
+      ForEach(queue, args.cuts.slots / 2 * elements.value(),
+              MergePartials<Reduction>{folder, first, pack_shift, elements});
     }
   }
 }

@@ -2,7 +2,8 @@
 //
 // For the op gather, entry k takes slice sources[k] of `from`, or zeros if that is outside
 // [0, bound). For assign, entry k stands for group k: unless that is empty, slice destinations[k]
-// of `to` takes slice sources[the group's last member] of `from`.
+// of `to` takes slice sources[the group's last member] of `from`. That member comes from
+// `groups`, or from `last_writers` if those are given.
 #ifndef SKATTER_TEMPLATES_CUDA_GATHER_INTERFACE_H_
 #define SKATTER_TEMPLATES_CUDA_GATHER_INTERFACE_H_
 
@@ -35,6 +36,7 @@ struct GatherArgs {
   Numbers destinations;
   uint64_t bound;
   Grouping groups;
+  const uint32_t* last_writers;  // Each group's last member plus one, or 0 if it is empty.
 };
 
 struct GatherKernel {

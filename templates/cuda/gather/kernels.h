@@ -63,6 +63,11 @@ struct MoveSlices {
 
   // The words of empty groups cease to be live.
   SKATTER_DEVICE Entries LastMembers(const Entries& groups, Live& live) const {
+    if (args.last_writers != nullptr) {
+      Entries lasts = LookUp<uint32_t>({args.last_writers, /*wide=*/false}, groups, live);
+      Unroll<kSteps>([&](int i) { live[i] &= lasts[i]-- != 0; });
+      return lasts;
+    }
     Entries next;
     Unroll<kSteps>([&](int i) { next[i] = groups[i] + 1; });
     const Entries begins = LookUp<uint32_t>(args.groups.offsets, groups, live);

@@ -5,7 +5,10 @@
 #include <cstdint>
 
 #include "runtime/core/matrix.h"
+#include "templates/cuda/atomic_table.h"
+#include "templates/cuda/check.h"
 #include "templates/cuda/group/interface.h"
+#include "templates/cuda/group/offsets.h"
 #include "templates/cuda/simt.h"
 
 namespace skatter::internal::cuda {
@@ -13,74 +16,28 @@ namespace {
 
 constexpr int kPerThread = Tuning::kIndicesPerThread;
 
-struct Pair {
-  static void Run(Queue& queue, Numbers ids, const Pairs& pairs) {
-    ForEach<kPerThread>(queue, pairs.count, Pair{ids, pairs});
+// A block more than the items need gives a pending verdict, which spares that its own launch.
+struct OffsetsAndVerdict {
+  static constexpr int kThreads = Tuning::kThreads;
+  using Shared = Jury;
+
+  static void Run(Queue& queue, const OffsetsArgs& args, const Guard* pending) {
+    const int judges = pending != nullptr ? 1 : 0;
+    Launch(queue, judges + BlocksFor(args.items(), kThreads),
+           OffsetsAndVerdict{{args}, args.items(), judges, judges != 0 ? *pending : Guard{}});
+    if (pending != nullptr) queue.failed = &pending->gate->failed;
   }
 
-  SKATTER_DEVICE int64_t Fetch(int64_t entry) const { return ids[entry]; }
-  SKATTER_DEVICE void operator()(int64_t entry, int64_t id) const {
-    StoreNumber(pairs.keys, pairs.wide, entry, id);
-    pairs.values[entry] = static_cast<int32_t>(entry);
+  SKATTER_DEVICE void operator()(Thread thread, Jury& jury) const {
+    if (thread.block < judges) return jury.GiveVerdict(thread, kThreads, guard);
+    thread.block -= judges;
+    ForOwnItems<1>(thread, kThreads, items, find, find);
   }
 
-  Numbers ids;
-  Pairs pairs;
-};
-
-struct CopyOrder {
-  static void Run(Queue& queue, const int32_t* from, int64_t count, int32_t* to) {
-    ForEach<kPerThread>(queue, count, CopyOrder{{from, false}, to});
-  }
-
-  SKATTER_DEVICE int64_t Fetch(int64_t position) const { return from.Map(position); }
-  SKATTER_DEVICE void operator()(int64_t position, int64_t entry) const {
-    to[position] = static_cast<int32_t>(entry);
-  }
-
-  Numbers from;
-  int32_t* to;
-};
-
-// A search for each id takes the same time however the ids are spread, where a thread that filled
-// the gap before its position could be left with millions. Neighbours share most of their path.
-struct FindOffsets {
-  static void Run(Queue& queue, const SortedIds& ids, int32_t* offsets) {
-    ForEach(queue, ids.bound + 1, FindOffsets{ids, offsets});
-  }
-
-  SKATTER_DEVICE void operator()(int64_t id) const {
-    uint32_t first = 0;
-    for (auto left = static_cast<uint32_t>(ids.count); left > 0;) {
-      const uint32_t half = left / 2;
-      const bool past = ids[first + half] < id;
-      first += past ? half + 1 : 0;
-      left = past ? left - half - 1 : half;
-    }
-    offsets[id] = static_cast<int32_t>(first);
-  }
-
-  SortedIds ids;
-  int32_t* offsets;
-};
-
-struct MarkHeads {
-  static void Run(Queue& queue, const SortedIds& ids, int32_t* heads, int32_t* kept) {
-    ForEach<kPerThread>(queue, ids.count, MarkHeads{ids, heads, kept});
-  }
-
-  SKATTER_DEVICE int64_t Fetch(int64_t position) const { return ids[position]; }
-  SKATTER_DEVICE void operator()(int64_t position, int64_t id) const {
-    const bool is_head = position == 0 || ids[position - 1] != id;
-    heads[position] = is_head;
-    if (id == ids.bound ? is_head : position == ids.count - 1) {
-      *kept = static_cast<int32_t>(id == ids.bound ? position : ids.count);
-    }
-  }
-
-  SortedIds ids;
-  int32_t* heads;
-  int32_t* kept;
+  FindOffsets find;
+  int64_t items;
+  int judges;
+  Guard guard;
 };
 
 struct FindRuns {
@@ -103,26 +60,21 @@ struct FindRuns {
   int32_t* offsets;
 };
 
-// The run of dropped ids becomes one of the empty ones.
-struct NameRuns {
-  static void Run(Queue& queue, const SortedIds& ids, const int32_t* kept, int32_t* offsets,
-                  int64_t* names) {
-    ForEach<kPerThread>(queue, ids.count + 1, NameRuns{ids, kept, offsets, names});
+struct LastWriters {
+  using Cell = uint32_t;
+  static constexpr bool kAdds = false;
+
+  static void Run(Queue& queue, Numbers slots, int64_t entries, int64_t dropped, uint32_t* last) {
+    UpdateAtomically(queue, last, entries, LastWriters{slots, dropped});
   }
 
-  SKATTER_DEVICE int32_t Fetch(int64_t run) const { return offsets[run]; }
-  SKATTER_DEVICE void operator()(int64_t run, int32_t begin) const {
-    if (begin < *kept) {
-      names[run] = ids[begin];
-    } else if (begin > *kept) {
-      offsets[run] = *kept;
-    }
+  SKATTER_DEVICE Update<Cell> Fetch(int64_t entry) const {
+    const int64_t slot = slots[entry];
+    return {static_cast<uint32_t>(slot), slot != dropped ? static_cast<Cell>(entry + 1) : 0};
   }
 
-  SortedIds ids;
-  const int32_t* kept;
-  int32_t* offsets;
-  int64_t* names;
+  Numbers slots;
+  int64_t dropped;
 };
 
 struct MarkKept : RemovalArgs {
@@ -153,14 +105,13 @@ struct RemoveDropped : RemovalArgs {
 };
 
 struct FindOwners {
-  static void Run(Queue& queue, const Grouping& groups, int shift, int64_t count, int64_t* owners) {
-    ForEach(queue, count, FindOwners{groups, shift, owners});
+  static void Run(Queue& queue, const Grouping& groups, int64_t* owners) {
+    ForEach(queue, Cuts::MultiplesIn(groups.entries), FindOwners{groups, owners});
   }
 
-  SKATTER_DEVICE void operator()(int64_t i) const { owners[i] = groups.SegmentAt(i << shift); }
+  SKATTER_DEVICE void operator()(int64_t i) const { owners[i] = groups.SegmentAt(i << kFoldShift); }
 
   Grouping groups;
-  int shift;
   int64_t* owners;
 };
 
@@ -171,7 +122,7 @@ struct Ungroup : UngroupArgs {
   }
 
   SKATTER_DEVICE void operator()(int64_t position) const {
-    const int64_t cut = position >> cuts.shift;
+    const int64_t cut = position >> kFoldShift;
     const int64_t lowest = 2 * cut < cuts.slots ? cuts.owners[cut] : -1;
     const int64_t highest = 2 * cut + 2 < cuts.slots ? cuts.owners[cut + 1] : groups.segments;
     const int64_t segment = groups.SegmentAt(position, lowest, highest);
@@ -194,12 +145,9 @@ struct OneGroup {
 
 template <Op, typename>
 constexpr GroupKernel MakeGroup() {
-  return {.pair = Pair::Run,
-          .copy_order = CopyOrder::Run,
-          .find_offsets = FindOffsets::Run,
-          .mark_heads = MarkHeads::Run,
+  return {.find_offsets = OffsetsAndVerdict::Run,
           .find_runs = FindRuns::Run,
-          .name_runs = NameRuns::Run,
+          .find_last_writers = LastWriters::Run,
           .mark_kept = MarkKept::Run,
           .remove_dropped = RemoveDropped::Run,
           .find_owners = FindOwners::Run,

@@ -7,20 +7,22 @@
 #include <cstdint>
 
 #include "templates/cuda/fault.h"
+#include "templates/cuda/group/interface.h"
 #include "templates/cuda/layout.h"
 #include "templates/cuda/queue.h"
+#include "templates/cuda/sort/interface.h"
 
 namespace skatter::internal::cuda {
 
 // The number of entry k is origin + bases.At(k) + the sum over c of weights[c] * (coordinate c), or
-// `dropped`.
+// `dropped`. That of an entry at fault is 0.
 struct LinearizeArgs {
   int64_t count;
   const std::byte* index;
   Box<1> positions;  // Of each entry's first coordinate.
   int64_t coordinate_stride;
   int coordinates;
-  int64_t extents[kMaxRank];
+  int64_t extents[kMaxRank] = {};
 
   bool wrap;
   bool drop;
@@ -29,10 +31,25 @@ struct LinearizeArgs {
 
   int64_t origin;
   Box<1> bases;
-  int64_t weights[kMaxRank];
+  int64_t weights[kMaxRank] = {};
   int64_t dropped;
-  void* numbers;  // Null: the index is only checked.
   bool wide_numbers;
+
+  // These are written unless they are null.
+  void* numbers = nullptr;
+  void* keys = nullptr;  // The numbers again, for a sort.
+  // What goes with each key: the entry, or if `payload` has data, its element of that.
+  int32_t* values = nullptr;
+  Sliced payload = {};
+  Numbers payload_rows = {};  // If given, each entry's slice of `payload`.
+  int payload_bytes = 0;      // 1, 2 or 4.
+};
+
+// Sorts the keys that a LinearizeArgs writes into the spare buffers of `pairs`, with their entries.
+struct BlockGroupArgs {
+  Pairs pairs;
+  int bits;
+  OffsetsArgs offsets;  // They are found too, unless `offsets.offsets` is null.
 };
 
 // A 1-D index.
@@ -43,16 +60,23 @@ struct Values {
 };
 
 struct ResolveKernel {
-  // The guard has no gate if the options leave nothing to refuse.
   void (*linearize)(Queue&, const Guard&, const LinearizeArgs&);
-  // Puts at least one value side by side in `to`, and opens the gate unless that is null.
-  void (*copy)(Queue&, const Values&, void* to, Gate*);
-  void (*check_offsets)(Queue&, const Guard&, const void* offsets, int64_t count, int64_t entries);
-  void (*largest)(Queue&, const Values&, int64_t* largest);  // At least -1.
+  // The same, but it may leave the verdict to the caller's next launch, and returns whether it has.
+  bool (*start_linearize)(Queue&, const Guard&, const LinearizeArgs&);
+  // The same, and more, in a single block. There are at most Tuning::Group::kBlockEntries entries.
+  void (*group_in_block)(Queue&, const Guard&, const LinearizeArgs&, const BlockGroupArgs&);
 
-  void (*open)(Queue&, Gate*);
-  void (*raise_if)(Queue&, const Guard&, const uint32_t* condition, bool opens_gate);
-  void (*write_failed)(Queue&, uint32_t* failed);
+  // Puts at least one value side by side in `to`, and opens the gate unless that is open.
+  void (*copy)(Queue&, const Values&, void* to, Gate*);
+  // It also finds the `owners` of Cuts.
+  void (*check_offsets)(Queue&, const Guard&, const Grouping&, int64_t* owners);
+
+  // The largest value, or with `of_steps` the largest rise from one to the next. It is -1 if none
+  // is larger, or if `*failed` is set.
+  void (*largest)(Queue&, const Values&, bool of_steps, const uint32_t* failed, int64_t* largest);
+
+  void (*check_plan)(Queue&, const Guard&, const uint32_t* failed);
+  void (*clear)(Queue&, Bytes);  // A fault does not stop it.
 };
 
 }  // namespace skatter::internal::cuda

@@ -40,6 +40,8 @@ struct SoftmaxBacklog {
     unsigned long long mediums;
     unsigned long long giants;
     unsigned long long pieces;
+    unsigned long long taken;     // Of the items of work that these make.
+    unsigned long long finished;  // Of those items that others wait for.
   };
 
   // Rounding up less than doubles the pieces of a segment that has more than one.
@@ -65,6 +67,8 @@ struct SoftmaxArgs {
   Numbers offsets;
   int64_t segments;
   int64_t entries;
+  int64_t longest;     // No segment has more entries.
+  bool has_outsiders;  // Whether some entries may be in no segment.
 
   Sliced operands[kNumOperands];
   const int32_t* orders[kNumOperands];  // The slice at each position. Null: slice p is at p.

@@ -52,11 +52,8 @@ struct Prepare {
 };
 
 // For a kernel whose warps take turns at up to this many items.
-template <typename Kernel>
-void LaunchForTurns(Queue& queue, int64_t most_items, Kernel kernel) {
-  const int64_t blocks = BlocksFor(std::min(most_items, Tuning::Softmax::kWarps), kWarpsPerBlock);
-  kernel.warps = blocks * kWarpsPerBlock;
-  Launch(queue, blocks, kernel);
+constexpr int64_t BlocksForTurns(int64_t most_items) {
+  return BlocksFor(std::min(most_items, Tuning::Softmax::kWarps), kWarpsPerBlock);
 }
 
 // A segment for each lane, unless that would leave too few warps. Even then, a batch of the mean
@@ -72,24 +69,19 @@ template <typename Form, typename T, int kPack>
 void RunInPacks(Queue& queue, const SoftmaxArgs& args) {
   const int64_t strips = args.strips.value();
   const int tile = SoftmaxArgs::TileLength(args.column_shift);
-  LaunchForTurns(queue, BlocksFor(args.entries, tile) * strips,
-                 Prepare<T, kPack>{args, Form::kOutside, 0});
+  const bool may_be_long = args.longest > tile;
+  const int64_t blocks = BlocksForTurns(BlocksFor(args.entries, tile) * strips);
+  if (may_be_long || args.has_outsiders) {
+    const int64_t clearing = args.has_outsiders ? blocks : 1;
+    Launch(queue, clearing, Prepare<T, kPack>{args, Form::kOutside, clearing * kWarpsPerBlock});
+  }
 
   const int batch = BatchFor(args);
   Launch(queue, BlocksFor(BlocksFor(args.segments, batch) * strips, kWarpsPerBlock),
          ShortSegments<Form, T, kPack>{args, batch});
-
-  using Long = LongSegments<Form, T, kPack>;
-  LaunchForTurns(queue, (args.entries - 1) / tile * strips, Long{args, kFirstPass<Form>, 0});
-
-  const int64_t giants = (args.entries - 1) >> args.piece_shift;
-  const Divisor width(args.columns.count.value() * kPack);
-  const auto merge_and_go_on = [&](Pass merged, Pass next) {
-    LaunchForTurns(queue, giants * width.value(), MergePieces<Form>{args, merged, width, 0});
-    LaunchForTurns(queue, 2 * giants * strips, Long{args, next, 0});
-  };
-  if (!Form::kTakesGrad) merge_and_go_on(Pass::kMaxima, Pass::kSums);
-  merge_and_go_on(Pass::kSums, Pass::kResults);
+  if (!may_be_long) return;
+  Launch(queue, blocks,
+         LongSegments<Form, T, kPack>{args, Divisor(args.columns.count.value() * kPack)});
 }
 
 template <typename T>

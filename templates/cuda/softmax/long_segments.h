@@ -1,5 +1,9 @@
 // Segments that do not fit in a tile. Only the device knows how many there are, so the warps of a
-// fixed grid take turns at the backlog.
+// fixed grid take items of work from one queue.
+//
+// The passes over the pieces and the merges between them are stages of that queue, and an item
+// waits until the stages before its own are finished. It cannot wait for ever: each item before it
+// has been taken by a warp that is running.
 #ifndef SKATTER_TEMPLATES_CUDA_SOFTMAX_LONG_SEGMENTS_H_
 #define SKATTER_TEMPLATES_CUDA_SOFTMAX_LONG_SEGMENTS_H_
 
@@ -102,7 +106,32 @@ enum class Pass : uint8_t { kMaxima, kSums, kResults };
 template <typename Form>
 constexpr Pass kFirstPass = Form::kTakesGrad ? Pass::kSums : Pass::kMaxima;
 
-// Makes one pass over the pieces. The first launch also makes all passes over the medium segments.
+// Merges what a pass has found of a giant's pieces into the first, for one column.
+template <typename Form>
+SKATTER_DEVICE void MergePieces(Thread thread, Pass pass, Run pieces, Summary<Form>* summaries,
+                                TileSums<typename Form::Sums, 1>& tree) {
+  using Real = typename Form::Real;
+  using Sums = typename Form::Sums;
+  const Team all = Team::OfAllSeats(thread, 0);
+  if (pass == Pass::kSums) {
+    const auto sums = tree.Of(all, pieces, [&](Run rest) {
+      const Stripe block = all.BlockOf(rest);
+      const Sums own =
+          AddLeaves([&](int i) { return block.Has(i) ? summaries[block.first + i].sums : Sums{}; });
+      return all.Reduce(Pack<Sums, 1>{own}, Add());
+    });
+    if (all.rank == 0) summaries[pieces.begin].sums = sums[0];
+  } else if constexpr (!Form::kTakesGrad) {
+    Pack<Real, 1> max = Tile<Real, 1>::Lowest();
+#pragma unroll 4
+    for (int64_t i = pieces.begin + all.rank; i < pieces.end; i += kWarp) {
+      max[0] = std::fmax(max[0], summaries[i].shift);
+    }
+    max = all.Greatest(max);
+    if (all.rank == 0) summaries[pieces.begin].shift = Form::Shift(max[0]);
+  }
+}
+
 template <typename Form, typename T, int kPack>
 struct LongSegments {
   static constexpr int kThreads = Tuning::Softmax::kThreads;
@@ -112,26 +141,67 @@ struct LongSegments {
   using Real = Accumulator<T>;
   using Reals = Pack<Real, kPack>;
   using Tree = TileSums<typename Form::Sums, kPack>;
-  using Shared = Tree[kWarpsPerBlock];
+  union Trees {
+    Tree of_tiles;
+    TileSums<typename Form::Sums, 1> of_pieces;
+  };
+  using Shared = Trees[kWarpsPerBlock];
 
+  // The queue starts with the medium segments, which depend on nothing. Then come the passes over
+  // the pieces, each but the last followed by its merge.
   SKATTER_DEVICE void operator()(Thread thread, Shared& trees) const {
     const SoftmaxBacklog& backlog = args.backlog;
-    const auto pieces = static_cast<int64_t>(backlog.counts->pieces);
-    const auto mediums = static_cast<int64_t>(backlog.counts->mediums);
-    const int64_t items = (pieces + (pass == kFirstPass<Form> ? mediums : 0)) * args.strips.value();
+    SoftmaxBacklog::Counts& counts = *backlog.counts;
     const Team all = Team::OfAllSeats(thread, args.column_shift);
-    for (int64_t item = WarpInGrid(thread); item < items; item += warps) {
-      const auto [index, strip_index] = args.strips.Divide(item);
-      const Strip<T, kPack> strip(args, thread, strip_index);
-      const bool is_piece = index < pieces;
-      const Run run = is_piece ? backlog.pieces[index].positions : backlog.mediums[index - pieces];
-      Work(strip, all, trees[thread.warp()], run, is_piece ? index : -1);
+    const auto items_of = [](unsigned long long count, const Divisor& each) {
+      return static_cast<int64_t>(count) * each.value();
+    };
+    if (WarpInGrid(thread) >= items_of(counts.mediums + counts.pieces, args.strips)) return;
+#pragma unroll 1
+    while (true) {
+      const int64_t taken = all.warp.Shuffle(thread.lane() == 0 ? Reserve(counts.taken, 1) : 0, 0);
+      const int64_t staged = taken - items_of(counts.mediums, args.strips);
+      const bool is_medium = staged < 0;
+      const int64_t per_pass = items_of(counts.pieces, args.strips);
+      const int64_t per_stage = per_pass + items_of(counts.giants, width);
+      Pass pass = kFirstPass<Form>;
+      int64_t item = is_medium ? taken : staged;
+      for (; !is_medium && pass != Pass::kResults && item >= per_stage; item -= per_stage) {
+        pass = pass == Pass::kMaxima ? Pass::kSums : Pass::kResults;
+      }
+      const bool merges = !is_medium && item >= per_pass;
+      if (merges && pass == Pass::kResults) return;
+      if (merges) item -= per_pass;
+      if (!is_medium) AwaitFinished(counts, staged - item);
+
+      if (merges) {
+        const auto [giant, column] = width.Divide(item);
+        MergePieces<Form>(thread, pass, backlog.giants[giant], SummariesOf<Form>(args, column),
+                          trees[thread.warp()].of_pieces);
+      } else {
+        const auto [index, strip] = args.strips.Divide(item);
+        Work({args, thread, strip}, all, trees[thread.warp()].of_tiles, pass,
+             is_medium ? backlog.mediums[index] : backlog.pieces[index].positions,
+             is_medium ? -1 : index);
+      }
+
+      const bool is_awaited = !is_medium && pass != Pass::kResults;
+      if (is_awaited) __threadfence();
+      all.warp.Sync();
+      if (is_awaited && thread.lane() == 0) Reserve(counts.finished, 1);
     }
   }
 
+  static SKATTER_DEVICE void AwaitFinished(const SoftmaxBacklog::Counts& counts, int64_t items) {
+    if (items == 0) return;
+    const volatile unsigned long long& finished = counts.finished;
+    while (static_cast<int64_t>(finished) < items) __nanosleep(Tuning::Softmax::kPollNanoseconds);
+    __threadfence();
+  }
+
   // `piece` is -1 for a medium segment.
-  SKATTER_DEVICE void Work(const Strip<T, kPack>& strip, const Team& all, Tree& tree, Run run,
-                           int64_t piece) const {
+  SKATTER_DEVICE void Work(const Strip<T, kPack>& strip, const Team& all, Tree& tree, Pass pass,
+                           Run run, int64_t piece) const {
     const bool is_medium = piece < 0;
     const auto for_each_summary = [&](bool wanted, int64_t of, auto f) {
       if (!wanted || !strip.exists()) return;
@@ -193,49 +263,7 @@ struct LongSegments {
   }
 
   SoftmaxArgs args;
-  Pass pass;
-  int64_t warps;
-};
-
-// Merges what a pass has found of each giant's pieces into its first. A warp takes one column.
-template <typename Form>
-struct MergePieces {
-  static constexpr int kThreads = Tuning::Softmax::kThreads;
-  using Real = typename Form::Real;
-  using Sums = typename Form::Sums;
-  using Shared = TileSums<Sums, 1>[kWarpsPerBlock];
-
-  SKATTER_DEVICE void operator()(Thread thread, Shared& trees) const {
-    const int64_t items = static_cast<int64_t>(args.backlog.counts->giants) * width.value();
-    const Team all = Team::OfAllSeats(thread, 0);
-    for (int64_t item = WarpInGrid(thread); item < items; item += warps) {
-      const auto [giant, column] = width.Divide(item);
-      const Run pieces = args.backlog.giants[giant];
-      Summary<Form>* summaries = SummariesOf<Form>(args, column);
-      if (pass == Pass::kSums) {
-        const auto sums = trees[thread.warp()].Of(all, pieces, [&](Run rest) {
-          const Stripe block = all.BlockOf(rest);
-          const Sums own = AddLeaves(
-              [&](int i) { return block.Has(i) ? summaries[block.first + i].sums : Sums{}; });
-          return all.Reduce(Pack<Sums, 1>{own}, Add());
-        });
-        if (all.rank == 0) summaries[pieces.begin].sums = sums[0];
-      } else if constexpr (!Form::kTakesGrad) {
-        Pack<Real, 1> max = Tile<Real, 1>::Lowest();
-#pragma unroll 4
-        for (int64_t i = pieces.begin + all.rank; i < pieces.end; i += kWarp) {
-          max[0] = std::fmax(max[0], summaries[i].shift);
-        }
-        max = all.Greatest(max);
-        if (all.rank == 0) summaries[pieces.begin].shift = Form::Shift(max[0]);
-      }
-    }
-  }
-
-  SoftmaxArgs args;
-  Pass pass;
-  Divisor width;
-  int64_t warps;
+  Divisor width;  // In elements.
 };
 
 }  // namespace

@@ -45,12 +45,7 @@ class Seating {
         length_(static_cast<int>(std::min<int64_t>(segment.size(), all.capacity() + 1))) {
     const int seats = SeatsFor(length_);
     waiting_ = Ballot(seats > 0 && seats <= all.size);
-    end_seat_ = seats;
-#pragma unroll
-    for (int step = 1; step < kWarp; step *= 2) {
-      const int below = __shfl_up_sync(~0U, end_seat_, step);
-      if (all.warp.lane() >= step) end_seat_ += below;
-    }
+    end_seat_ = all.warp.InclusiveSum(seats);
     first_seat_ = end_seat_ - seats;
   }
 

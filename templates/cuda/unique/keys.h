@@ -235,7 +235,7 @@ void MakeLeadingKeys(Queue& queue, const SurveyedRows& args, const Pairs& pairs)
   const int64_t rows_per_block = Tuning::kThreads >> shift;
   const int64_t blocks =
       std::min(BlocksFor(args.rows.count, rows_per_block * Tuning::Unique::kRowLoads),
-               Tuning::Unique::kResidentBlocks);
+               Tuning::kResidentBlocks);
   ForEach(queue, columns, ClearSurvey{args.survey});
   Launch(queue, blocks,
          FindBounds<Bits>{reader, columns, shift, blocks * rows_per_block, args.survey});

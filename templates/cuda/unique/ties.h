@@ -98,7 +98,7 @@ void ForEachInGroups(Queue& queue, int64_t items, int64_t row_bytes, const Task&
   const int shift =
       row_bytes <= Tuning::Unique::kThreadRowBytes ? 0 : std::countr_zero(unsigned{kWarp});
   const int64_t per_block = Tuning::kThreads >> shift;
-  const int64_t blocks = std::min(BlocksFor(items, per_block), Tuning::Unique::kResidentBlocks);
+  const int64_t blocks = std::min(BlocksFor(items, per_block), Tuning::kResidentBlocks);
   Launch(queue, blocks, InGroups<Task>{items, blocks * per_block, shift, task});
 }
 

@@ -68,6 +68,8 @@ inline uint4 make_uint4(unsigned x, unsigned y, unsigned z, unsigned w) { return
 // ---- Barriers, votes and shuffles ---------------------------------------------------------------
 
 void __syncthreads();
+void __threadfence();
+void __nanosleep(unsigned nanoseconds);
 
 inline void __syncwarp(unsigned mask = ~0U) {
   Meet(skatter::emulator::Collective::kSync, mask, 0, 0);

@@ -11,6 +11,7 @@
 #include "tests/support/compare.h"
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 #include "tests/variants/cuda/checks.h"
 #include "tests/variants/fold_cases.h"
@@ -88,6 +89,28 @@ void CheckScatters(DType dtype, skatter_reduce reduce) {
   }
 }
 
+// Many entries meet in a few slots, and wrap there. Wider rows have more cells than a block's
+// cache.
+void CheckAtomics(DType dtype, skatter_reduce reduce) {
+  const WithMethod method("cuda_scatter.atomics");
+  Random random(1);
+  for (const bool with_specials : {false, true}) {
+    const int64_t slots = with_specials ? 300 : 5;
+    const Dims slice = with_specials ? Dims{7} : Dims{};
+    ScatterArgs args = RandomScatter(random, dtype, reduce, slots, slice,
+                                     SkewedIndices(random, 1500, slots + 1), with_specials);
+    args.at.out_of_range = SKATTER_OUT_OF_RANGE_DROP;
+    args.include_self = reduce == SKATTER_REDUCE_SUB || with_specials == (dtype.bytes % 4 == 0);
+    ASSERT_TRUE(SameBits(Scatter(args, {.in_place = true}), reference::Scatter(args)));
+  }
+}
+
+bool IgnoresOrder(std::string_view op, DType dtype) {
+  if (op == "min" || op == "max") return true;
+  return dtype == kBool ? op == "sum" || op == "prod"
+                        : dtype.is_integer() && (op == "sum" || op == "sub");
+}
+
 // The first zero is named, and one of a dropped entry is none.
 void CheckZeroDivisors(DType dtype) {
   const ScatterArgs args = {
@@ -107,6 +130,7 @@ void CheckFoldOnCuda(const Variant& variant) {
   const DType dtype = DTypeNamed(variant.dtype);
   if (reduction.use != Reduction::kSegments && reduction.name == variant.op)
     CheckScatters(dtype, reduction.value);
+  if (IgnoresOrder(variant.op, dtype)) CheckAtomics(dtype, reduction.value);
   if (variant.op == "div" && dtype.is_integer()) CheckZeroDivisors(dtype);
   if (reduction.use == Reduction::kScatter) return;
 

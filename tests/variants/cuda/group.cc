@@ -1,14 +1,17 @@
 // The group family turns sorted ids into offsets or runs, and groups back into ids.
 #include <algorithm>
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "templates/cuda/layout.h"
 #include "templates/cuda/tuning.h"
 #include "tests/support/backward_call.h"
 #include "tests/support/compare.h"
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 #include "tests/variants/cuda/checks.h"
 
@@ -36,7 +39,7 @@ void CheckOffsets(Random& random) {
 // A target with many more slots than there are updates has a group only for those in use.
 void CheckRuns(Random& random) {
   for (const int64_t count : {int64_t{1}, kBlock, kBlock + 1}) {
-    const int64_t slots = Tuning::kMaxGroupsPerEntry * count + 1;
+    const int64_t slots = Tuning::Group::kSparseSlotsPerEntry * count + 1;
     std::vector<int64_t> distinct(count);
     for (int64_t i = 0; i < count; ++i) distinct[i] = slots - 1 - i;
     std::vector<int64_t> some_dropped = SkewedIndices(random, count, slots);
@@ -63,7 +66,7 @@ void CheckDroppedRows(Random& random) {
 
 // Gradients need each entry's segment. The search for it starts from cuts at regular positions.
 void CheckUngrouping(Random& random) {
-  constexpr int64_t kCut = int64_t{1} << Tuning::kUngroupShift;
+  constexpr int64_t kCut = int64_t{1} << internal::cuda::kFoldShift;
   const std::vector<int64_t> offsets =
       OffsetsOf({1, 0, kCut - 4, 0, 0, 3 * kCut + 1, 1, 1, kCut}, 3);
   const Array data = RandomArray(random, kFloat32, {offsets.back() + kCut + 2}, Values::kFactors);
@@ -87,8 +90,11 @@ void CheckUngrouping(Random& random) {
 
 void CheckGroupOnCuda(const Variant& /*variant*/) {
   Random random(1);
-  CheckOffsets(random);
-  CheckRuns(random);
+  for (const std::string_view method : MethodsOf("cuda_group.")) {
+    const WithMethod forced(method);
+    CheckOffsets(random);
+    CheckRuns(random);
+  }
   CheckDroppedRows(random);
   CheckUngrouping(random);
 }

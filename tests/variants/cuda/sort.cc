@@ -8,6 +8,7 @@
 #include "tests/cuda/device_array.h"
 #include "tests/support/compare.h"
 #include "tests/support/segment_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/values.h"
 #include "tests/variants/cuda/checks.h"
 
@@ -75,6 +76,7 @@ void CheckPrefixSums() {
 
 void CheckSortOnCuda(const Variant& variant) {
   if (variant.op == "scan") return CheckPrefixSums();
+  const WithMethod method("cuda_group.radix_sort");
   return DTypeNamed(variant.dtype) == kUint32 ? CheckNarrowKeys() : CheckWideKeys();
 }
 

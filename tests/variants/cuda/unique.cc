@@ -95,7 +95,7 @@ void CheckWithoutPadding(DType dtype) {
 // More rows than the survey's grid, or that of warps, covers at once. The last one alone has its
 // second column, and the two before it tie, last in order, and are the wrong way round.
 void CheckBoundedGrids() {
-  constexpr int64_t kWarps = Tuning::Unique::kResidentBlocks * Tuning::kThreads / 32;
+  constexpr int64_t kWarps = Tuning::kResidentBlocks * Tuning::kThreads / 32;
   constexpr int64_t kRows = Tuning::Unique::kRowLoads * kWarps + 3;
   constexpr int64_t kWidth = Tuning::Unique::kThreadRowBytes / sizeof(int32_t) + 1;
   const Array data = Array::Zeros(kInt32, {kRows, kWidth});

@@ -6,6 +6,7 @@ that they build reach the same rows.
 
 A call that a row does not cover goes to the kernel that was replaced. So does a call that skatter
 refuses, which has then written nothing. Bad arguments therefore raise PyTorch's own exceptions.
+PyTorch's operators never wait for a GPU to check an index, so these calls defer their faults.
 """
 
 import collections
@@ -18,7 +19,7 @@ from typing import Any
 
 import torch
 
-from skatter.torch._context import private
+from skatter.torch._context import is_deferred, private
 from skatter.torch._overrides._table import TABLE, Override
 
 SERVED = "served"
@@ -131,10 +132,10 @@ def _router(operator: str, row: Override) -> Callable[..., torch.Tensor]:
                     result = _run(kernel, written, in_place, args, options)
                     _outcomes[operator, SERVED] += 1
                     return result
-        except IndexError:
-            reason = "an index is out of range"
-        except (TypeError, ValueError, RuntimeError, MemoryError) as error:
-            reason = str(error)
+        except (IndexError, TypeError, ValueError, RuntimeError, MemoryError) as error:
+            if is_deferred(error):
+                raise
+            reason = "an index is out of range" if isinstance(error, IndexError) else str(error)
         _outcomes[operator, reason] += 1
         if out is not None:
             options["out"] = out

@@ -6,7 +6,6 @@ import skatter
 from skatter.torch._overrides._operands import (
     BAD_SHAPES,
     Reduction,
-    assert_within,
     converted,
     detached,
     indexing_condition,
@@ -57,19 +56,16 @@ def scatter_reduce(
     src = detached(src)
     if src.shape != index.shape:  # PyTorch ignores what lies past the index.
         src = src.as_strided(index.shape, src.stride())
-    result = skatter.scatter_elements(
+    return skatter.scatter_elements(
         detached(target),
         index,
         src,
         reduce=reduce,
         axis=dim,
         include_self=include_self,
-        check=False,
+        check="deferred",
         out=out,
     )
-    if index.is_cuda:
-        assert_within(index, 0, target.shape[dim])
-    return result
 
 
 def scatter_add_condition(
@@ -119,4 +115,4 @@ def gather_condition(
 def gather(
     out: Tensor | None, data: Tensor, dim: int, index: Tensor, sparse_grad: bool = False
 ) -> Tensor:
-    return skatter.gather_elements(detached(data), index, axis=dim, out=out)
+    return skatter.gather_elements(detached(data), index, axis=dim, check="deferred", out=out)

@@ -12,7 +12,6 @@ from torch import Tensor
 from skatter.torch._context import private
 
 _is_alias_of = private("_C._is_alias_of")
-private("_assert_async")
 
 # What the kernels are given as `reduce`, once a condition has let it through.
 Reduction = Literal["assign", "sum", "prod", "amin", "amax", "mean"]
@@ -82,19 +81,3 @@ def converted(number: complex, like: Tensor) -> Tensor:
     """`number` in the dtype of `like`, rounded or refused as PyTorch's kernels do."""
     # PyTorch fills a tensor of one element by a shortcut, which does not check for overflow.
     return like.new_full((2,), number)[0]
-
-
-def assert_within(index: Tensor, start: int, stop: int) -> None:
-    """Makes the device fail unless `start <= index < stop`, without waiting for it.
-
-    The kernels call skatter with `check=False`, since PyTorch's operators never wait for a GPU to
-    check an index. On the CPU skatter raises all the same. On a GPU this takes the place of the
-    device-side assertion in PyTorch's kernel, and can be captured in a graph as that can.
-    """
-    strides = index.stride()
-    distinct = [
-        extent if stride else 1 for extent, stride in zip(index.shape, strides, strict=True)
-    ]
-    least, greatest = torch.aminmax(index.as_strided(distinct, strides))
-    within = (least.long() >= start) & (greatest.long() < stop)
-    torch._assert_async(within, "skatter: an index is out of range")

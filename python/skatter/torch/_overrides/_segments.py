@@ -13,7 +13,6 @@ from skatter.torch._overrides._operands import (
     EMPTY,
     FLOATS,
     INDICES,
-    assert_within,
     converted,
     detached,
     dtype_reason,
@@ -88,19 +87,11 @@ def segment_reduce(
     if reduce == "mean" and initial is not None:
         empty = 0.0
     result = skatter.segment_reduce(
-        detached(data), offsets=offsets, reduce=reduce, empty_value=empty, check=False
+        detached(data), offsets=offsets, reduce=reduce, empty_value=empty, check="deferred"
     )
-    if offsets.is_cuda:
-        assert_offsets(offsets, len(data))
     if join is not None and initial is not None:
         join(result, converted(initial, result))
     return result
-
-
-def assert_offsets(offsets: Tensor, entries: int) -> None:
-    """Makes the device fail unless the offsets never decrease, and lie in [0, entries]."""
-    bounded = torch.constant_pad_nd(offsets.long(), (1, 0))
-    assert_within(torch.constant_pad_nd(bounded, (0, 1), entries).diff(), 0, entries + 1)
 
 
 def embedding_backward_condition(
@@ -171,16 +162,13 @@ def embedding_bag_backward(
         rows = maximum_indices.masked_fill(bag_size[: len(grad), None] == 0, -1)
         zeros = grad.new_zeros(()).expand(num_weights, grad.shape[1])
         return skatter.scatter_elements(
-            zeros, rows, grad, reduce="sum", out_of_range="drop", check=False
+            zeros, rows, grad, reduce="sum", out_of_range="drop", check="deferred"
         )
     weights = None if per_sample_weights is None else detached(per_sample_weights)
     if mode == MEAN:
         shares = bag_size.to(torch.promote_types(grad.dtype, torch.float32)).reciprocal()
-        weights = skatter.gather(shares, offset2bag, check=False)
-    table = _table_gradient(grad, indices, num_weights, padding_idx, offset2bag, weights)
-    if offset2bag.is_cuda:
-        assert_within(offset2bag, 0, len(grad))
-    return table
+        weights = skatter.gather(shares, offset2bag, check="deferred")
+    return _table_gradient(grad, indices, num_weights, padding_idx, offset2bag, weights)
 
 
 def _table_gradient(
@@ -200,10 +188,8 @@ def _table_gradient(
         num_segments=num_weights,
         rows=bags,
         weights=weights,
-        check=False,
+        check="deferred",
     )
-    if indices.is_cuda:
-        assert_within(indices, 0, num_weights)
     if 0 <= padding_idx < num_weights:
         table[padding_idx].zero_()
     return table

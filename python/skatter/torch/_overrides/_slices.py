@@ -7,7 +7,6 @@ import skatter
 from skatter.torch._overrides._operands import (
     BAD_SHAPES,
     Reduction,
-    assert_within,
     converted,
     detached,
     dtype_reason,
@@ -56,19 +55,16 @@ def index_reduce(
     reduce: Reduction,
     include_self: bool = True,
 ) -> Tensor:
-    result = skatter.scatter(
+    return skatter.scatter(
         detached(target),
         index,
         detached(source),
         reduce=reduce,
         axis=dim,
         include_self=include_self,
-        check=False,
+        check="deferred",
         out=out,
     )
-    if index.is_cuda:
-        assert_within(index, 0, target.shape[dim])
-    return result
 
 
 def index_add_condition(
@@ -107,7 +103,7 @@ def index_select_condition(out: Tensor | None, data: Tensor, dim: int, index: Te
 
 
 def index_select(out: Tensor | None, data: Tensor, dim: int, index: Tensor) -> Tensor:
-    return skatter.gather(detached(data), index, axis=dim, out=out)
+    return skatter.gather(detached(data), index, axis=dim, check="deferred", out=out)
 
 
 def index_put_condition(
@@ -154,14 +150,11 @@ def index_put(
             reduce=reduce,
             axis=dim,
             wrap_negative=True,
-            check=False,
+            check="deferred",
             out=out,
         )
     else:
         _put_at_coordinates(out, given, detached(values), reduce)
-    if out.is_cuda:
-        for dim, index in given.items():
-            assert_within(index, -out.shape[dim], out.shape[dim])
     return out
 
 
@@ -180,5 +173,5 @@ def _put_at_coordinates(
     values = values.expand(slices[:place] + entries + slices[place:])
     values = values.movedim(list(range(place, place + len(entries))), list(range(len(entries))))
     skatter.scatter_nd(
-        target, coordinates, values, reduce=reduce, wrap_negative=True, check=False, out=target
+        target, coordinates, values, reduce=reduce, wrap_negative=True, check="deferred", out=target
     )

@@ -7,7 +7,7 @@ is expanded in memory.
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -15,8 +15,15 @@ from torch import Tensor
 import skatter.torch as sk
 from skatter.torch.scatter_compat._groups import Groups, compact, resized, resolved_size, with_rank
 
+_T = TypeVar("_T")
+
 # The search for an arg takes about this many elements at a time, so its temporaries stay in cache.
 _BLOCK = 1 << 17
+
+
+def _deferred(function: Callable[..., _T], *arguments: Any, **keywords: Any) -> _T:
+    """Like torch_scatter's kernels, the call does not wait for a GPU to check its index."""
+    return function(*arguments, check="deferred", **keywords)
 
 
 def _are_ones(extents: tuple[int, ...]) -> bool:
@@ -48,17 +55,21 @@ def _starts(batch: Sequence[int], step: int, device: torch.device) -> Tensor:
 def _joined(index: Tensor, bound: int, starts: Tensor) -> Tensor:
     """Adds each example's start to its row of `index`, and makes one vector of the rows."""
     # The look-up adds nothing, but raises for a value that would reach into another example.
-    return (sk.gather(_zeros(starts, [bound]), index) + index + starts).flatten()
+    return (_deferred(sk.gather, _zeros(starts, [bound]), index) + index + starts).flatten()
 
 
 def _by_segments(function: Callable[..., Any], src: Tensor, groups: Groups, **keywords: Any) -> Any:
     """Calls a segment operation, for groups whose index selects rows."""
     ids, dim, size = groups
     if _is_shared(ids, dim):
-        return function(src, ids.flatten(), axis=dim, num_segments=size, **keywords)
+        # To infer the size waits for a GPU in any case.
+        check = True if size is None else "deferred"
+        return function(src, ids.flatten(), axis=dim, num_segments=size, check=check, **keywords)
     batch, size = src.shape[:dim], resolved_size(groups)
     ids = _joined(ids.flatten(dim), size, _starts(batch, size, src.device))
-    results = function(src.flatten(0, dim), ids, num_segments=math.prod(batch) * size, **keywords)
+    results = _deferred(
+        function, src.flatten(0, dim), ids, num_segments=math.prod(batch) * size, **keywords
+    )
     shape = src.shape if function is sk.segment_softmax else resized(src, dim, size)
     if not isinstance(results, tuple):
         return results.view(shape)
@@ -70,8 +81,10 @@ def _scatter(target: Tensor, src: Tensor, groups: Groups, **keywords: Any) -> Te
     ids, dim, _ = groups
     # As in `scatter_add_`, a target may be larger than `src`. Only scatter_elements takes that.
     if selects_rows(src, groups) and resized(target, dim, 0) == resized(src, dim, 0):
-        return sk.scatter(target, ids.flatten(dim), src, axis=dim, batch_dims=dim, **keywords)
-    return sk.scatter_elements(target, ids.expand_as(src), src, axis=dim, **keywords)
+        return _deferred(
+            sk.scatter, target, ids.flatten(dim), src, axis=dim, batch_dims=dim, **keywords
+        )
+    return _deferred(sk.scatter_elements, target, ids.expand_as(src), src, axis=dim, **keywords)
 
 
 def _rule(reduction: str) -> dict[str, str]:
@@ -99,14 +112,16 @@ def spread(values: Tensor, groups: Groups) -> Tensor:
     """Gives each element the value of its group."""
     ids, dim, _ = groups
     if selects_rows(values, groups):
-        return sk.gather(values, ids.flatten(dim), axis=dim, batch_dims=dim)
-    return sk.gather_elements(values, ids.expand(resized(values, dim, ids.size(dim))), axis=dim)
+        return _deferred(sk.gather, values, ids.flatten(dim), axis=dim, batch_dims=dim)
+    return _deferred(
+        sk.gather_elements, values, ids.expand(resized(values, dim, ids.size(dim))), axis=dim
+    )
 
 
 @torch.jit.unused
 def gather(src: Tensor, index: Tensor, out: Tensor | None) -> Tensor:
     """Selects slices along the last axis of `index`."""
-    return sk.gather(src, index, axis=index.ndim - 1, batch_dims=index.ndim - 1, out=out)
+    return _deferred(sk.gather, src, index, axis=index.ndim - 1, batch_dims=index.ndim - 1, out=out)
 
 
 def _blocks(dim: int, src: Tensor, *others: Tensor) -> list[tuple[Tensor, ...]]:
@@ -148,7 +163,7 @@ def _first_winners(src: Tensor, groups: Groups, best: Tensor) -> Tensor:
 def _with_gradient(src: Tensor, dim: int, best: Tensor, arg: Tensor) -> tuple[Tensor, Tensor]:
     """Reads the winners from `src` again, so that the backward pass needs only their positions."""
     if src.requires_grad:
-        best = sk.gather_elements(src, arg, axis=dim, out_of_range="drop")
+        best = _deferred(sk.gather_elements, src, arg, axis=dim, out_of_range="drop")
     return best, arg
 
 
@@ -214,8 +229,10 @@ class _Offsets:
 
     def reduce(self, src: Tensor, **keywords: Any) -> Any:
         if not self.are_joined:
-            return sk.segment_reduce(src, offsets=self.vector, axis=self.dim, **keywords)
-        results = sk.segment_reduce(src.flatten(0, self.dim), offsets=self.vector, **keywords)
+            return _deferred(sk.segment_reduce, src, offsets=self.vector, axis=self.dim, **keywords)
+        results = _deferred(
+            sk.segment_reduce, src.flatten(0, self.dim), offsets=self.vector, **keywords
+        )
         if not isinstance(results, tuple):
             return self._without_gaps(results)
         best, arg = map(self._without_gaps, results)
@@ -233,7 +250,9 @@ class _Offsets:
             gaps = values.new_zeros(resized(values, dim, 1))
             values = torch.cat([values, gaps], dim).flatten(0, dim)
             data, dim = data.flatten(0, dim), 0
-        result: Tensor = sk.segment_reduce_backward(values, data, offsets=self.vector, axis=dim)[0]
+        result: Tensor = _deferred(
+            sk.segment_reduce_backward, values, data, offsets=self.vector, axis=dim
+        )[0]
         return result.view(shape) if self.are_joined else result
 
 
@@ -271,4 +290,4 @@ def spread_by_offsets(values: Tensor, indptr: Tensor, entries: int) -> Tensor:
     numbers = torch.arange(1, segments + 1, dtype=torch.float64, device=values.device)
     batch = offsets.batch if offsets.are_joined else (1,) * dim
     ids = offsets.spread(numbers.expand(*batch, segments), entries).long() - 1
-    return sk.gather(values, ids, axis=dim, batch_dims=dim, out_of_range="drop")
+    return _deferred(sk.gather, values, ids, axis=dim, batch_dims=dim, out_of_range="drop")

@@ -1,11 +1,12 @@
-#include "runtime/cpu/methods.h"
+#include "runtime/core/methods.h"
 
 #include <atomic>
 #include <iterator>
 
-namespace skatter::internal::cpu {
+namespace skatter::internal {
 
-static_assert(std::size(kMethodNames) == static_cast<size_t>(Method::kUniqueSort) + 1);
+static_assert(std::size(kMethodNames) == static_cast<size_t>(Method::kCudaGroupRadixSort) + 1);
+static_assert(std::size(kMethodNames) <= 8 * sizeof(MethodSet));
 
 static constinit std::atomic<MethodSet> forced_methods;
 
@@ -21,4 +22,4 @@ bool PicksSerial(Method serial, Method last, bool is_fastest) {
   return Pick({is_fastest ? serial : last, all}) == serial;
 }
 
-}  // namespace skatter::internal::cpu
+}  // namespace skatter::internal

@@ -1,14 +1,14 @@
-// The CPU's methods, and the private hook that forces them.
+// Each device's methods, and the private hook that forces them.
 //
 // A step with several methods has a choice.h in its folder, with a pure function from the facts of
 // a call and the tuning table to a Choice. All the methods of a step give the same bits.
-#ifndef SKATTER_RUNTIME_CPU_METHODS_H_
-#define SKATTER_RUNTIME_CPU_METHODS_H_
+#ifndef SKATTER_RUNTIME_CORE_METHODS_H_
+#define SKATTER_RUNTIME_CORE_METHODS_H_
 
 #include <bit>
 #include <cstdint>
 
-namespace skatter::internal::cpu {
+namespace skatter::internal {
 
 enum class Method : uint8_t {
   kScatterSerial,
@@ -39,6 +39,15 @@ enum class Method : uint8_t {
   kUniqueHash,
   kUniquePartitionedHash,
   kUniqueSort,
+
+  kCudaScatterAtomics,
+  kCudaScatterLastWriter,
+  kCudaScatterSortValues,
+  kCudaScatterSortEntries,
+
+  kCudaGroupSearch,
+  kCudaGroupOneBlock,
+  kCudaGroupRadixSort,
 };
 
 // As the trace shows them, in the order above.
@@ -67,6 +76,13 @@ inline constexpr const char* kMethodNames[] = {
     "unique.hash",
     "unique.partitioned_hash",
     "unique.sort",
+    "cuda_scatter.atomics",
+    "cuda_scatter.last_writer",
+    "cuda_scatter.sort_values",
+    "cuda_scatter.sort_entries",
+    "cuda_group.search",
+    "cuda_group.one_block",
+    "cuda_group.radix_sort",
 };
 
 constexpr const char* Name(Method method) { return kMethodNames[static_cast<int>(method)]; }
@@ -107,10 +123,10 @@ inline Method Pick(const Choice& choice) {
   return ForcedMethods().FirstIn(choice.applicable, choice.fastest);
 }
 
-// The serial scatter and gather are tried before the step's other methods are weighed. Returns
-// whether `serial` is to run, where `last` is the step's last method.
+// The CPU's serial scatter and gather are tried before the step's other methods are weighed.
+// Returns whether `serial` is to run, where `last` is the step's last method.
 bool PicksSerial(Method serial, Method last, bool is_fastest);
 
-}  // namespace skatter::internal::cpu
+}  // namespace skatter::internal
 
-#endif  // SKATTER_RUNTIME_CPU_METHODS_H_
+#endif  // SKATTER_RUNTIME_CORE_METHODS_H_
