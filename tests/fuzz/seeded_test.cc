@@ -24,10 +24,11 @@ TEST(Fuzz, SeededCallsMatchTheReferenceOrWriteNothing) {
   const Recorder recorder;
   RunSeeds(0, 3000, Mode::kSpoilArguments);
   // Few calls suit some of the methods, and any change to the draws moves those to other seeds.
-  for (int seed = 3000; seed < 30'000 && !recorder.RanEach(""); seed += 500) {
+  const std::vector<std::string_view> on_cuda = MethodsOf("cuda_");
+  for (int seed = 3000; seed < 30'000 && !recorder.RanEach("", on_cuda); seed += 500) {
     RunSeeds(seed, seed + 500, Mode::kSpoilArguments);
   }
-  EXPECT_TRUE(recorder.RanEach(""));
+  EXPECT_TRUE(recorder.RanEach("", on_cuda));
 }
 
 TEST(Fuzz, SeededCallsStayInBoundsWhileTheirIndexChanges) { RunSeeds(0, 2000, Mode::kChangeIndex); }

@@ -21,9 +21,7 @@ import skatter.torch as sk
 from skatter.pyg._deferred import defer, pending, real
 from skatter.pyg._forms import Rows, widened_by_autocast
 from skatter.pyg._layer_call import INDEX_DTYPES, can_look_at, current_call
-from skatter.torch._context import has_memory, private
-
-_assert_on_device = private("_assert_async")
+from skatter.torch._context import has_memory
 
 _FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 _DEVICES = {kernel["device"] for kernel in skatter.kernels()}
@@ -212,15 +210,12 @@ def softmax(
         if len(groups) != src.shape[axis]:
             return None
         options = _grouping(groups, num_nodes, with_plan=True)
-    elif axis != 0 or len(groups) < 2:
+    elif axis != 0 or len(groups) < 2 or not can_look_at(groups):
         return None
+    elif (groups[0], groups[-1]) == (0, len(src)):
+        options = {"offsets": groups}
     else:
-        options = {"offsets": groups, "check": "deferred"}
-        covers_all = (groups[0] == 0) & (groups[-1] == len(src))
-        if not can_look_at(groups):
-            _assert_on_device(covers_all, "ptr must run from 0 to the number of entries")
-        elif not covers_all:
-            return None
+        return None
     # PyG has rules of its own for infinite scores. A group of only -inf gives NaN, for one.
     if not can_look_at(src):
         scores = src.detach()

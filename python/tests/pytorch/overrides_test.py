@@ -40,21 +40,6 @@ def test_the_random_calls_reach_every_operator():
     assert drawn == {operator for row in TABLE for operator in row.operators}
 
 
-@pytest.mark.parametrize("family", [*SCATTERS, *REDUCTIONS], ids=name)
-def test_the_assertions_for_a_gpu_let_good_calls_through(family, monkeypatch):
-    """Takes the overrides' branches for CUDA, with CPU tensors."""
-    verdicts = []
-    monkeypatch.setattr(torch.Tensor, "is_cuda", True)
-    monkeypatch.setattr(torch, "_assert_async", lambda holds, _: verdicts.append(holds.item()))
-    with sk.enable():
-        for seed in SEEDS[:20]:
-            call = family(Draw(seed))
-            sk.report(reset=True)
-            call.observe()
-            assert sk.report()[call.operator, "served"] > 0, (seed, call, sk.report())
-    assert set(verdicts) == {True}
-
-
 def spoil_tensor(draw, x, others):
     """Something like `x` that PyTorch may or may not take in its place."""
     dtypes = [torch.uint8, torch.int16, torch.int32, torch.bool, torch.float64, torch.complex64]
