@@ -39,11 +39,12 @@ py_binary(
     ],
 )
 
-# ./bazelw run //benchmarks:sweep -- [PATTERN] [--rounds N]
+# ./bazelw run //benchmarks:sweep -- [CASE...] [--seed N] [--count N] [--edges] [--only PATTERN]
+#                                    [--rounds N] [--methods] [--jumps]
 py_binary(
     name = "sweep",
-    srcs = ["launch.py"] + glob(["surface/*.py"]),
-    args = ["benchmarks.surface.run"],
+    srcs = ["launch.py"] + glob(["random_calls/*.py"]),
+    args = ["benchmarks.random_calls.run"],
     data = ["environment.yml"],
     main = "launch.py",
     deps = [
@@ -157,11 +158,7 @@ py_library(
 py_test(
     name = "harness_test",
     size = "small",
-    srcs = [
-        "harness_test.py",
-        "surface/__init__.py",
-        "surface/cases.py",
-    ],
+    srcs = ["harness_test.py"] + glob(["random_calls/*.py"]),
     tags = ["no_sanitizer"],  # Its interpreter does not load a sanitizer's library.
     deps = [":libraries"],
 )

@@ -8,12 +8,14 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+import skatter
 from benchmarks import chart, guest, harness, problems, report
 from benchmarks.arrays import ALIGNMENT
 from benchmarks.harness import Contender
-from benchmarks.libraries import with_numpy, with_skatter
 from benchmarks.problems import MismatchError
-from benchmarks.surface.cases import cases
+from benchmarks.random_calls import cases, compare, inputs, own_times
+from benchmarks.random_calls import with_numpy as numpy_calls
+from benchmarks.random_calls import with_skatter as skatter_calls
 from benchmarks.workloads import PERIOD, WORKLOADS, Inputs, MissingInputError, aggregate_zipf
 
 SUMS = problems.SegmentReduce(np.float32([1, 2, 4]), np.int64([0, 2, 2, 3]), "sum")
@@ -249,13 +251,38 @@ def test_a_guest_offers_its_spellings_and_times_its_own_turns():
     assert numpy.contenders("softmax_heads", Inputs(scale=0.002)) == []
 
 
+def test_a_seed_draws_the_same_cases_of_every_kind():
+    drawn = cases.draw_all(1, 1000)
+    assert drawn == cases.draw_all(1, 1000) != cases.draw_all(2, 1000)
+    assert all(cases.Case.parse(str(case)) == case for case in drawn)
+    backward = {name for name in skatter.__all__ if name.endswith("_backward")}
+    assert {case.kind for case in drawn} == {*cases.OPERATIONS, *backward}
+    densities = [case.entries / case.slots for case in drawn]
+    assert min(densities) < 0.002
+    assert max(densities) > 5000
+
+
 def test_the_sweeps_small_cases_agree_with_numpy():
-    small_cases = [make() for name, make in cases().items() if " 100x" in name]
-    peers = [with_numpy.LIBRARY.contenders(problem) for problem in small_cases]
-    for problem, theirs in zip(small_cases, peers, strict=True):
-        harness.check(problem, with_skatter.LIBRARY.contenders(problem)[0], theirs)
-    assert sum(map(len, peers)) > 30
-    assert sum(name.startswith("transpose") for name in cases()) == 50
+    compared = 0
+    for case in cases.draw_all(1, 1000):
+        if max(case.entries, case.slots) * case.width < 10_000:
+            x = inputs.Inputs(case)
+            peers = [Contender("NumPy", *spelling) for spelling in numpy_calls.spellings(x)]
+            compare.check(x, skatter_calls.call(x), peers)
+            compared += len(peers)
+    assert compared > 150
+
+
+def test_the_sweep_notices_a_wrong_peer():
+    x = inputs.Inputs(cases.Case("segment_reduce", 100, 10, 3))
+    ours = skatter_calls.call(x)
+    with pytest.raises(MismatchError):
+        compare.check(x, ours, [Contender("Peer", "spelling", lambda: ours()[::-1])])
+
+
+def test_the_sweep_finds_the_size_at_which_a_method_ends():
+    found = own_times.jumps(cases.Case("scatter", 3000, 3000, 1))
+    assert [(case.entries, size) for case, size, _ in found] == [(2048, "entries")]
 
 
 def test_the_chart_puts_a_loss_and_a_gain_on_either_side():

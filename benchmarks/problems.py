@@ -192,42 +192,6 @@ class SegmentSoftmax(_Segments):
 
 
 @dataclass(frozen=True)
-class _ByIds(ProblemWithOutput):
-    """Segments by ids in any order, so that whoever needs their lengths is timed counting them."""
-
-    data: Array
-    ids: Array
-    num_segments: int
-    axis: Literal[0, 1]
-
-    @property
-    def inputs(self) -> tuple[Array, ...]:
-        return self.data, self.ids
-
-
-@dataclass(frozen=True)
-class ReduceByIds(_ByIds):
-    reduce: Literal["sum", "mean", "max"]
-
-    @property
-    def out_shape(self) -> tuple[int, ...]:
-        return with_extent(self.data.shape, self.axis, self.num_segments)
-
-    def compare(self, result: Array, expected: Array) -> None:
-        _same_sums(result, expected)
-
-
-@dataclass(frozen=True)
-class SoftmaxByIds(_ByIds):
-    @property
-    def out_shape(self) -> tuple[int, ...]:
-        return self.data.shape
-
-    def compare(self, result: Array, expected: Array) -> None:
-        _same_probabilities(result, expected, int(namespace(self.ids).bincount(self.ids).max()))
-
-
-@dataclass(frozen=True)
 class SparseSoftmax(ProblemWithOutput):
     """Softmax over the last of three coordinates, in sorted order. No coordinate repeats.
 
@@ -290,13 +254,6 @@ class Gather(ProblemWithOutput):
 
     def compare(self, result: Array, expected: Array) -> None:
         _same_bits(result, expected)
-
-
-@dataclass(frozen=True)
-class GatherElements(Gather):
-    @property
-    def out_shape(self) -> tuple[int, ...]:
-        return self.index.shape
 
 
 @dataclass(frozen=True)

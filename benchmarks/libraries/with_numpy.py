@@ -13,8 +13,6 @@ from benchmarks.arrays import Array
 from benchmarks.harness import Library, Spellings
 from benchmarks.problems import (
     Gather,
-    GatherElements,
-    ReduceByIds,
     Scatter,
     ScatterElements,
     SegmentReduce,
@@ -118,23 +116,6 @@ def gather(p: Gather) -> Spellings:
     yield "take", lambda: p.data.take(p.index, axis=p.axis, out=p.out, mode="clip")
 
 
-def gather_elements(p: GatherElements) -> Spellings:
-    yield "take_along_axis", lambda: np.take_along_axis(p.data, p.index, p.axis)
-
-
-def reduce_by_ids(p: ReduceByIds) -> Spellings:
-    def at() -> Array:
-        p.out.fill(0)
-        np.add.at(p.out, p.ids, p.data)
-        if p.reduce == "mean":
-            counts = np.bincount(p.ids, minlength=p.num_segments).clip(min=1)
-            np.divide(p.out, counts, out=p.out, casting="unsafe")
-        return p.out
-
-    if p.data.ndim == 1 and p.reduce != "max":
-        yield "add.at", at
-
-
 def unique(p: Unique) -> Spellings:
     yield "unique", lambda: np.unique(p.data, return_inverse=True, sorted=False)
 
@@ -151,8 +132,6 @@ LIBRARY = Library(
         SparseSoftmax: sparse_softmax,
         Transpose: transpose,
         Gather: gather,
-        GatherElements: gather_elements,
-        ReduceByIds: reduce_by_ids,
         Unique: unique,
     },
 )

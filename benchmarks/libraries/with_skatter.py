@@ -8,13 +8,10 @@ from benchmarks.arrays import Array
 from benchmarks.harness import Library, Spellings
 from benchmarks.problems import (
     Gather,
-    GatherElements,
-    ReduceByIds,
     Scatter,
     ScatterElements,
     SegmentReduce,
     SegmentSoftmax,
-    SoftmaxByIds,
     SparseSoftmax,
     Transpose,
     Unique,
@@ -71,32 +68,6 @@ def gather(p: Gather) -> Spellings:
     yield "gather", lambda: call(p.data, p.index, axis=p.axis, out=p.out)
 
 
-def gather_elements(p: GatherElements) -> Spellings:
-    call = _waiting_as_peers(skatter.gather_elements, p.out)
-    yield (
-        "gather_elements",
-        lambda: call(p.data, p.index, axis=p.axis, out=p.out),
-    )
-
-
-def reduce_by_ids(p: ReduceByIds) -> Spellings:
-    call = _waiting_as_peers(skatter.segment_reduce, p.out)
-    yield (
-        "segment_reduce",
-        lambda: call(
-            p.data, p.ids, num_segments=p.num_segments, reduce=p.reduce, axis=p.axis, out=p.out
-        ),
-    )
-
-
-def softmax_by_ids(p: SoftmaxByIds) -> Spellings:
-    call = _waiting_as_peers(skatter.segment_softmax, p.out)
-    yield (
-        "segment_softmax",
-        lambda: call(p.data, p.ids, num_segments=p.num_segments, axis=p.axis, out=p.out),
-    )
-
-
 def unique(p: Unique) -> Spellings:
     yield "unique", lambda: skatter.unique(p.data, order="first", return_inverse=True)
 
@@ -113,9 +84,6 @@ LIBRARY = Library(
         SparseSoftmax: sparse_softmax,
         Transpose: transpose,
         Gather: gather,
-        GatherElements: gather_elements,
-        ReduceByIds: reduce_by_ids,
-        SoftmaxByIds: softmax_by_ids,
         Unique: unique,
     },
 )

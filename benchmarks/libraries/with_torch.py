@@ -15,13 +15,10 @@ from benchmarks.arrays import Array
 from benchmarks.harness import Call, Library, Spellings
 from benchmarks.problems import (
     Gather,
-    GatherElements,
-    ReduceByIds,
     Scatter,
     ScatterElements,
     SegmentReduce,
     SegmentSoftmax,
-    SoftmaxByIds,
     SparseSoftmax,
     Transpose,
     Unique,
@@ -159,20 +156,6 @@ def _reductions_of_entries(p: SegmentReduce) -> Spellings:
         yield "index_add_", lambda: finish(out.zero_().index_add_(0, ids, data))
 
 
-def reduce_by_ids(p: ReduceByIds) -> Spellings:
-    data, ids, out = map(as_tensor, (p.data, p.ids, p.out))
-    element_ids = _along_rows(ids, data, p.axis)
-
-    def finish(sums: Tensor) -> Tensor:
-        if p.reduce != "mean":
-            return sums
-        counts = torch.bincount(ids, minlength=p.num_segments).clamp_(min=1)
-        return sums.div_(_along_rows(counts, sums, p.axis))
-
-    yield "scatter_add_", lambda: finish(out.zero_().scatter_add_(p.axis, element_ids, data))
-    yield "index_add_", lambda: finish(out.zero_().index_add_(p.axis, ids, data))
-
-
 def _softmax(data: Tensor, ids: Tensor, out: Tensor, reduce: Reduce, axis: int = 0) -> Tensor:
     torch.index_select(reduce(data, "max"), axis, ids, out=out)
     torch.sub(data, out, out=out).exp_()
@@ -197,12 +180,6 @@ def segment_softmax(p: SegmentSoftmax) -> Spellings:
 
     yield "softmax by segment_reduce", lambda: _softmax(data, ids, out, by_offsets)
     yield "softmax by scatter", lambda: _softmax(data, ids, out, _by_scatter(ids, p.num_segments))
-
-
-def softmax_by_ids(p: SoftmaxByIds) -> Spellings:
-    data, ids, out = map(as_tensor, (p.data, p.ids, p.out))
-    reduce = _by_scatter(ids, p.num_segments, p.axis)
-    yield "softmax by scatter", lambda: _softmax(data, ids, out, reduce, p.axis)
 
 
 def sparse_softmax(p: SparseSoftmax) -> Spellings:
@@ -242,11 +219,6 @@ def gather(p: Gather) -> Spellings:
     yield "gather", lambda: torch.gather(data, p.axis, element_index, out=out)
 
 
-def gather_elements(p: GatherElements) -> Spellings:
-    data, index, out = map(as_tensor, (p.data, p.index, p.out))
-    yield "gather", lambda: torch.gather(data, p.axis, index, out=out)
-
-
 def unique(p: Unique) -> Spellings:
     data = as_tensor(p.data)
     yield "unique", lambda: torch.unique(data, sorted=False, return_inverse=True)
@@ -264,9 +236,6 @@ LIBRARY = Library(
         SparseSoftmax: sparse_softmax,
         Transpose: transpose,
         Gather: gather,
-        GatherElements: gather_elements,
-        ReduceByIds: reduce_by_ids,
-        SoftmaxByIds: softmax_by_ids,
         Unique: unique,
     },
 )
