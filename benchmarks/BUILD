@@ -109,6 +109,21 @@ py_binary(
     ],
 )
 
+# ./bazelw run //benchmarks:work
+py_binary(
+    name = "work",
+    srcs = ["work.py"],
+    data = [":one_call"],
+    deps = [":harness"],
+)
+
+cc_binary(
+    name = "one_call",
+    srcs = ["work.cc"],
+    copts = ["-std=c++20"],
+    deps = ["//:skatter"],
+)
+
 # The CUDA race runs on a GPU from //tests/bundle:gpu_bundle. This rehearses it, small and on CPU tensors.
 py_binary(
     name = "cuda_rehearsal",

@@ -11,6 +11,9 @@ LIBRARY_COPTS = WARNINGS + [
     "-fno-rtti",
     "-fno-threadsafe-statics",
     "-fvisibility=hidden",
+    # A prefetch for a write then takes the line from other cores, instead of sharing it with them.
+    # The x86-64 processors that lack this instruction ignore it.
+    "-mprfchw",
 ]
 
 # Intel's cores from Skylake to Cascade Lake decode a loop afresh on every turn if one of its jumps

@@ -19,6 +19,9 @@ def _widths(dtype):
     """The dtype's own move type, and then the wider ones that a run of its elements may move as."""
     return [width for width in WIDTHS if DTYPES[width].bits >= DTYPES[dtype].bits]
 
+def _on_cpu(needs):
+    return [need for need in needs if need[0] == "cpu"]
+
 def _with_arg(op):
     return [op, "arg" + op]
 
@@ -31,6 +34,7 @@ _RESOLVE = _kernels("cpu", "index_range") + _kernels("cuda", "resolve")
 _LINEARIZE = _RESOLVE + _kernels("cpu", "linearize")
 _GROUP = _kernels("cuda", "group") + _kernels("cuda", "sort")
 _PACK = _kernels("cpu", "pack")
+_PARTS = {"complex128": "float64", "complex64": "float32"}
 
 def _copy(dtype):
     widths = _widths(dtype)
@@ -45,6 +49,7 @@ def _copy(dtype):
 def _gather(dtype):
     return (
         _LINEARIZE +
+        _on_cpu(_copy(dtype)) +
         _kernels("cpu", "gather", ["gather"], _widths(dtype)) +
         _kernels("cpu", "gather", ["gather_rows"]) +
         _kernels("cpu", "filter") +
@@ -54,7 +59,7 @@ def _gather(dtype):
 
 def _fold(ops, dtype):
     return (
-        _GROUP + _PACK +
+        _GROUP + _PACK + _on_cpu(_copy(dtype) + _copy("float32")) +
         _kernels("cpu", "fold", ops, [dtype]) +
         _kernels("cpu", "fold_blocks", ops, [dtype]) +
         _kernels("cuda", "fold", ops, [dtype])
@@ -65,8 +70,15 @@ def _heads(op, dtype):
 
 def _accumulate(op, dtype, family = "accumulate"):
     own = _kernels("cpu", family, [op], _widths(dtype)[:1] if op == "assign" else [dtype])
-    on_cpu = [need for need in _LINEARIZE + _copy(dtype) if need[0] == "cpu"]
-    return own + _kernels("cpu", "filter") + on_cpu if own else []
+    return own + _kernels("cpu", "filter") + _on_cpu(_LINEARIZE + _copy(dtype)) if own else []
+
+def _accumulate_by_ids(op, dtype):
+    """Weighted terms have the accumulator type, a complex sum goes by parts, and args are filled."""
+    types = [_PARTS[dtype]] if dtype in _PARTS and op in ["sum", "mean"] else _with_weights(dtype)
+    return (
+        [need for each in types for need in _accumulate(op, each)] +
+        (_on_cpu(_copy("int64")) if op in ["min", "max"] else [])
+    )
 
 def _scatter(op, dtype):
     common = _LINEARIZE + _GROUP + _copy(dtype) + _kernels("cpu", "filter")
@@ -111,15 +123,14 @@ def _scatter_backward(op, dtype):
     )
 
 def _segment_forward(op, dtype):
-    return _RESOLVE + _fold(_with_arg(op), dtype) + _heads(op, dtype) + _accumulate(op, dtype)
+    return _RESOLVE + _fold(_with_arg(op), dtype) + _heads(op, dtype) + _accumulate_by_ids(op, dtype)
 
 def _segment_backward(op, dtype):
     return (
         _RESOLVE + _fold_grad(op, dtype) + _heads(op, dtype) +
         (_kernels("cpu", "dot", dtypes = [dtype]) if op in ["sum", "mean"] else []) +
         [need for weights in _with_weights(dtype) for need in _copy(weights)] +
-        (_fold(["sum"], dtype) if op in ["sum", "mean"] else []) +
-        (_gather(dtype) if op == "sum" else [])
+        (_fold(["sum"], dtype) + _accumulate_by_ids("sum", dtype) + _gather(dtype) if op in ["sum", "mean"] else [])
     )
 
 def _gather_forward(_, dtype):
@@ -143,10 +154,10 @@ _COORDINATES = (
 )
 
 def _segment_softmax_forward(_, dtype):
-    return _softmax(_FORWARD, dtype)
+    return _softmax(_FORWARD, dtype) + _on_cpu(_gather(dtype))
 
 def _segment_softmax_backward(_, dtype):
-    return _softmax(_BACKWARD, dtype)
+    return _softmax(_BACKWARD, dtype) + _on_cpu(_gather(dtype))
 
 def _sparse_softmax_forward(_, dtype):
     return _softmax(_FORWARD, dtype) + _COORDINATES

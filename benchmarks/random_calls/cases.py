@@ -56,6 +56,7 @@ class Case:
     rows: int = 0  # If not 0, a segment reduction reads a table of this many through `rows`.
     weights: bool = False
     return_arg: bool = False
+    inverse: bool = False  # Of `unique`.
 
     def __str__(self) -> str:
         words = [self.operation]
@@ -144,6 +145,8 @@ def _with_options(rng: random.Random, case: Case) -> Case:
         return replace(case, reduce=reduce, in_place=not case.backward and rng.random() < 0.5)
     if case.operation == "segment_softmax":
         return replace(case, offsets=rng.random() < 0.4)
+    if case.operation == "unique":
+        return replace(case, inverse=case.entries % 2 == 0)
     if case.operation != "segment_reduce":
         return case
     reduce = _pick(rng, sum=5, mean=2 * is_float, max=3 * is_real)

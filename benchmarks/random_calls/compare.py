@@ -37,6 +37,9 @@ def check(
     of the other dtypes."""
     if "16" in x.case.dtype:
         return
+    if x.case.backward and x.case.reduce == "max" and x.case.rows:
+        # A row that is read twice ties with itself, and this spelling shares few ties evenly.
+        peers = [peer for peer in peers if peer.spelling != "segment_reduce"]
     expected = _results(x, ours, convert)
     for peer in peers:
         if any(map(_differ, expected, _results(x, peer.call, convert))):

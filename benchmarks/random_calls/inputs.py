@@ -7,6 +7,7 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from benchmarks.arrays import Array
+from benchmarks.harness import Call
 from benchmarks.random_calls.cases import Case
 from benchmarks.workloads import PERIOD
 
@@ -65,6 +66,13 @@ class Inputs:
     @cached_property
     def offsets(self) -> Array:
         return self.index.searchsorted(np.arange(self.case.slots + 1)).astype(self.case.index)
+
+    def paying_for_ids(self, call: Call) -> Call:
+        """A spelling by ids is timed making them, if skatter is given offsets."""
+        if not self.case.offsets:
+            return call
+        segments = np.arange(self.case.slots, dtype=self.case.index)
+        return lambda: (segments.repeat(np.diff(self.offsets)), call())[1]
 
     @cached_property
     def grid(self) -> tuple[int, int]:

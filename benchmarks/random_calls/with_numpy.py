@@ -93,10 +93,13 @@ def segment_reduce(x: Inputs) -> Spellings:
 
     if case.backward:
         if case.reduce != "max" and not case.rows and not case.weights:
-            yield "take", lambda: divided(x.grad).take(x.index, axis)
+            if case.offsets:
+                yield "repeat", lambda: divided(x.grad).repeat(np.diff(x.offsets), axis)
+            else:
+                yield "take", lambda: divided(x.grad).take(x.index, axis)
     elif not case.return_arg:
         if _at_is_fast(x):
-            yield "ufunc.at", at
+            yield "ufunc.at", x.paying_for_ids(at)
         # reduceat gives a wrong result for an empty segment.
         if case.offsets and (case.width == 1 or axis == 1) and np.diff(x.offsets).all():
             starts = x.offsets[:-1]
@@ -117,9 +120,12 @@ def segment_softmax(x: Inputs) -> Spellings:
         return
     if x.case.backward:
         y = forward()
-        yield "add.at and take", lambda: y * (x.grad - spread(np.add, 0, y * x.grad))
+        yield (
+            "add.at and take",
+            x.paying_for_ids(lambda: y * (x.grad - spread(np.add, 0, y * x.grad))),
+        )
     else:
-        yield "ufunc.at and take", forward
+        yield "ufunc.at and take", x.paying_for_ids(forward)
 
 
 def spellings(x: Inputs) -> Spellings:
@@ -136,7 +142,7 @@ def spellings(x: Inputs) -> Spellings:
             yield from segment_softmax(x)
         case "unique":
             axis = 0 if x.case.width > 1 else None
-            yield "unique", lambda: np.unique(x.keys, return_inverse=True, axis=axis)
+            yield "unique", lambda: np.unique(x.keys, return_inverse=x.case.inverse, axis=axis)
         case "transpose":
             data, perm = x.permuted
             yield "copy", lambda: data.transpose(perm).copy()

@@ -24,7 +24,7 @@ def _arguments(x: Inputs) -> tuple[tuple[object, ...], dict[str, Any]]:
     if case.operation == "transpose":
         return x.permuted, {}
     if case.operation == "unique":
-        return (x.keys,), {"return_inverse": True, "axis": 0 if case.width > 1 else None}
+        return (x.keys,), {"return_inverse": case.inverse, "axis": 0 if case.width > 1 else None}
 
     options |= {"offsets": x.offsets} if case.offsets else {"num_segments": case.slots}
     options |= {"rows": x.rows} if case.rows else {}

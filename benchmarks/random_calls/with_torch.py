@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from benchmarks.arrays import Array
-from benchmarks.harness import Spellings
+from benchmarks.harness import Call, Spellings
 from benchmarks.libraries.with_torch import as_tensor
 from benchmarks.random_calls.inputs import Inputs
 
@@ -159,11 +159,19 @@ def _differentiable(x: Inputs) -> list[Array]:
     return [x.data, x.weights] if x.case.weights else [x.data]
 
 
+def _backward(x: Inputs, out: Tensor, inputs: list[Tensor]) -> Call:
+    call = partial(torch.autograd.grad, out, inputs, as_tensor(x.grad), retain_graph=True)
+    if x.case.operation.startswith("scatter") and x.case.reduce == "sum":
+        # Autograd hands `grad` itself on as the target's gradient, and skatter returns a copy.
+        return lambda: ((both := call())[0].clone(), both[1])
+    return call
+
+
 def spellings(x: Inputs) -> Spellings:
     case = x.case
     if case.operation == "unique":
         keys, dim = as_tensor(x.keys), 0 if case.width > 1 else None
-        yield "unique", lambda: torch.unique(keys, return_inverse=True, dim=dim)
+        yield "unique", lambda: torch.unique(keys, return_inverse=case.inverse, dim=dim)
         return
     if case.operation == "transpose":
         permuted = as_tensor(x.permuted[0]).permute(x.permuted[1])
@@ -172,12 +180,7 @@ def spellings(x: Inputs) -> Spellings:
     inputs = [as_tensor(array).requires_grad_(case.backward) for array in _differentiable(x)]
     method = case.operation.removesuffix("_elements").removesuffix("_nd")
     for name, forward in getattr(Tensors(x), method)():
-        if not case.backward:
-            yield name, partial(forward, *inputs)
-            continue
-        out, grad = forward(*inputs), as_tensor(x.grad)
-        call = partial(torch.autograd.grad, out, inputs, grad, retain_graph=True)
-        if case.operation.startswith("scatter") and case.reduce == "sum":
-            # Autograd hands `grad` itself on as the target's gradient, and skatter returns a copy.
-            call = partial(lambda call: ((both := call())[0].clone(), both[1]), call)
-        yield f"{name}, backward", call
+        call = (
+            _backward(x, forward(*inputs), inputs) if case.backward else partial(forward, *inputs)
+        )
+        yield name, call if name in ("segment_reduce", "embedding_bag") else x.paying_for_ids(call)

@@ -85,6 +85,15 @@ struct Groups {
   int64_t longest = INT64_MAX;      // No segment has more entries.
   bool has_outsiders = true;        // Whether some entries may be in no segment.
   const int64_t* owners = nullptr;  // As in Cuts, if they have been found with the offsets.
+
+  // If set, the offsets tell only how many entries each segment has, and not which.
+  bool has_only_sizes = false;
+};
+
+// Says that groups are only for the gradient of this fold, so that a device may spare the sort.
+struct ForGradient {
+  Op op;
+  int64_t row_bytes;
 };
 
 // The groups of an index, which may leave out values that do not occur.

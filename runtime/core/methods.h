@@ -21,6 +21,7 @@ enum class Method : uint8_t {
   kScatterSortAndFold,
 
   kGroupSearch,
+  kGroupHistogram,
   kGroupCountingSort,
   kGroupBucketSort,
   kGroupRadixSort,
@@ -28,12 +29,16 @@ enum class Method : uint8_t {
   kGatherSerial,
   kGatherTiles,
   kGatherLines,
+  kGatherStaged,
   kGatherBands,
 
   kFoldSerial,
   kFoldBatches,
   kFoldHeads,
   kFoldPipeline,
+
+  kSoftmaxGroups,
+  kSoftmaxPartition,
 
   kUniqueDirect,
   kUniqueHash,
@@ -61,17 +66,21 @@ inline constexpr const char* kMethodNames[] = {
     "scatter.owner_computes",
     "scatter.sort_and_fold",
     "group.search",
+    "group.histogram",
     "group.counting_sort",
     "group.bucket_sort",
     "group.radix_sort",
     "gather.serial",
     "gather.tiles",
     "gather.lines",
+    "gather.staged",
     "gather.bands",
     "fold.serial",
     "fold.batches",
     "fold.heads",
     "fold.pipeline",
+    "softmax.groups",
+    "softmax.partition",
     "unique.direct",
     "unique.hash",
     "unique.partitioned_hash",
@@ -93,19 +102,19 @@ class MethodSet {
   constexpr MethodSet(Method only) { Add(only); }
 
   constexpr MethodSet& Add(Method method, bool condition = true) {
-    bits_ |= uint32_t{condition} << static_cast<int>(method);
+    bits_ |= uint64_t{condition} << static_cast<int>(method);
     return *this;
   }
   constexpr bool Has(Method method) const { return (bits_ >> static_cast<int>(method) & 1) != 0; }
 
   // The first method that is in both sets, or else `otherwise`.
   constexpr Method FirstIn(MethodSet other, Method otherwise) const {
-    const uint32_t both = bits_ & other.bits_;
+    const uint64_t both = bits_ & other.bits_;
     return both != 0 ? static_cast<Method>(std::countr_zero(both)) : otherwise;
   }
 
  private:
-  uint32_t bits_ = 0;
+  uint64_t bits_ = 0;
 };
 
 struct Choice {

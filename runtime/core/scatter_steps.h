@@ -4,6 +4,7 @@
 
 #include <cstdint>
 
+#include "runtime/core/index.h"
 #include "runtime/core/linear_index.h"
 #include "runtime/core/steps.h"
 #include "runtime/core/tensor.h"
@@ -20,6 +21,8 @@ struct ScatterAxis {
 
 // The tensors as the caller gave them. Neither the updates nor the table is empty.
 struct IndexedUpdates {
+  bool is_plain() const { return rows == nullptr && weights == nullptr && arg == nullptr; }
+
   Op op;
   FoldStep::Mode mode;
   Scalar empty_value;
@@ -29,6 +32,13 @@ struct IndexedUpdates {
   const Tensor* source;  // If not null, it is first copied to `table`.
   int first_indexed;     // The table's axis of the first coordinate.
   ScatterAxis axes[SKATTER_MAX_RANK] = {};
+
+  // Only a reduction by ids has these, as in FoldStep. With `rows`, none of which is dropped, the
+  // updates have the stride 0 along the entries.
+  const Indices* rows = nullptr;
+  int64_t row_stride = 0;
+  const Tensor* weights = nullptr;  // [entries]
+  const Tensor* arg = nullptr;      // It lies as the table does.
 };
 
 struct ScatterByIndexStep {

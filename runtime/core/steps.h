@@ -61,7 +61,8 @@ struct FoldByIdsStep {
   const Tensor& ids;
   int64_t segments;
   IndexPolicy policy;
-  FoldStep fold;  // It has no groups yet, and no rows.
+  FoldStep fold;                  // It has no groups yet.
+  const Indices* rows = nullptr;  // Those of `fold`, if it has any.
 };
 
 // Combines the entries into their slots of `table`, in place. Axis 0 of `table` is the slots and
@@ -83,6 +84,8 @@ struct GatherStep {
   const LinearIndex& slots;
   const Tensor& out;
   const LinearIndex& rows;  // It has no coordinates.
+  // Within a gradient's call, the stack has no room left for a copy between layouts.
+  bool may_copy = false;
 };
 
 // Gives out[k, h] the dot product of a[a_rows[k], h] and b[b_rows[k], h], or 0 if either index

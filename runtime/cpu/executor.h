@@ -19,9 +19,11 @@
 #include "runtime/cpu/reduce/dot.h"
 #include "runtime/cpu/reduce/fold.h"
 #include "runtime/cpu/reduce/fold_grad.h"
+#include "runtime/cpu/scatter/last_writer.h"
 #include "runtime/cpu/scatter/scatter.h"
 #include "runtime/cpu/scatter/serial.h"
 #include "runtime/cpu/softmax/coordinates.h"
+#include "runtime/cpu/softmax/partition.h"
 #include "runtime/cpu/softmax/softmax.h"
 #include "runtime/cpu/sort/group.h"
 #include "runtime/cpu/unique/unique.h"
@@ -48,10 +50,10 @@ class Executor {
 
   // Resolve() and then Group(). `ids` may be null.
   Status ResolveAndGroup(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* ids,
-                         Groups* groups) {
+                         Groups* groups, std::optional<ForGradient> use = {}) {
     Indices resolved;
     SKATTER_TRY(Resolve(index, bound, policy, &resolved));
-    *groups = Group(resolved);
+    *groups = cpu::Group(env(), resolved, use);
     if (ids != nullptr) *ids = resolved;
     return {};
   }
@@ -86,8 +88,9 @@ class Executor {
 
   // As Group(), in time and memory that follow the entries, whatever their bound. `planned` is null
   // or a plan's groups of the same ids. A dry run gives the most groups that there may be.
-  SparseGroups GroupSparsely(const Indices& ids, const Groups* planned) {
-    return cpu::GroupSparsely(env(), ids, planned);
+  SparseGroups GroupSparsely(const Indices& ids, const Groups* planned,
+                             std::optional<ForGradient> use = {}) {
+    return cpu::GroupSparsely(env(), ids, planned, use);
   }
 
   // Takes the entries that `rows` drops out of their groups.
@@ -110,6 +113,12 @@ class Executor {
   static Tensor ZerosLike(const Tensor& tensor) { return cpu::ZerosLike(tensor); }
 
   void Softmax(const SoftmaxStep& step) { cpu::Softmax(env(), step); }
+
+  // The same for ids that are not grouped, if that is quicker. Otherwise it returns false with
+  // nothing done, as a dry run always does.
+  bool SoftmaxUngrouped(const Indices& ids, const SoftmaxStep& step) {
+    return SoftmaxByPartition(env(), ids, step);
+  }
 
   // There is at least one entry.
   Status GroupCoordinates(const CoordinateStep& step, Groups* groups) {
@@ -148,7 +157,20 @@ class Executor {
     return cpu::Ungroup(env(), groups, only_last);
   }
 
-  // The same for the groups of `ids`, which dense groups leave as they are.
+  // For real floats: copies each slice of `table` to those of its group's entries in `out`, and
+  // zeros to the rest, where that needs no ids. Otherwise it returns false with nothing done, as a
+  // dry run does.
+  bool RepeatSlices(const Tensor& table, int axis, const Groups& groups, const Tensor& out) {
+    return cpu::RepeatSlices(env(), table, axis, groups, out);
+  }
+
+  // Drops every entry but the last of each slot. It gives nothing in a dry run, or if the slots are
+  // so many that grouping the entries is quicker.
+  std::optional<Indices> KeepLastWriters(const Indices& slots) {
+    return cpu::KeepLastWriters(env(), slots);
+  }
+
+  // As Ungroup(), for the groups of `ids`, which dense groups leave as they are.
   Indices Renumber(const Indices& ids, const SparseGroups& sparse) {
     return cpu::Renumber(env(), ids, sparse);
   }

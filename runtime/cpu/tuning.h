@@ -26,6 +26,9 @@ struct Tuning {
     // Enough that a worker which starts late, or draws a slow chunk, holds up the rest only
     // briefly. Zen 5.
     int chunks_per_worker = 8;
+    // Each thread that owns a range of the slots filters the whole index. With more of them for
+    // scalars, that would be most of the work.
+    int most_filters_of_scalars = 3;
   } parallel;
 
   struct Scatter {
@@ -33,6 +36,9 @@ struct Tuning {
     // With more bytes, a second thread may help. Zen 5.
     int64_t serial_entries = 2048;
     int64_t serial_bytes = 64 << 10;
+    // With this many slots for each entry, no other method would do any better, up to those bytes.
+    // Zen 3.
+    int64_t serial_slots_per_entry = 8;
 
     // The one cost model of a scatter. Each is for one entry, beside the bytes of its row. Zen 4,
     // and checked on Zen 5.
@@ -44,6 +50,10 @@ struct Tuning {
     int64_t miss_cost = 64;        // Extra, for a read at random from beyond the near caches.
     int64_t sort_cost = 128;       // Sorting it into its group.
     int64_t merge_cost = 4;        // For a slot of a private copy: clearing and merging it.
+
+    // Threads may outnumber the free cores, so all of them together should do at most this many
+    // times the work of one. //benchmarks:work counts it.
+    int most_work = 2;
 
     // A larger table is taken to be in memory whenever one of its rows is needed. Zen 3.
     int64_t cached_table_bytes = 8 << 20;
@@ -63,8 +73,13 @@ struct Tuning {
     int64_t fewest_entries_to_spare_a_sort = 256;
     // With fewer entries, sampling them or sharing them between threads is much of the time. Zen 4.
     int64_t many_entries = 32 << 10;
-    // Each slot is set up and written back, so with more a sort takes less time. Zen 4.
+    // With more slots for each entry, only those that have updates are set up and written back.
+    // Zen 3.
+    int64_t most_swept_slots_per_entry = 4;
+    // The workspace has room for every slot, and that of a scatter must not follow its target's
+    // size. The first limit is for a table that another method could update directly.
     int64_t most_slots_per_entry = 8;
+    int64_t most_slots_per_entry_to_spare_a_sort = 64;
     // Groups of fewer scalars take longer to fold than to accumulate, above all where each starts
     // from the target's value. Zen 4.
     int64_t shortest_segment = 2;
@@ -74,6 +89,9 @@ struct Tuning {
     // A tile's accumulators should stay in L2. A wider tile reads longer runs of each tensor.
     // Zen 4.
     int64_t tile_bytes = 512 << 10;
+    // A wider row is fast enough in a table that can hold it, or once it is grouped, unless the
+    // slots are few. Zen 3.
+    int64_t narrow_row_bytes = 32;
     // With fewer columns, stepping from row to row takes longer than listing the slots. Zen 5.
     int64_t fewest_plain_columns = 8;
     // A smaller index is still in a cache when it is read again after its check. Zen 5.
@@ -101,6 +119,9 @@ struct Tuning {
     int64_t move_cost = 32;
     // Each thread clears and merges a record for every slot. Zen 5.
     int64_t fewest_entries_per_slot = 2;
+    // A gradient marks the slots that have been written, with a bit each, if they are no more than
+    // this. Zen 3.
+    int64_t most_marks_per_entry = 256;
   } last_writer;
 
   struct OwnerComputes {
@@ -108,8 +129,11 @@ struct Tuning {
     // that stay in L2 are applied about as fast as they are filtered. Zen 3.
     int64_t smallest_range_bytes = 128 * kLineBytes;
     int64_t smallest_range_of_scalars_bytes = 256 << 10;
+    int64_t fewest_scalars_to_share = 64 << 10;
     // Clearing this many marks takes about as long as applying one entry. Zen 3.
     int64_t marks_per_entry = 32;
+    // With more, a pass over the index first tries to show that no count is needed. Zen 3.
+    int64_t most_counted_slots_per_entry = 8;
   } owner_computes;
 
   struct Group {
@@ -117,9 +141,13 @@ struct Tuning {
     int64_t most_groups_per_entry = 4;
     // Up to this many entries and groups, one pass stays in L2, and ends sooner than threads could
     // share two. Zen 3.
-    int64_t counting_sort_items = 1 << 15;
+    int64_t counting_sort_items = 1 << 16;
     // A binary search takes about as long as walking this many sorted ids. Zen 3.
     int64_t ids_per_search = 64;
+    // The gradient of an extremum reads rows up to this wide as they come, on a few threads.
+    // Zen 3, but the number of threads from which a sort wins is an estimate.
+    int64_t widest_unsorted_row_bytes = 32;
+    int most_threads_for_unsorted = 16;
   } group;
 
   struct Gather {
@@ -135,6 +163,8 @@ struct Tuning {
     // from memory. Each row is still read from memory once, so it must have several uses. Zen 5.
     int64_t row_bytes_per_band = 16;
     int64_t fewest_uses_of_banded_row = 4;
+    // The entries whose rows make way for a staged table are gathered from the table itself. Zen 3.
+    int64_t fewest_uses_of_staged_row = 3;
   } gather;
 
   struct Fold {
@@ -152,6 +182,11 @@ struct Tuning {
     int64_t shortest_ragged_pipelined_row = 256;
     // Rows up to this wide need the blocks of several segments to fill a vector. Zen 5.
     int64_t widest_row_sharing_blocks = 8;
+    // With more, most segments are empty, and are quicker to fill all at once. Zen 3.
+    int64_t most_visited_segments_per_entry = 4;
+    // The gradient of a mean is divided first and then gathered, for such segments and rows. Zen 3.
+    int64_t fewest_entries_per_gathered_slope = 3;
+    int64_t widest_gathered_slope_bytes = 128;
   } fold;
 
   struct Softmax {
@@ -160,6 +195,13 @@ struct Tuning {
     int64_t entry_cost = 16;
     // For fewer elements out of order, threads would mostly pass cache lines to and fro. Zen 5.
     int64_t fewest_shuffled_to_share = 24 << 10;
+    // Fewer scalars can be read at random from L1, or from L2 if their segments are short. Zen 3.
+    int64_t fewest_to_partition = 4 << 10;
+    int64_t fewest_to_partition_in_short_segments = 64 << 10;
+    // A thread's part of a segment should be several cache lines long. Zen 3.
+    int64_t shortest_partitioned_run = 64;
+    // Each is written as up to two streams, and more would not stay in L2. Zen 3.
+    int64_t most_partitioned_segments = 4096;
   } softmax;
 
   struct Unique {

@@ -85,12 +85,13 @@ class Executor {
   // ---- group.cc ---------------------------------------------------------------------------------
 
   Status ResolveAndGroup(const Tensor& index, int64_t bound, IndexPolicy policy, Indices* ids,
-                         Groups* groups);
+                         Groups* groups, std::optional<ForGradient> use = {});
   Status BuildPlan(const Tensor& index, int64_t bound, IndexPolicy policy,
                    const PlanStorage& storage, Plan* plan);
   Groups Group(const Indices& ids);
   // Sparse groups are as many as the entries, and those that start inside a run are empty.
-  SparseGroups GroupSparsely(const Indices& ids, const Groups* planned);
+  SparseGroups GroupSparsely(const Indices& ids, const Groups* planned,
+                             std::optional<ForGradient> use = {});
 
   // ---- regroup.cc -------------------------------------------------------------------------------
 
@@ -98,6 +99,16 @@ class Executor {
   Indices Ungroup(const Groups& groups, bool only_last = false);
   Indices Renumber(const Indices& ids, const SparseGroups& sparse);
   Groups OneGroup(int64_t entries);
+
+  // A GPU does without the short cuts that spare the CPU its groups or its ids.
+  static bool SoftmaxUngrouped(const Indices& /*ids*/, const SoftmaxStep& /*step*/) {
+    return false;
+  }
+  static bool RepeatSlices(const Tensor& /*table*/, int /*axis*/, const Groups& /*groups*/,
+                           const Tensor& /*out*/) {
+    return false;
+  }
+  static std::optional<Indices> KeepLastWriters(const Indices& /*slots*/) { return std::nullopt; }
 
   // ---- fold.cc and scatter.cc -------------------------------------------------------------------
 

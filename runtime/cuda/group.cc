@@ -169,7 +169,7 @@ Grouped GroupIndex(Executor& executor, const LinearIndex& linear, const GroupReq
 }
 
 Status Executor::ResolveAndGroup(const Tensor& index, int64_t bound, IndexPolicy policy,
-                                 Indices* ids, Groups* groups) {
+                                 Indices* ids, Groups* groups, std::optional<ForGradient> /*use*/) {
   const LinearIndex linear = LinearIndexOf(index, bound, policy);
   const Grouped grouped =
       GroupIndex(*this, linear, {.method = MethodFor(*this, linear), .wants_ids = ids != nullptr});
@@ -196,7 +196,8 @@ Groups Executor::Group(const Indices& ids) {
   return GroupChecked(*this, ids, /*may_be_sparse=*/false).groups;
 }
 
-SparseGroups Executor::GroupSparsely(const Indices& ids, const Groups* planned) {
+SparseGroups Executor::GroupSparsely(const Indices& ids, const Groups* planned,
+                                     std::optional<ForGradient> /*use*/) {
   if (planned == nullptr) return GroupChecked(*this, ids, /*may_be_sparse=*/true);
   const bool is_dense = ids.bound < SparseFrom(ids.size);
   if (is_dense && !dry()) return {*planned, {}};

@@ -173,6 +173,13 @@ void Run(Executor& executor, const LinearIndex& slots, const Unplanned& work) {
 }  // namespace
 
 Status Executor::FoldByIds(const FoldByIdsStep& step) {
+  if (step.rows != nullptr) {
+    FoldStep fold = step.fold;
+    SKATTER_TRY(ResolveAndGroup(step.ids, step.segments, step.policy, nullptr, &fold.groups));
+    if (step.rows->may_drop) fold.groups = RemoveDropped(fold.groups, *step.rows);
+    Fold(fold);
+    return {};
+  }
   Run(*this, LinearIndexOf(step.ids, step.segments, step.policy), {step.fold});
   return {};
 }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 
+#include "runtime/core/index.h"
 #include "runtime/core/status.h"
 #include "runtime/core/tensor.h"
 #include "runtime/operations/addressing.h"
@@ -38,6 +39,13 @@ template <typename Executor>
 Status CheckIndex(Executor& executor, const Addressing& addressing, const Tensor& table) {
   Tensor view;
   return executor.Check(addressing.Slots(table, &view));
+}
+
+// For the groups of a fold of the slices of `terms`. Those along the innermost axis are read as so
+// many scalars.
+inline ForGradient GradientOf(Op op, const Tensor& terms, int axis) {
+  const int64_t element = SizeOf(terms.dtype);
+  return {op, terms.strides[axis] == element ? element : SliceSize(terms, axis) * element};
 }
 
 }  // namespace skatter::internal

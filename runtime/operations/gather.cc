@@ -43,7 +43,7 @@ class GatherCall {
 
   template <typename Executor>
   Status Steps(Executor& executor) const {
-    return GatherSteps(executor, addressing_, data_, out_);
+    return GatherSteps(executor, addressing_, data_, out_, /*may_copy=*/true);
   }
 
   std::span<const int64_t> shape() const { return addressing_.shape(); }

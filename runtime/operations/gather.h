@@ -16,12 +16,12 @@ Status ReadGatherOptions(IndexForm form, skatter_index index, const skatter_gath
 // addressing.shape() and is not given in a workspace query.
 template <typename Executor>
 Status GatherSteps(Executor& executor, const Addressing& addressing, const Tensor& table,
-                   const Tensor& out) {
+                   const Tensor& out, bool may_copy = false) {
   Tensor table_view;
   Tensor out_view;
   const LinearIndex slots = addressing.Slots(table, &table_view);
   const LinearIndex rows = addressing.Rows(out, &out_view);
-  return executor.Gather({table_view, slots, out_view, rows});
+  return executor.Gather({table_view, slots, out_view, rows, may_copy});
 }
 
 }  // namespace skatter::internal

@@ -3,6 +3,7 @@
 // grad_target starts as a copy of `grad`, and then changes only where there are updates.
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "runtime/core/gradient_steps.h"
 #include "runtime/core/sizes.h"
@@ -37,8 +38,13 @@ class Destinations {
   }
 
   template <typename Executor>
-  SparseGroups Group(Executor& executor) const {
-    return executor.GroupSparsely(common_.slots, common_.groups);
+  SparseGroups Group(Executor& executor, std::optional<ForGradient> use) const {
+    return executor.GroupSparsely(common_.slots, common_.groups, use);
+  }
+
+  // Whether a table numbers its slices as slots() does, or is not given.
+  bool AreThoseOf(const Addressed& at) const {
+    return at.slots.values.data == nullptr || at.slots.values.data == common_.slots.values.data;
   }
 
   const Indices& slots() const { return common_.slots; }
@@ -279,11 +285,22 @@ class ScatterBackwardCall {
     const bool assigns = op_ == Op::kAssign;
     Indices ids = destinations.slots();
     SparseGroups sparse;
-    if (op_ != Op::kSub) {
-      sparse = destinations.Group(executor);
+    const bool lie_alike = destinations.AreThoseOf(grad) && destinations.AreThoseOf(in) &&
+                           destinations.AreThoseOf(out);
+    if (const auto last = assigns ? executor.KeepLastWriters(ids) : std::nullopt) {
+      ids = *last;
+    } else if (op_ != Op::kSub) {
+      // Only through a group's entries could it find a slice that has another number.
+      std::optional<ForGradient> use;
+      if (lie_alike) use = GradientOf(op_, uses_updates_ ? in.entries : grad.table, 0);
+      sparse = destinations.Group(executor, use);
       ids = assigns ? executor.Ungroup(sparse.groups, /*only_last=*/true)
                     : executor.Renumber(ids, sparse);
     }
+    const bool ids_are_slices = lie_alike && sparse.destinations.data == nullptr;
+    const auto slices = [&](const Addressed& at) {
+      return ids_are_slices ? Integers() : at.slots.values;
+    };
     const auto differentiate = [&](const Addressed& target, const Tensor& for_entries,
                                    const Tensor& for_target) {
       executor.FoldGrad({.op = assigns ? Op::kSum : op_,
@@ -296,9 +313,9 @@ class ScatterBackwardCall {
                          .include_target = include_self_,
                          .target = target.table,
                          .grad_target = for_target,
-                         .slices = {.grad = grad.slots.values,
-                                    .target = target.slots.values,
-                                    .grad_target = out.slots.values,
+                         .slices = {.grad = slices(grad),
+                                    .target = slices(target),
+                                    .grad_target = slices(out),
                                     .data = in.rows,
                                     .grad_data = out.rows}});
     };

@@ -94,6 +94,7 @@ class SegmentReduceInputs {
   Operation operation_ = Operation::kSegmentSum;
   Op op_ = Op::kSum;
   Scalar empty_value_;
+  IndexPolicy policy_;
   IndexArgument rows_;
   Segments segments_;
   Tensor weights_;
@@ -212,7 +213,6 @@ class SegmentReduceInputs {
                  may_have_heads ? " or " : "", may_have_heads ? ShapeText(with_heads).c_str() : "");
   }
 
-  IndexPolicy policy_;
   int64_t shape_[SKATTER_MAX_RANK];
 };
 
@@ -251,11 +251,13 @@ class SegmentReduceCall : public SegmentReduceInputs {
   template <typename Executor>
   Status Steps(Executor& executor) const {
     const bool has_output = std::ranges::count(shape(), 0) == 0;
+    Indices rows;
+    SKATTER_TRY(ResolveRows(executor, &rows));
     FoldStep fold = {.op = op_,
                      .data = data_,
                      .axis = axis_,
                      .groups = {},
-                     .rows = {},
+                     .rows = rows.values,
                      .weights = weights_,
                      .empty_value = empty_value_,
                      .out = out_,
@@ -263,15 +265,12 @@ class SegmentReduceCall : public SegmentReduceInputs {
                      .correction = correction_,
                      .scale = scale_,
                      .bias = bias_};
-    if (has_output && segments_.has_ids_tensor() && !rows_.given()) {
-      return executor.FoldByIds(segments_.ByIds(fold));
+    if (has_output && segments_.has_ids_tensor()) {
+      return executor.FoldByIds(segments_.ByIds(fold, rows_.given() ? &rows : nullptr));
     }
     SKATTER_TRY(segments_.Steps(executor, has_output ? &fold.groups : nullptr));
-    Indices rows;
-    SKATTER_TRY(ResolveRows(executor, &rows));
     if (!has_output) return {};
     if (rows.may_drop) fold.groups = executor.RemoveDropped(fold.groups, rows);
-    fold.rows = rows.values;
     executor.Fold(fold);
     return {};
   }
@@ -332,12 +331,18 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
   Status Steps(Executor& executor) const {
     const bool has_work = (grad_data_.given() || grad_weights_.given()) && HasColumns();
     const bool needs_groups = has_work && op_ != Op::kSum;
-    Indices ids;
-    Groups groups;
-    SKATTER_TRY(has_work ? segments_.IdSteps(executor, &ids, needs_groups ? &groups : nullptr)
-                         : segments_.Steps(executor, nullptr));
+    if (has_work && grad_data_.size > 0 && op_ == Op::kSum && !rows_.given() && !weights_.given() &&
+        data_.extents[axis_] <= kMaxEntries) {
+      return GatherGrad(executor);
+    }
     Indices rows;
     SKATTER_TRY(ResolveRows(executor, &rows));
+    std::optional<ForGradient> use;
+    if (!rows.may_drop) use = GradientOf(op_, data_, axis_);
+    Indices ids;
+    Groups groups;
+    SKATTER_TRY(has_work ? segments_.IdSteps(executor, &ids, needs_groups ? &groups : nullptr, use)
+                         : segments_.Steps(executor, nullptr));
     if (!has_work) {
       executor.Copy(executor.ZerosLike(grad_weights_), grad_weights_);
       return {};
@@ -345,18 +350,12 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
     if (needs_groups && rows.may_drop) groups = executor.RemoveDropped(groups, rows);
 
     bool writes_data = grad_data_.size > 0;
-    if (writes_data && op_ == Op::kSum && !rows_.given() && !weights_.given() &&
-        ids.size <= kMaxEntries) {
-      return GatherGrad(executor, ids);
-    }
     Groups readers;
-    if (writes_data && rows_.given()) {
-      readers = rows_.is_plan ? rows_.plan.groups : executor.Group(rows);
-      if (ids.may_drop) readers = executor.RemoveDropped(readers, ids);
-      if (IsLinear(op_)) {
-        FoldTransposed(executor, readers, ids, groups);
-        writes_data = false;
-      }
+    if (writes_data && rows_.given() && IsLinear(op_)) {
+      SKATTER_TRY(FoldTransposed(executor, rows, ids, groups));
+      writes_data = false;
+    } else if (writes_data && rows_.given()) {
+      readers = Readers(executor, rows, ids);
     }
     if (!writes_data && grad_weights_.size == 0) return {};
     executor.FoldGrad({.op = op_,
@@ -393,9 +392,19 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
     return std::ranges::count(shape(), 0) == (segments_.count() == 0 ? 1 : 0);
   }
 
-  // The gradient of a plain sum only moves bits.
+  // The gradient of a plain sum only moves bits. It is out of line, to keep its index off the stack
+  // of the other gradients.
   template <typename Executor>
-  Status GatherGrad(Executor& executor, Indices ids) const {
+  [[gnu::noinline]] Status GatherGrad(Executor& executor) const {
+    Indices ids;
+    if (segments_.has_offsets()) {
+      Groups groups;
+      SKATTER_TRY(segments_.Steps(executor, &groups));
+      if (executor.RepeatSlices(grad_, axis_, groups, grad_data_)) return {};
+      ids = executor.Ungroup(groups);
+    } else {
+      SKATTER_TRY(segments_.IdSteps(executor, &ids, nullptr));
+    }
     const DLTensor index = {const_cast<void*>(ids.values.data),
                             grad_.footprint.device,
                             1,
@@ -413,15 +422,26 @@ class SegmentReduceBackwardCall : public SegmentReduceInputs {
     return GatherSteps(executor, addressing, grad_, grad_data_);
   }
 
+  // The entries that read each row.
+  template <typename Executor>
+  Groups Readers(Executor& executor, const Indices& rows, const Indices& ids) const {
+    const Groups readers = rows_.is_plan ? rows_.plan.groups : executor.Group(rows);
+    return ids.may_drop ? executor.RemoveDropped(readers, ids) : readers;
+  }
+
   // A weighted sum through rows is a sparse matrix product, whose gradient is the product with the
   // transposed matrix: the same fold, in which rows and segments have changed places.
   template <typename Executor>
-  void FoldTransposed(Executor& executor, const Groups& readers, const Indices& ids,
-                      const Groups& groups) const {
+  Status FoldTransposed(Executor& executor, const Indices& rows, const Indices& ids,
+                        const Groups& groups) const {
     const Tensor weights =
         op_ == Op::kMean ? executor.MeanWeights(data_.dtype, weights_, ids, groups) : weights_;
-    executor.Fold(
-        {Op::kSum, grad_, axis_, readers, ids.values, weights, Scalar(), grad_data_, kNoTensor});
+    FoldStep fold = {Op::kSum, grad_,    axis_,      {},       ids.values,
+                     weights,  Scalar(), grad_data_, kNoTensor};
+    if (!rows_.is_plan) return executor.FoldByIds({rows_.tensor, rows.bound, policy_, fold, &ids});
+    fold.groups = Readers(executor, rows, ids);
+    executor.Fold(fold);
+    return {};
   }
 
   bool uses_data_ = false;

@@ -41,10 +41,12 @@ class SegmentSoftmaxCall {
   template <typename Executor>
   Status Steps(Executor& executor) const {
     if (operands_.empty()) return segments_.Steps(executor, nullptr);
-    Groups groups;
-    SKATTER_TRY(segments_.SparseSteps(executor, &groups));
-    executor.Softmax({op_, operands_.values, operands_.grad, axis_, groups, operands_.out});
-    return {};
+    const auto step = [&](const Groups& groups) {
+      return SoftmaxStep{op_, operands_.values, operands_.grad, axis_, groups, operands_.out};
+    };
+    return segments_.SparseSteps(
+        executor, [&](const Indices& ids) { return executor.SoftmaxUngrouped(ids, step({})); },
+        [&](const Groups& groups) { executor.Softmax(step(groups)); });
   }
 
   std::span<const int64_t> shape() const { return operands_.values.shape(); }

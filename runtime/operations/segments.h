@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <optional>
 
 #include "runtime/core/index.h"
 #include "runtime/core/status.h"
@@ -30,7 +31,10 @@ class Segments {
 
   // Whether the segments are ids that are not in a plan, as ByIds() needs.
   bool has_ids_tensor() const { return ids_.tensor.given(); }
-  FoldByIdsStep ByIds(const FoldStep& fold) const { return {ids_.tensor, count_, policy_, fold}; }
+  bool has_offsets() const { return offsets_.given(); }
+  FoldByIdsStep ByIds(const FoldStep& fold, const Indices* rows) const {
+    return {ids_.tensor, count_, policy_, fold, rows};
+  }
 
   // Checks the values. With null `groups` it does only that, which costs nothing per segment.
   template <typename Executor>
@@ -50,27 +54,36 @@ class Segments {
 
   // The same, for work that also needs each entry's segment.
   template <typename Executor>
-  Status IdSteps(Executor& executor, Indices* ids, Groups* groups) const {
+  Status IdSteps(Executor& executor, Indices* ids, Groups* groups,
+                 std::optional<ForGradient> use = {}) const {
     Groups found = ids_.plan.groups;
     *ids = ids_.plan.ids;
     if (offsets_.given()) {
       SKATTER_TRY(executor.ResolveOffsets(offsets_, entries_, &found));
       *ids = executor.Ungroup(found);
     } else if (!ids_.is_plan) {
-      return groups != nullptr ? executor.ResolveAndGroup(ids_.tensor, count_, policy_, ids, groups)
-                               : executor.Resolve(ids_.tensor, count_, policy_, ids);
+      return groups != nullptr
+                 ? executor.ResolveAndGroup(ids_.tensor, count_, policy_, ids, groups, use)
+                 : executor.Resolve(ids_.tensor, count_, policy_, ids);
     }
     if (groups != nullptr) *groups = found;
     return {};
   }
 
   // As Steps(), for work that has no use for empty segments. Where they far outnumber the entries,
-  // they are left out of `groups`, so that the cost follows the entries.
-  template <typename Executor>
-  Status SparseSteps(Executor& executor, Groups* groups) const {
-    if (offsets_.given()) return Steps(executor, groups);
+  // they are left out of `groups`, so that the cost follows the entries. A tensor of ids is first
+  // offered to is_done(ids), which may do the work without groups. Otherwise it calls work(groups).
+  template <typename Executor, typename IsDone, typename Work>
+  Status SparseSteps(Executor& executor, IsDone is_done, Work work) const {
+    if (offsets_.given()) {
+      Groups groups;
+      SKATTER_TRY(Steps(executor, &groups));
+      work(groups);
+      return {};
+    }
     Indices ids = ids_.plan.ids;
     if (!ids_.is_plan) SKATTER_TRY(executor.Resolve(ids_.tensor, count_, policy_, &ids));
+    if (!ids_.is_plan && is_done(ids)) return {};
     const Groups* planned = ids_.is_plan ? &ids_.plan.groups : nullptr;
 
     constexpr int64_t kMaxSegmentsPerEntry = 4;
@@ -82,10 +95,10 @@ class Segments {
       if (fewer.size > 0) executor.GroupSparsely(fewer, planned);
       ids.bound = std::min(count_, most_dense);
     } else if (count_ > most_dense) {
-      *groups = executor.GroupSparsely(ids, planned).groups;
+      work(executor.GroupSparsely(ids, planned).groups);
       return {};
     }
-    *groups = planned != nullptr ? *planned : executor.Group(ids);
+    work(planned != nullptr ? *planned : executor.Group(ids));
     return {};
   }
 

@@ -2,6 +2,8 @@
 
 load("//tests/support:cases.bzl", "cases_test")
 
+cases_test(name = "accumulate_test")
+
 cases_test(
     name = "allocation_test",
     tags = ["own_malloc"],
@@ -46,3 +48,5 @@ cases_test(
     name = "threads_test",
     deps = ["//tests/support:samples"],
 )
+
+cases_test(name = "ungrouped_test")

@@ -19,6 +19,7 @@
 #include "tests/support/scatter_call.h"
 #include "tests/support/segment_call.h"
 #include "tests/support/softmax_call.h"
+#include "tests/support/trace.h"
 #include "tests/support/unique_call.h"
 #include "tests/support/values.h"
 
@@ -270,6 +271,11 @@ TEST_F(ChangingIndex, SegmentReduce) {
             .wrap_negative = false,
             .out_of_range = SKATTER_OUT_OF_RANGE_CLAMP,
             .ids_sorted = true},
+           {.data = Data({kMany}),
+            .ids = Index({kMany}, 50),
+            .num_segments = 50,
+            .reduce = SKATTER_REDUCE_MEAN},
+           {.data = Data({3000}), .ids = Index({3000}, 90'000), .num_segments = 90'000},
            weighted(by_offsets, SKATTER_REDUCE_MEAN),
            weighted(by_ids, SKATTER_REDUCE_MAX),
        }) {
@@ -284,6 +290,16 @@ TEST_F(ChangingIndex, SegmentReduce) {
       ChangeBetweenSteps(index, backward, 3);
     }
   }
+}
+
+TEST_F(ChangingIndex, SoftmaxThatPartitionsItsTerms) {
+  const MustRun method("softmax.partition");
+  SoftmaxArgs args;
+  args.values = Data({kMany});
+  args.ids = Index({kMany}, 100);
+  args.num_segments = 100;
+  SoftmaxCall call(args);
+  ExpectInBounds(args.ids, Of(call));
 }
 
 // A plan that was built from changing ids must be as safe to use as any other.

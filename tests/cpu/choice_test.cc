@@ -65,7 +65,10 @@ constexpr std::string_view kSort = "sort_and_fold";
 
 constexpr ScatterRow kScatters[] = {
     {"sum", 100, 10, 1, kUniform, {kSerial, kSerial, kSerial}},
-    {"sum", 10'000, 1000, 1, kUniform, {kOwner, kOwner, kOwner}},
+    {"sum", 3000, 1000, 1, kUniform, {kOwner, kOwner, kOwner}},
+    {"sum", 10'000, 1000, 1, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
+    {"sum", 2048, 1'000'000, 1, kUniform, {kSerial, kSerial, kSerial}},
+    {"sum", 31'000, 1'000'000, 1, kUniform, {kOwner, kOwner, kOwner}},
     {"sum", 400'000, 40'000, 1, kUniform, {kAccumulate, kAccumulate, kPartition}},
     {"sum", 4'000'000, 4'000'000, 1, kUniform, {kPartition, kPartition, kPartition}},
     {"sum", 400'000, 40'000, 4, kUniform, {kAccumulate, kAccumulate, kPartition}},
@@ -91,6 +94,9 @@ constexpr ScatterRow kScatters[] = {
     {"mean by ids", 10'000, 1000, 1, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
     {"mean by ids", 400'000, 40'000, 1, kUniform, {kAccumulate, kAccumulate, kPartition}},
     {"mean by ids", 400'000, 40'000, 1, kSorted, {kSort, kSort, kSort}},
+    {"sum by ids", 1000, 1'000'000, 1, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
+    {"sum by ids", 1000, 1'000'000, 1, kSorted, {kAccumulate, kAccumulate, kAccumulate}},
+    {"sum by ids", 400'000, 1000, 9, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
     {"mean by ids", 10'000, 1000, 64, kUniform, {kSort, kSort, kSort}},
 };
 
@@ -150,7 +156,8 @@ TEST(Choice, OfAGrouping) {
   EXPECT_EQ(method(3000, 300, kUniform), "counting_sort");
   EXPECT_EQ(method(3000, 12'000, kUniform), "counting_sort");
   EXPECT_EQ(method(3000, 12'001, kUniform), "radix_sort");
-  EXPECT_EQ(method(30'000, 3000, kUniform), "bucket_sort");
+  EXPECT_EQ(method(60'000, 30'000, kUniform), "bucket_sort");
+  EXPECT_EQ(method(100'000, 3000, kUniform), "none");  // The softmax partitions its terms.
 }
 
 TEST(Choice, OfAGather) {
@@ -165,6 +172,16 @@ TEST(Choice, OfAGather) {
   EXPECT_EQ(method(20'000, 1000, 64), "tiles");
   EXPECT_EQ(method(16'500, 4100, 1024), "bands");
   EXPECT_EQ(method(8000, 4100, 1024), "tiles");
+
+  const auto in_fortran_order = [](int64_t entries) {
+    return MethodOf("gather.", 2, [&](const skatter_context* context) {
+      return skatter_gather(context, Array::Zeros(kFloat32, {1000, 64}, {1, 1000}).tensor(),
+                            {MakeIndex(entries, 1000).tensor()}, nullptr,
+                            Floats({entries, 64}).tensor());
+    });
+  };
+  EXPECT_EQ(in_fortran_order(2000), "tiles");
+  EXPECT_EQ(in_fortran_order(3000), "staged");
 
   const Dims shape = {100, 8};
   const skatter_gather_options options = {.axis = 1};

@@ -95,7 +95,19 @@ TEST(Stack, OfCallsThatCopyBetweenLayouts) {
     const Array entries = Array::Zeros(kFloat32, {kEntries, width});
     const Array out = ColumnMajor(kSlots, width);
     const Array grad_entries = ColumnMajor(kEntries, width);
-    for (const skatter_reduce reduce : {SKATTER_REDUCE_MEAN, SKATTER_REDUCE_PROD}) {
+    ExpectFits([&](const skatter_context* context) {
+      return skatter_gather(context, out.tensor(), {ids.tensor()}, nullptr, entries.tensor());
+    });
+    // Accumulators copy a table whose slots lie apart, here within a gradient.
+    const Array spaced = Array::Zeros(kFloat32, {kSlots, width}, {2 * width, 2});
+    const skatter_segment_reduce_options through_rows = {
+        .ids = {ids.tensor()}, .num_segments = kSlots, .rows = {ids.tensor()}};
+    ExpectFits([&](const skatter_context* context) {
+      return skatter_segment_reduce_backward(context, table.tensor(), table.tensor(), &through_rows,
+                                             SKATTER_RULE_EXACT, spaced.tensor(), nullptr);
+    });
+    for (const skatter_reduce reduce :
+         {SKATTER_REDUCE_SUM, SKATTER_REDUCE_MEAN, SKATTER_REDUCE_PROD}) {
       const skatter_segment_reduce_options segments = {
           .ids = {ids.tensor()}, .num_segments = kSlots, .reduce = reduce};
       const skatter_scatter_options scatter = {.reduce = reduce};

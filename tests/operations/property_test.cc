@@ -160,7 +160,7 @@ TEST_P(Property, EachMethodThatApplies) {
   if (!effort.forces_methods) return;
   // Few seeds suit these two, and their rows' tests force them.
   EXPECT_TRUE(recorder.RanEach("fold.", {"fold.heads", "fold.pipeline"}));
-  EXPECT_TRUE(recorder.RanEach("group.", {"group.radix_sort"}));
+  EXPECT_TRUE(recorder.RanEach("group.", {"group.radix_sort", "group.histogram"}));
   for (const char* method :
        {"scatter.accumulate", "scatter.privatize", "scatter.radix_partition"}) {
     EXPECT_TRUE(recorder.Ran(method));

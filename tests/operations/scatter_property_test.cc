@@ -142,7 +142,7 @@ TEST_P(ScatterProperty, EachMethodThatApplies) {
   }
   if (!effort.forces_methods) return;
   EXPECT_TRUE(recorder.RanEach("scatter."));
-  EXPECT_TRUE(recorder.RanEach("group."));
+  EXPECT_TRUE(recorder.RanEach("group.", {"group.histogram"}));
 }
 
 TEST_P(ScatterProperty, TinyTensorsOfHighRank) {

@@ -213,6 +213,21 @@ TEST(Unique, RowsThatAreNearlyEqual) {
   }
 }
 
+// Each round tells only two of these from the rest, so a comparison sort ends the work. Zeros of
+// either sign are equal to it too.
+TEST(Unique, OneHotRows) {
+  constexpr int64_t kWidth = 200;
+  Random random(4);
+  std::vector<Number> values(500 * kWidth);
+  for (Number& value : values) value = random.OneIn(300) ? -0.0 : 0.0;
+  for (int64_t row = 0; row < 500; ++row)
+    values[row * kWidth + random.Below(kWidth)] = random.Pick<Number>({1, -1, kNaN});
+  for (const skatter_unique_order order : {kSorted, kFirst}) {
+    const MustRun ranks("unique.direct");  // Only the sort's ranks lie this close together.
+    ASSERT_TRUE(UniqueMatchesReference({Tensor(kFloat32, {500, kWidth}, values), order, 0}));
+  }
+}
+
 // Half of the distinct keys are at home in the first slot of the hash table. The others are spread
 // evenly, and the table is sized by them. Probing on would take 10^11 steps, and time the test out.
 TEST(Unique, KeysChosenToCollide) {

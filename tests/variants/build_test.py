@@ -55,7 +55,7 @@ def test_kernels_call_only_what_the_compiler_does(library):
         ("dot", r"Dots<float>::RunWith<16, true, true>", 4),
         ("scatter_fold", r"Sum, float, 1>::Rows<.*Simd<float, 8ul, 0>", 6),
         ("softmax", r"::Softmax<float>::Exponentiate", 2),
-        ("accumulate", r"ListWalk<float, false, true>, .*::Adder<.*Sum", 3),
+        ("accumulate", r"ListWalk<float, false, true, long, 1>, .*::Adder<.*Sum", 3),
         ("accumulate_columns", r"ColumnsWalk<float, long>, .*::Adder<.*Sum", 4),
         ("coordinates", r"<long, 3, true>::Survey", 3),
         ("index_range", r"MinMax<long>::Run", 8),

@@ -15,7 +15,10 @@ struct GatherFacts {
   bool has_lines = false;       // See Lines in gather.cc. The index can be read as it lies.
   bool has_plain_rows = false;  // Each entry is one run of bytes. The index can be read as it lies.
 
-  // These are for plain rows.
+  // The result has such rows, and more than the table, but those of the table are strided.
+  bool has_strided_rows = false;
+
+  // These are for both kinds of rows, but for the last three.
   int64_t entries = 0;
   int64_t slots = 0;
   int64_t row_bytes = 0;
@@ -39,11 +42,17 @@ constexpr Choice ChooseGather(const GatherFacts& facts, const Tuning& tuning = k
       facts.has_plain_rows && facts.streams && facts.looks_uniform && table_bytes >= kStreamBytes &&
       facts.entries / tuning.gather.fewest_uses_of_banded_row >= facts.slots &&
       CeilDiv(table_bytes, facts.near_bytes) <= facts.row_bytes / tuning.gather.row_bytes_per_band;
-  return {facts.has_lines ? kGatherLines
-          : prefers_bands ? kGatherBands
-                          : kGatherTiles,
+  const bool prefers_staging =
+      facts.has_strided_rows &&
+      facts.entries / tuning.gather.fewest_uses_of_staged_row >= facts.slots &&
+      SaturatingMul(facts.entries, facts.row_bytes) >= tuning.gather.tile_bytes;
+  return {facts.has_lines   ? kGatherLines
+          : prefers_staging ? kGatherStaged
+          : prefers_bands   ? kGatherBands
+                            : kGatherTiles,
           MethodSet(kGatherTiles)
               .Add(kGatherLines, facts.has_lines)
+              .Add(kGatherStaged, facts.has_strided_rows)
               .Add(kGatherBands, facts.has_plain_rows)};
 }
 

@@ -13,6 +13,7 @@
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/gather/bands.h"
 #include "runtime/cpu/gather/choice.h"
+#include "runtime/cpu/gather/staged.h"
 #include "runtime/cpu/index/linearizer.h"
 #include "templates/cpu/gather/interface.h"
 
@@ -161,7 +162,9 @@ class GatherJob {
   GatherArgs CommonArgs() const {
     const Tensor& table = step_.table;
     const LinearIndex& slots = step_.slots;
-    const bool may_drop = in_place_.data == nullptr && slots.policy.may_drop();
+    const bool may_drop = slots.planned != nullptr && in_place_.data != nullptr
+                              ? slots.planned->may_drop
+                              : in_place_.data == nullptr && slots.policy.may_drop();
     return {
         .table = nullptr,
         .out = nullptr,
@@ -300,7 +303,43 @@ std::optional<BandedGather> AsPlainRows(const GatherStep& step, const Indices& s
                       OutgrowsTheCaches(step) && alignment % kLineBytes == 0};
 }
 
+// The view of a tensor that a GatherStep takes.
+Tensor AxisFirst(const Tensor& tensor, int axis) {
+  Tensor view = tensor;
+  view.rank = 0;
+  const auto append = [&](int i) {
+    view.extents[view.rank] = tensor.extents[i];
+    view.strides[view.rank++] = tensor.strides[i];
+  };
+  append(axis);
+  for (int i = 0; i < tensor.rank; ++i) {
+    if (i != axis && tensor.extents[i] != 1) append(i);
+  }
+  return view;
+}
+
 }  // namespace
+
+void GatherSlices(const Env& env, const Tensor& table, int axis, const Indices& ids,
+                  const Tensor& out) {
+  const Tensor index = {.data = static_cast<std::byte*>(const_cast<void*>(ids.values.data)),
+                        .dtype = ids.values.dtype(),
+                        .rank = 1,
+                        .size = ids.size,
+                        .footprint = {},
+                        .extents = {ids.size},
+                        .strides = {SizeOf(ids.values.dtype())}};
+  LinearIndex slots = LinearIndexOf(index, table.extents[axis], {});
+  slots.planned = &ids;
+  LinearIndex rows;
+  rows.size = rows.bound = rows.bases.extents[0] = ids.size;
+  rows.bases.strides[0] = 1;
+  const Tensor table_view = AxisFirst(table, axis);
+  const Tensor out_view = AxisFirst(out, axis);
+  env.Note(Method::kGatherTiles);
+  GatherJob({table_view, slots, out_view, rows}, ids.values, 0, env.threads, env.kernels)
+      .Run(env.threads);
+}
 
 Status Gather(const Env& env, const GatherStep& step) {
   if (env.dry()) return {};
@@ -315,10 +354,14 @@ Status Gather(const Env& env, const GatherStep& step) {
   if (step.out.size == 0) return {};
 
   const auto rows = is_in_place && !by_lines ? AsPlainRows(step, in_place) : std::nullopt;
-  const Method method = env.Decide(ChooseGather(
-      rows.has_value() ? rows->Facts() : GatherFacts{.has_lines = by_lines && is_in_place}));
+  const GatherFacts facts = rows.has_value()           ? rows->Facts()
+                            : is_in_place && !by_lines ? FactsOfStaging(step)
+                                                       : GatherFacts{.has_lines = is_in_place};
+  const Method method = env.Decide(ChooseGather(facts));
   if (method == Method::kGatherBands && rows.has_value()) {
     rows->Run(env);
+  } else if (method == Method::kGatherStaged) {
+    GatherFromStage(env, step, in_place);
   } else if (method == Method::kGatherLines) {
     const Lines lines(step);
     GatherJob(lines.step(), in_place.values, lines.slots.size, env.threads, env.kernels)

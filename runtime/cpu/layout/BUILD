@@ -6,6 +6,7 @@ runtime_library(
     name = "layout",
     visibility = [
         "//runtime/cpu:__pkg__",
+        "//runtime/cpu/gather:__pkg__",
         "//runtime/cpu/reduce:__pkg__",
         "//runtime/cpu/scatter:__pkg__",
         "//runtime/cpu/softmax:__pkg__",

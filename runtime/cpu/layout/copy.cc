@@ -189,6 +189,12 @@ void Copy(const Env& env, const Tensor& from, const Tensor& to, bool conjugate) 
   });
 }
 
+void Fill(const Env& env, const void* element, const Tensor& to) {
+  Tensor from = ZerosLike(to);
+  from.data = static_cast<std::byte*>(const_cast<void*>(element));
+  Copy(env, from, to);
+}
+
 Tensor ZerosLike(const Tensor& tensor) {
   static constexpr Scalar kZero;
   Tensor zeros = tensor;

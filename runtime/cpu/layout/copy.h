@@ -9,6 +9,7 @@
 namespace skatter::internal::cpu {
 
 void Copy(const Env& env, const Tensor& from, const Tensor& to, bool conjugate = false);
+void Fill(const Env& env, const void* element, const Tensor& to);
 Tensor ZerosLike(const Tensor& tensor);
 
 }  // namespace skatter::internal::cpu

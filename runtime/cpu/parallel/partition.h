@@ -25,10 +25,12 @@ struct Partition {
       count(own, counts);
     });
     auto next = static_cast<int32_t>(first_place);
-    for (int64_t bin = 0; bin < bins; ++bin) {
-      for (int part = 0; part < parts; ++part)
-        next += std::exchange(cursors[part * pitch + bin], next);
-    }
+    const auto sum_up = [&, all = cursors, step = pitch, end = bins](int each) {
+      for (int64_t bin = 0; bin < end; ++bin) {
+        for (int part = 0; part < each; ++part) next += std::exchange(all[part * step + bin], next);
+      }
+    };
+    parts == 1 ? sum_up(1) : sum_up(parts);
     return next;
   }
 

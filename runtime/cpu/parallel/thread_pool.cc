@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <initializer_list>
@@ -48,7 +49,7 @@ class Pool {
  public:
   bool TryRun(int32_t count, skatter_task task, void* closure) {
     if (busy_.exchange(true, std::memory_order_acquire)) return false;
-    if (threads_ < count - 1) StartThreads(count - 1);
+    if (threads_ < std::min(count - 1, most_threads_)) StartThreads(count - 1);
     unfinished_.value.store(count, std::memory_order_relaxed);
     task_ = task;
     closure_ = closure;
@@ -98,6 +99,7 @@ class Pool {
   alignas(64) Counter unfinished_;
   alignas(64) std::atomic<bool> busy_ = false;
   int32_t threads_ = 0;
+  int32_t most_threads_ = kMaxThreads;
   pid_t owner_ = 0;
   pthread_t handles_[kMaxThreads] = {};
 };
@@ -121,8 +123,10 @@ constinit Pool the_pool;
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS})
     sigdelset(&blocked, fault);
   const cpu_set_t cpus = ProcessCpus();
+  // More threads than CPUs would only take turns, and spin meanwhile. These run all the tasks.
+  if (CPU_COUNT(&cpus) > 0) most_threads_ = CPU_COUNT(&cpus) - 1;
   pthread_sigmask(SIG_SETMASK, &blocked, &before);
-  for (; threads_ < wanted; ++threads_) {
+  for (; threads_ < std::min(wanted, most_threads_); ++threads_) {
     if (pthread_create(&handles_[threads_], nullptr, Serve, this) != 0) break;
     pthread_setname_np(handles_[threads_], "skatter");
     // A thread inherits its creator's CPUs too, and its creator may be pinned to one.

@@ -9,7 +9,9 @@ runtime_library(
         "//runtime/cpu/scatter:__pkg__",
     ],
     deps = [
+        "//runtime/cpu/gather",
         "//runtime/cpu/index",
         "//runtime/cpu/layout",
+        "//runtime/cpu/sort",
     ],
 )

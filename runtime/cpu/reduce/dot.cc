@@ -88,14 +88,17 @@ void RunDots(const Env& env, const DotStep& step, const Groups* groups) {
   });
 }
 
-// A tensor of plain rows as [rows, heads, width].
-Tensor ByHeads(Tensor tensor, int64_t heads) {
-  const int64_t width = SliceSize(tensor, 0) / heads;
+// A matrix, or a tensor of plain rows, as [rows, heads, width].
+Tensor ByHeads(Tensor tensor, int axis, int64_t heads) {
+  const int64_t width = SliceSize(tensor, axis) / heads;
+  const int64_t step = tensor.rank == 2 ? tensor.strides[1 - axis] : SizeOf(tensor.dtype);
+  tensor.extents[0] = tensor.extents[axis];
+  tensor.strides[0] = tensor.strides[axis];
   tensor.rank = 3;
   tensor.extents[1] = heads;
   tensor.extents[2] = width;
-  tensor.strides[1] = width * SizeOf(tensor.dtype);
-  tensor.strides[2] = SizeOf(tensor.dtype);
+  tensor.strides[1] = width * step;
+  tensor.strides[2] = step;
   return tensor;
 }
 
@@ -106,9 +109,10 @@ void Dot(const Env& env, const DotStep& step) {
 }
 
 bool HasPlainDots(const FoldGradStep& step) {
-  return step.grad_weights.given() && IsLinear(step.op) && step.axis == 0 &&
-         HasPlainRows(step.data) && HasPlainRows(step.grad) &&
-         SliceSize(step.grad, 0) / NumHeads(step.weights) <= kDotSpan;
+  return step.grad_weights.given() && IsLinear(step.op) &&
+         (step.grad.rank == 2 ||
+          (step.axis == 0 && HasPlainRows(step.data) && HasPlainRows(step.grad))) &&
+         SliceSize(step.grad, step.axis) / NumHeads(step.weights) <= kDotSpan;
 }
 
 void DotForWeights(const Env& env, const FoldGradStep& step) {
@@ -118,7 +122,7 @@ void DotForWeights(const Env& env, const FoldGradStep& step) {
   if (out.rank == 1) out.strides[1] = 0;
   const Indices in_order = {{}, step.ids.size, step.ids.size};
   RunDots(env,
-          {ByHeads(step.data, heads), ByHeads(step.grad, heads),
+          {ByHeads(step.data, step.axis, heads), ByHeads(step.grad, step.axis, heads),
            step.rows != nullptr ? *step.rows : in_order, step.ids, out},
           step.op == Op::kMean ? &step.groups : nullptr);
 }

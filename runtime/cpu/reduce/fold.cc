@@ -13,6 +13,7 @@
 #include "runtime/core/gradient_steps.h"
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/index/resolve.h"
+#include "runtime/cpu/layout/copy.h"
 #include "runtime/cpu/layout/strips.h"
 #include "runtime/cpu/parallel/merge_path.h"
 #include "runtime/cpu/reduce/choice.h"
@@ -138,9 +139,17 @@ class FoldJob {
   Partials shared_;
 };
 
-}  // namespace
+// Whether to fill all of the result at once, and then fold only the groups that have entries. The
+// kernel for real scalars passes over empty ones as quickly, and args go only to consecutive
+// slices.
+bool IsMostlyEmpty(const FoldStep& step) {
+  return step.mode == FoldStep::Mode::kSegments && !HasArg(step.op) &&
+         step.groups.segments >
+             kTuning.fold.most_visited_segments_per_entry * step.groups.entries &&
+         (step.out.size > step.groups.segments || IsComplex(step.out.dtype));
+}
 
-void Fold(const Env& env, const FoldStep& step) {
+void FoldGroups(const Env& env, const FoldStep& step) {
   const DType dtype = step.data.dtype;
   const auto kernel = env.Find<FoldKernel>(step.op, dtype);
   const int64_t slice = SliceSize(step.data, step.axis);
@@ -203,6 +212,16 @@ void Fold(const Env& env, const FoldStep& step) {
     if (job.Fold(worker, chunk)) unfinished.store(true, std::memory_order_relaxed);
   });
   if (unfinished) round([&](FoldWorker& worker, int64_t chunk) { job.Finish(worker, chunk); });
+}
+
+}  // namespace
+
+void Fold(const Env& env, const FoldStep& step) {
+  if (env.dry() || !IsMostlyEmpty(step)) return FoldGroups(env, step);
+  Fill(env, step.empty_value.bytes, step.out);
+  FoldStep rest = step;
+  rest.mode = FoldStep::Mode::kReplace;
+  FoldGroups(env, rest);
 }
 
 }  // namespace skatter::internal::cpu

@@ -16,21 +16,18 @@
 #include "runtime/core/sizes.h"
 #include "runtime/core/steps.h"
 #include "runtime/cpu/index/bounded.h"
+#include "runtime/cpu/index/resolve.h"
 #include "runtime/cpu/layout/strips.h"
 #include "runtime/cpu/parallel/merge_path.h"
 #include "runtime/cpu/platform/float_exceptions.h"
 #include "runtime/cpu/reduce/dot.h"
+#include "runtime/cpu/reduce/grad_by_gather.h"
 #include "runtime/cpu/reduce/grad_worker.h"
 #include "templates/cpu/fold/interface.h"
 #include "templates/cpu/pointwise/interface.h"
 
 namespace skatter::internal::cpu {
 namespace {
-
-// Enough to share, and for the states of a stretch to stay in a cache once they are opened.
-int64_t StretchesOf(const Groups& groups) {
-  return std::clamp<int64_t>((groups.entries + groups.segments) / (2 * kFoldBlock), 1, 1024);
-}
 
 // A matrix of the accumulator type in the workspace. The rows of each strip are adjacent.
 class AccumulatorMatrix {
@@ -157,6 +154,14 @@ class GradJob {
     });
   }
 
+  // Enough to share, and for the states of a stretch to stay in a cache once they are opened. Those
+  // of narrow rows are longer, to pay for the searches that find their ends.
+  int64_t StretchesOf(const Groups& groups) const {
+    const int64_t length =
+        std::max(2 * kFoldBlock, 8 * kFoldBlock / SliceSize(step_.grad, step_.axis));
+    return std::clamp<int64_t>((groups.entries + groups.segments) / length, 1, 1024);
+  }
+
   // A segment whose pieces could not be joined is never cut.
   MergePath PathOf(const Groups& groups) const {
     return {groups, StretchesOf(groups), kernel_->join != nullptr ? kFoldBlock : kTooLarge};
@@ -177,9 +182,10 @@ class GradJob {
     });
   }
 
-  // Calls f(worker, piece, strips) for each piece of the groups.
+  // Calls f(worker, piece, strips) for each piece of the groups. Returns whether any is spare.
   template <typename F>
-  void RoundOfPieces(const Groups& groups, F f) const {
+  bool RoundOfPieces(const Groups& groups, F f) const {
+    std::atomic<bool> any_spare = false;
     const MergePath path = PathOf(groups);
     Round(StretchesOf(groups), true, [&](GradWorker& worker, int64_t stretch, Range strips) {
       const MergePath::Cut from = path.CutBefore(stretch);
@@ -194,6 +200,7 @@ class GradJob {
           const int64_t row = SpareRow(groups, position);
           const Range block = {position, std::min(position + kFoldBlock, stop)};
           f(worker, Piece{block, {row, row + 1}, true}, strips);
+          if (!any_spare.load(std::memory_order_relaxed)) any_spare = true;
         }
         if (own.size() == 0) return;
         const int64_t cut = FirstLong(groups, own);
@@ -203,12 +210,12 @@ class GradJob {
         own.begin = rows.end;
       }
     });
+    return any_spare;
   }
 
   // Joins the blocks of each long segment: `at_once`, or else in the levels of the fold.
   void JoinPieces(const Groups& groups, const AccumulatorMatrix& matrix,
                   void (*join)(const PiecesArgs&), bool at_once) const {
-    if (join == nullptr || groups.entries <= kFoldBlock) return;
     const auto join_blocks = [&](int64_t segment, const Strip& strip) {
       const int64_t begin = groups.offsets[segment];
       const int64_t blocks = CeilDiv(groups.offsets[segment + 1] - begin, kFoldBlock);
@@ -239,22 +246,42 @@ class GradJob {
 
   // The rows that a piece's terms go to, where `own` has those of the worker's batch.
   static TermRows RowsOf(const Piece& piece, const AccumulatorMatrix& matrix,
-                         const GradWorker& worker, const Strip& strip, const int64_t* own) {
+                         const GradWorker& worker, const Strip& strip, const int64_t* own,
+                         bool scattered = false) {
     return piece.spare ? matrix.Rows(strip, worker.zeros(), false, piece.rows.begin)
-                       : matrix.Rows(strip, own, false);
+                       : matrix.Rows(strip, own, scattered);
   }
 
   // ---- States -----------------------------------------------------------------------------------
 
-  void FindStates() const {
-    RoundOfPieces(step_.groups, [&](GradWorker& worker, const Piece& piece, Range strips) {
-      OpenStates(worker, piece, strips);
-      ForEachBatch(piece.positions, [&](Range batch) {
-        worker.TakeEntries(batch, step_.groups.order);
-        Visit(kernel_->observe, worker, piece, strips);
+  // Without groups, each of a few threads owns a range of the segments, and filters their entries.
+  void FindStatesAsTermsCome() const {
+    const int64_t parts = std::clamp<int64_t>(workers_ / layout_->size(), 1,
+                                              kTuning.parallel.most_filters_of_scalars);
+    const MergePath path(step_.groups, parts, kTooLarge);
+    Round(parts, true, [&](GradWorker& worker, int64_t part, Range strips) {
+      const Piece own = {
+          {}, {path.CutBefore(part).segment, path.CutBefore(part + 1).segment}, false};
+      if (own.rows.size() == 0) return;
+      OpenStates(worker, own, strips);
+      ForEachBatch({0, step_.ids.size}, [&](Range batch) {
+        worker.TakeEntriesOf(own.rows, batch);
+        Visit(kernel_->observe, worker, own, strips);
       });
     });
-    JoinPieces(step_.groups, states_, kernel_->join, step_.op == Op::kProd);
+  }
+
+  void FindStates() const {
+    if (step_.groups.has_only_sizes) return FindStatesAsTermsCome();
+    const bool any_long =
+        RoundOfPieces(step_.groups, [&](GradWorker& worker, const Piece& piece, Range strips) {
+          OpenStates(worker, piece, strips);
+          ForEachBatch(piece.positions, [&](Range batch) {
+            worker.TakeEntries(batch, step_.groups.order);
+            Visit(kernel_->observe, worker, piece, strips);
+          });
+        });
+    if (any_long) JoinPieces(step_.groups, states_, kernel_->join, step_.op == Op::kProd);
     if (!KeepsOthers()) return;
     RoundOfPieces(step_.groups, [&](GradWorker& worker, const Piece& piece, Range strips) {
       const int64_t end = piece.positions.end;
@@ -268,7 +295,13 @@ class GradJob {
   void OpenStates(GradWorker& worker, const Piece& piece, Range strips) const {
     if (piece.spare || !step_.include_target) {
       return ForEachStrip(strips, [&](const Strip& strip) {
-        kernel_->open(states_.At(strip, piece.rows.begin), piece.rows.size(), strip.width);
+        if (piece.spare || states_.stride(strip) < kLineBytes)
+          return kernel_->open(states_.At(strip, piece.rows.begin), piece.rows.size(), strip.width);
+        // Nothing reads the state of an empty segment, and a wide one is worth a branch to skip.
+        const Integers offsets = step_.groups.offsets;
+        for (int64_t s = piece.rows.begin; s < piece.rows.end; ++s) {
+          if (offsets[s] < offsets[s + 1]) kernel_->open(states_.At(strip, s), 1, strip.width);
+        }
       });
     }
     ForEachBatch(piece.rows, [&](Range batch) {
@@ -287,7 +320,8 @@ class GradJob {
     ForEachStrip(strips, [&](const Strip& strip) {
       FoldGradArgs args = worker.Args(strip);
       args.values = worker.Values(strip);
-      args.states = RowsOf(piece, states_, worker, strip, worker.segments());
+      args.states =
+          RowsOf(piece, states_, worker, strip, worker.segments(), worker.segments_scattered());
       if (KeepsOthers()) {
         args.others = others_.Rows(strip, worker.entries(), step_.groups.order != nullptr);
       }
@@ -334,7 +368,8 @@ class GradJob {
 
   void CollectRows() const {
     const Groups& readers = step_.readers;
-    RoundOfPieces(readers, [&](GradWorker& worker, const Piece& piece, Range strips) {
+    const bool any_long = RoundOfPieces(readers, [&](GradWorker& worker, const Piece& piece,
+                                                     Range strips) {
       ForEachStrip(strips, [&](const Strip& strip) {
         std::memset(sums_.At(strip, piece.rows.begin), 0, piece.rows.size() * sums_.stride(strip));
       });
@@ -348,7 +383,7 @@ class GradJob {
         });
       });
     });
-    JoinPieces(readers, sums_, kernel_->add_up, /*at_once=*/false);
+    if (any_long) JoinPieces(readers, sums_, kernel_->add_up, /*at_once=*/false);
     RoundOfBatches(readers.segments, true, [&](GradWorker& worker, Range batch, Range strips) {
       worker.TakeRows(batch);
       ForEachStrip(strips, [&](const Strip& strip) {
@@ -406,16 +441,28 @@ class GradJob {
 }  // namespace
 
 void FoldGrad(const Env& env, const FoldGradStep& step) {
+  if (GatherSlopes(env, step)) {
+    if (!step.grad_target.given()) return;
+    return FoldGrad(env, {.op = step.op,
+                          .axis = step.axis,
+                          .grad = step.grad,
+                          .ids = step.ids,
+                          .groups = step.groups,
+                          .include_target = step.include_target,
+                          .grad_target = step.grad_target,
+                          .slices = step.slices});
+  }
   const DType dtype = step.grad.dtype;
   const auto run = [&](const FoldGradKernel& kernel) {
     const Arena::Scope scope(env.arena);
     GradJob job(env.threads, env.arena, step, kernel);
     if (env.dry()) return false;
     const DType other = step.weights.given() ? step.weights.dtype : dtype;
-    return job.Run(env.Find<FoldGradKernel>(Op::kSum, step.weights.dtype),
-                   {env.Find<PackKernel>(Op::kPack, MoveType(dtype)),
-                    env.Find<PackKernel>(Op::kUnpack, MoveType(step.grad_data.dtype)),
-                    env.Find<PackKernel>(Op::kUnpack, MoveType(other))});
+    return job.Run(
+        env.Find<FoldGradKernel>(Op::kSum, step.weights.dtype),
+        {env.Find<PackKernel>(Op::kPack, MoveType(dtype)),
+         env.Find<PackKernel>(Op::kUnpack, MoveType(step.grad_data.dtype)),
+         env.Find<PackKernel>(Op::kUnpack, MoveType(other)), RangeKernelOf(env, step.ids.values)});
   };
   if (!env.dry() && HasPlainDots(step)) {
     DotForWeights(env, step);

@@ -4,12 +4,16 @@
 #include <numeric>
 
 #include "runtime/cpu/index/bounded.h"
+#include "runtime/cpu/tuning.h"
 
 namespace skatter::internal::cpu {
 namespace {
 
 // Long enough to stream, and short enough that a segment's state stays in L1.
 constexpr int64_t kMaxPanel = 1024;
+
+// Whether the tensor, with the states that go with it, is worth prefetching.
+bool IsFar(const Tensor& tensor) { return tensor.size > kL2Bytes / 8 / SizeOf(tensor.dtype); }
 
 }  // namespace
 
@@ -49,32 +53,55 @@ GradWorker::GradWorker(const FoldGradStep& step, const Strips& layout, const Mov
 }
 
 void GradWorker::TakeEntries(Range positions, const int32_t* order, bool backwards) {
+  ListEntries(positions, order, backwards);
+  if (step_.ids.may_drop || (step_.rows != nullptr && step_.rows->may_drop))
+    KeepOnly({0, step_.ids.bound});
+  DescribeEntries(positions.begin, order);
+}
+
+void GradWorker::TakeEntriesOf(Range segments, Range entries) {
+  ListEntries(entries, nullptr, false);
+  if (step_.ids.may_drop || segments.size() < step_.ids.bound) KeepOnly(segments);
+  DescribeEntries(entries.begin, nullptr);
+}
+
+void GradWorker::ListEntries(Range positions, const int32_t* order, bool backwards) {
   int64_t* entries = tables_.entries;
   count_ = positions.size();
   if (order != nullptr) {
     std::copy(order + positions.begin, order + positions.end, entries);
   } else {
-    std::iota(entries, entries + count_, positions.begin);
+    // A loop of a fixed count is the only kind that the compiler makes vectors of.
+    for (int64_t first = 0; first < count_; first += 16) {
+      for (int i = 0; i < 16; ++i) entries[first + i] = positions.begin + first + i;
+    }
   }
   if (backwards) std::reverse(entries, entries + count_);
-  Bounded(step_.ids).LookUp(entries, count_, tables_.segments);
+  if (order != nullptr || backwards) {
+    Bounded(step_.ids).LookUp(entries, count_, tables_.segments);
+  } else {
+    moves_.read_ids->copy64(step_.ids.values.At(positions.begin), count_, step_.ids.last(),
+                            tables_.segments);
+  }
   rows_ = entries;
   if (step_.rows != nullptr) {
     Bounded(*step_.rows).LookUp(entries, count_, tables_.rows);
     rows_ = tables_.rows;
   }
   dropped_ = 0;
-  if (step_.ids.may_drop || (step_.rows != nullptr && step_.rows->may_drop)) LeaveOutDropped();
+}
 
+void GradWorker::DescribeEntries(int64_t first_position, const int32_t* order) {
   of_targets_ = false;
   entries_scattered_ = order != nullptr;
-  segments_scattered_ = order == nullptr ? !step_.ids.sorted : order != step_.groups.order;
+  segments_scattered_ =
+      (order == nullptr ? !step_.ids.sorted : order != step_.groups.order) && IsFar(step_.grad);
   FindSlices(kData, step_.data, step_.slices.data, rows_);
   FindSlices(kGrad, step_.grad, step_.slices.grad, tables_.segments);
   FindSlices(kGradData, step_.grad_data, step_.slices.grad_data, rows_);
-  slices_[kGradWeights] = entries;
+  slices_[kGradWeights] = tables_.entries;
   Count();
-  if (step_.op == Op::kProd && step_.grad_target.given()) FindPlaces(positions.begin);
+  if (step_.op == Op::kProd && step_.grad_target.given()) FindPlaces(first_position);
 }
 
 void GradWorker::TakeTargets(Range segments) {
@@ -101,8 +128,8 @@ void GradWorker::TakeRows(Range rows) {
   slices_[kGradData] = rows_ = tables_.rows;
 }
 
-void GradWorker::LeaveOutDropped() {
-  const int64_t no_segment = step_.ids.bound;
+// The other entries, and those whose row is dropped, go to the list of the dropped ones.
+void GradWorker::KeepOnly(Range segments) {
   const int64_t no_row = step_.rows != nullptr ? step_.rows->bound : -1;
   const int64_t count = count_;
   int64_t kept = 0;
@@ -114,7 +141,9 @@ void GradWorker::LeaveOutDropped() {
     tables_.dropped[t - kept] = tables_.entries[kept] = entry;
     tables_.segments[kept] = segment;
     tables_.rows[kept] = row;
-    kept += segment != no_segment && row != no_row;
+    kept +=
+        (static_cast<uint64_t>(segment - segments.begin) < static_cast<uint64_t>(segments.size())) &
+        (row != no_row);
   }
   dropped_ = count - kept;
   count_ = kept;
@@ -167,18 +196,20 @@ FoldGradArgs GradWorker::Args(const Strip& strip) const {
           .others = unused,
           .out = unused,
           .out_in_lanes = false,
+          .has_long_segments = step_.ids.size / 32 > step_.groups.segments,
           .correction = step_.correction,
           .takes_root = step_.op == Op::kStd};
 }
 
 TermRows GradWorker::Values(const Strip& strip) {
   const bool scattered = of_targets_ || entries_scattered_ || step_.rows != nullptr;
-  return Read(strip, of_targets_ ? kTarget : kData, scattered, scratch_.panels[0]);
+  return Read(strip, of_targets_ ? kTarget : kData,
+              scattered && IsFar(of_targets_ ? step_.target : step_.data), scratch_.panels[0]);
 }
 
 TermRows GradWorker::Grad(const Strip& strip) {
   const bool scattered = segments_scattered_ || step_.slices.grad.data != nullptr;
-  return Read(strip, kGrad, scattered, scratch_.panels[1]);
+  return Read(strip, kGrad, scattered && IsFar(step_.grad), scratch_.panels[1]);
 }
 
 TermRows GradWorker::Read(const Strip& strip, Slot slot, bool scattered, std::byte* panel) {

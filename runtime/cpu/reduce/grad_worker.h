@@ -14,6 +14,7 @@
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/layout/strips.h"
 #include "templates/cpu/fold_grad/interface.h"
+#include "templates/cpu/index_range/interface.h"
 #include "templates/cpu/pack/interface.h"
 
 namespace skatter::internal::cpu {
@@ -61,6 +62,7 @@ class GradWorker {
     KernelRef<PackKernel> pack;
     KernelRef<PackKernel> unpack_data;
     KernelRef<PackKernel> unpack_other;  // For grad_weights or grad_target.
+    KernelRef<IndexRangeKernel> read_ids;
   };
 
   static Strips LayOut(const FoldGradStep& step);
@@ -71,6 +73,7 @@ class GradWorker {
   // These start a batch of at most kBatch terms: the entries at these positions of `order`, less
   // the dropped ones; the targets of these segments, less the empty ones; or just these rows.
   void TakeEntries(Range positions, const int32_t* order, bool backwards = false);
+  void TakeEntriesOf(Range segments, Range entries);  // Only those that are in these segments.
   void TakeTargets(Range segments);
   void TakeRows(Range rows);
 
@@ -94,7 +97,9 @@ class GradWorker {
   void ZeroDropped(const Strip& strip, Slot slot);
 
  private:
-  void LeaveOutDropped();
+  void ListEntries(Range positions, const int32_t* order, bool backwards);
+  void KeepOnly(Range segments);
+  void DescribeEntries(int64_t first_position, const int32_t* order);
   void FindSlices(Slot slot, const Tensor& tensor, Integers by_entry, const int64_t* otherwise);
   void Count();
   void FindPlaces(int64_t first_position);

@@ -9,6 +9,7 @@
 #include "runtime/cpu/index/linearizer.h"
 #include "runtime/cpu/layout/copy.h"
 #include "runtime/cpu/scatter/accumulate_worker.h"
+#include "runtime/cpu/scatter/block_bound.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -28,8 +29,9 @@ bool IsWorthCopying(const IndexedUpdates& step, int64_t room) {
 int64_t DirectAccumulation::Workspace(const AccumulateSizes& sizes) {
   // Each of up to four ranges may have an accumulator, a count and carries for nearly every
   // element.
-  return sizes.Declare(Method::kScatterAccumulate, MayAccumulate(sizes.updates, sizes.entries),
-                       std::min(sizes.Budget(), SaturatingMul(sizes.table, 512)));
+  const int64_t swept = std::min(sizes.Budget(), SaturatingMul(sizes.table, 512));
+  return sizes.Declare(Method::kScatterAccumulate, sizes.MayWin(/*others_sort=*/true),
+                       std::max(swept, sizes.sparse_bytes));
 }
 
 DirectAccumulation::DirectAccumulation(const Accumulation& plan, Arena& arena)
@@ -52,21 +54,37 @@ Status DirectAccumulation::Run(const Env& env, Accumulation& plan) {
   const bool refuses = slots.policy.out_of_range == SKATTER_OUT_OF_RANGE_ERROR;
   Tensor copy = step.table;
   const bool works_on_copy =
-      refuses && shape.jobs() > 1 &&
+      refuses && shape.jobs() > 1 && step.arg == nullptr &&
       IsWorthCopying(step, Workspace(plan.sizes) - workers_ * scratch_bytes_);
-  if (works_on_copy) {
-    plan.checks = true;
-    plan.table_data = copy.data = env.arena.Take(copy.size * SizeOf(copy.dtype));
-    if (step.mode != FoldStep::Mode::kSegments)
-      Copy(env, step.source != nullptr ? *step.source : step.table, copy);
-  } else if (refuses && shape.jobs() == 1 && !plan.UsesTable() &&
-             (step.source == nullptr || plan.HasOneDenseTable())) {
-    plan.checks = true;
-    if (step.source != nullptr) plan.source_data = step.source->data;
-  } else {
-    SKATTER_TRY(Check(env, slots));
-    if (step.source != nullptr) Copy(env, *step.source, step.table);
+  if (works_on_copy) plan.table_data = copy.data = env.arena.Take(copy.size * SizeOf(copy.dtype));
+  // One job that writes early would copy all of the source on one thread.
+  const bool jobs_read_source =
+      plan.JobsCanReadSource() && !plan.is_sparse && (shape.jobs() > 1 || !plan.WritesEarly());
+  const bool writes_last =
+      shape.jobs() == 1 && !plan.WritesEarly() && (plan.source == nullptr || jobs_read_source);
+  plan.checks = refuses && (works_on_copy || writes_last);
+  if (!plan.checks) SKATTER_TRY(Check(env, slots));
+
+  if (plan.is_sparse && plan.needs_counts && step.op != Op::kMean && plan.index_has_slots &&
+      shape.shares_index()) {
+    // A count for each slot would miss the cache as often as its accumulator does.
+    const int64_t entries = shape.entries().extent;
+    const Indices index = {
+        {slots.index->data, slots.index->dtype == DType::kInt64}, entries, shape.slots()};
+    plan.needs_counts = MayFillABlock(env.threads, index, reinterpret_cast<uint32_t*>(scratch_),
+                                      CountersFor(entries));
   }
+
+  if (jobs_read_source) {
+    plan.source_data = plan.source->data;
+  } else if (plan.fill != nullptr) {
+    if (plan.is_sparse) Fill(env, plan.fill, copy);
+  } else if (plan.source != nullptr || works_on_copy) {
+    Copy(env, plan.source != nullptr ? *plan.source : step.table, copy);
+  }
+  static constexpr int64_t kNoArg = -1;
+  if (step.arg != nullptr) Fill(env, &kNoArg, *step.arg);
+
   std::atomic<bool> faulty = false;
   RangeQueue queue(workers_, tasks_);
   env.threads.Run(workers_, [&](int index) {

@@ -81,7 +81,6 @@ bool AccumulateShape::Read(const IndexedUpdates& step, int64_t accumulator_bytes
   // A job's table has an axis for its batches and one for its columns.
   const int coordinates = step.slots.coordinates;
   if (coordinates == 0 || coordinates + 2 > SKATTER_MAX_RANK || !SortAxes(step)) return false;
-  if (slots_ > kTuning.accumulate.most_slots_per_entry * entries_.extent) return false;
   const int64_t element = SizeOf(step.updates.dtype);
   for (int i = 0; i < outer_rank_; ++i) all_batches_ *= outer_[i].extent;
 
@@ -94,7 +93,10 @@ bool AccumulateShape::Read(const IndexedUpdates& step, int64_t accumulator_bytes
   }
   const int64_t per_entry = has_rows() ? 1 : tile_;
   block_ = std::min(entries_.extent, kBlock / per_entry);
-  batches_per_job_ = std::clamp<int64_t>(kBlock / per_entry / entries_.extent, 1, batches().extent);
+  if (step.is_plain()) {
+    batches_per_job_ =
+        std::clamp<int64_t>(kBlock / per_entry / entries_.extent, 1, batches().extent);
+  }
   jobs_ = all_batches_ / batches().extent * CeilDiv(batches().extent, batches_per_job_) *
           CeilDiv(columns_.extent, tile_);
 
@@ -107,7 +109,8 @@ bool AccumulateShape::Read(const IndexedUpdates& step, int64_t accumulator_bytes
   // Slots, and the places of a block's updates, are 32 bits wide.
   const int64_t reach = (batches_per_job_ - 1) * std::abs(batches().updates) +
                         (block_ - 1) * std::abs(entries_.updates) +
-                        (tile_ - 1) * std::abs(columns_.updates);
+                        (tile_ - 1) * std::abs(columns_.updates) +
+                        (step.rows != nullptr ? step.rows->last() * std::abs(step.row_stride) : 0);
   return reach <= INT32_MAX && batches_per_job_ * slots_ * tile_ < INT32_MAX;
 }
 

@@ -1,12 +1,14 @@
 #include "runtime/cpu/scatter/accumulate_worker.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <utility>
 
 #include "runtime/core/items.h"
 #include "runtime/cpu/index/linearizer.h"
 #include "runtime/cpu/layout/copy.h"
+#include "runtime/cpu/platform/read_ahead.h"
 #include "templates/cpu/fold/interface.h"
 
 namespace skatter::internal::cpu {
@@ -22,18 +24,23 @@ AccumulateScratch::AccumulateScratch(Arena& arena, const Accumulation& plan) {
   const int64_t per_entry = largest.batches * (shape.has_rows() ? 1 : largest.columns);
   const int64_t slots_per_job = shape.slots() / plan.step.slots.extents[0] * plan.longest_range;
   const int64_t elements = slots_per_job * largest.batches * largest.columns;
-  accumulators = arena.Take(elements * plan.kernel.traits().accumulator_bytes);
+  const int64_t lane = plan.kernel.traits().accumulator_bytes;
+  const bool is_in_table = plan.is_sparse && plan.has_final_form;
+  accumulators = arena.Take(is_in_table ? 0 : elements * lane);
   counts = arena.Take<uint8_t>(slots_per_job * per_entry);
   for (int32_t** list : {&bases, &slots, &places, &kept_slots, &kept_labels}) {
     *list = arena.Take<int32_t>(per_entry * shape.block());
   }
   upcoming = arena.Take<const std::byte*>(kMaxUpcoming);
+  const int64_t weighted = plan.step.weights != nullptr ? shape.block() : 0;
+  terms = arena.Take(weighted * largest.columns * lane);
+  term_places = arena.Take<int32_t>(weighted);
   packed = arena.Take(plan.HasOneDenseTable() ? 0 : elements * SizeOf(plan.step.table.dtype));
   const int64_t blocks =
       plan.kernel.traits().merge != nullptr ? 0 : shape.entries().extent / (kFoldBlock - 1);
   const int64_t full_slots = std::min(slots_per_job, blocks);
   carries = arena.Take<SlotCarries>(full_slots * per_entry);
-  carry_numbers = arena.Take<int32_t>(full_slots > 0 ? slots_per_job * per_entry : 0);
+  carry_numbers = full_slots > 0 ? arena.Take<int32_t>(slots_per_job * per_entry) : nullptr;
 }
 
 AccumulateWorker::AccumulateWorker(const Accumulation& plan, const AccumulateScratch& scratch)
@@ -67,24 +74,31 @@ bool AccumulateWorker::Run(const AccumulateJob& job, Range range, const Accumula
   state.carry_numbers = scratch_.carry_numbers;
   state.pool = &pool;
 
+  const int64_t offset = part.data - plan_.table_data;
+  if (step_.arg != nullptr)
+    state.args = reinterpret_cast<int64_t*>(step_.arg->data) + offset / SizeOf(part.dtype);
+
   const Threads alone;
   const Env copier = {alone, plan_.kernels, packed};
-  if (!is_dense && state.empty_value == nullptr) Copy(copier, part, dense);
   Tensor source = part;
-  if (plan_.source_data != nullptr) {
-    state.results = source.data = plan_.source_data + (part.data - plan_.table_data);
-  }
+  if (plan_.source_data != nullptr) source.data = plan_.source_data + offset;
+  if (!is_dense && state.empty_value == nullptr) Copy(copier, source, dense);
+  if (is_dense) state.results = source.data;
   plan_.kernel->begin(state);
+
   const int64_t first = range.begin * linear_.weights[0];
-  const Range entries = {0, shape_.entries().extent};
-  if (plan_.by_columns ? !AddColumns(job, state)
-                       : !AddAll(job, entries, {first, first + state.slots}, next, state)) {
-    return false;
-  }
-  if (source.data != part.data) Copy(copier, source, part);
+  const auto walk = [&](Pass pass) {
+    Walk(pass, job, {0, shape_.entries().extent}, {first, first + state.slots}, next, state);
+  };
+  if (plan_.is_sparse) walk(Pass::kOpen);
+  plan_.by_columns ? AddColumns(job, state) : walk(Pass::kAdd);
+  if (plan_.is_sparse && !plan_.has_final_form) walk(Pass::kClose);
+  if (state.met_a_fault && plan_.checks) return false;
+  // The kernel leaves the slots without updates alone.
+  if (is_dense && source.data != part.data && !plan_.could_use_table) Copy(copier, source, part);
   state.results = dense.data;
   plan_.kernel->finish(state);
-  counted_ = shape_.shares_index() && pool.taken == 0 ? range : Range();
+  counted_ = shape_.shares_index() && pool.taken == 0 && !plan_.is_sparse ? range : Range();
   if (!is_dense) Copy(copier, dense, part);
   return true;
 }
@@ -101,7 +115,8 @@ Accumulators AccumulateWorker::BeginCopy() {
 }
 
 bool AccumulateWorker::AddToCopy(Range entries, Accumulators& copy) {
-  return AddAll(shape_[0], entries, {0, copy.slots}, nullptr, copy);
+  Walk(Pass::kAdd, shape_[0], entries, {0, copy.slots}, nullptr, copy);
+  return !copy.met_a_fault || !plan_.checks;
 }
 
 void AccumulateWorker::Describe(const AccumulateJob& job) {
@@ -114,12 +129,19 @@ void AccumulateWorker::Describe(const AccumulateJob& job) {
   const int64_t per_block = job.batches * shape_.block() * columns;
   if (!plan_.index_has_slots)
     Linearizer(linear_, plan_.kernels).Bases(0, per_block, scratch_.bases);
+  for (int64_t i = 0; step_.weights != nullptr && i < per_block; ++i) {
+    scratch_.term_places[i] =
+        static_cast<int32_t>(i * job.columns * plan_.kernel.traits().accumulator_bytes);
+  }
   Lattice places;
   places.Append(job.batches, shape_.batches().updates);
   places.Append(shape_.block(), shape_.entries().updates);
   places.Append(columns, shape_.columns().updates);
-  is_adjacent_ = columns == job.columns && places.rank == 1 &&
-                 places.inner_stride() == SizeOf(step_.updates.dtype);
+  const int64_t width = job.columns / columns;
+  const bool is_pair = width == 2 && plan_.kernel.traits().takes_pairs && step_.is_plain();
+  update_bytes_ = width * SizeOf(step_.updates.dtype);
+  is_adjacent_ =
+      (width == 1 || is_pair) && places.rank == 1 && places.inner_stride() == update_bytes_;
   if (!NeedsPlaces(/*filters=*/true)) return;
   places.ForEachRun(0, per_block,
                     [&, step = places.inner_stride()](int64_t done, int64_t offset, int64_t count) {
@@ -146,9 +168,9 @@ Tensor AccumulateWorker::TablePart(const AccumulateJob& job, Range range) const 
   return part;
 }
 
-bool AccumulateWorker::AddColumns(const AccumulateJob& job, Accumulators& state) const {
+void AccumulateWorker::AddColumns(const AccumulateJob& job, Accumulators& state) const {
   const ScatterAxis& axis = shape_.entries();
-  return plan_.by_columns->add(
+  plan_.by_columns->add(
       state, {index_.data, axis.index, index_.dtype == DType::kInt64,
               step_.updates.data + job.origin.updates, axis.updates, axis.extent, job.columns});
 }
@@ -156,11 +178,43 @@ bool AccumulateWorker::AddColumns(const AccumulateJob& job, Accumulators& state)
 // For 4-byte scalars, filter the values instead of their positions, which saves one indirect load
 // for each update.
 bool AccumulateWorker::NeedsPlaces(bool filters) const {
-  return !is_adjacent_ || (filters && SizeOf(step_.updates.dtype) != sizeof(int32_t));
+  return !is_adjacent_ || (filters && update_bytes_ != sizeof(int32_t));
 }
 
-bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slots,
-                              const AccumulateJob* next, Accumulators& state) {
+// Takes the block's updates through `rows`, and multiplies them by their weights.
+void AccumulateWorker::FindTerms(int64_t first, bool filters, AccumulateArgs& args) const {
+  if (const Indices* rows = step_.rows) {
+    int32_t* places = scratch_.places;
+    plan_.kernels.Find<IndexRangeKernel>(Op::kMinMax, rows->values.dtype())
+        ->copy32(rows->values.At(first), args.count, std::min<int64_t>(rows->last(), INT32_MAX),
+                 places);
+    const auto stride = static_cast<int32_t>(step_.row_stride);
+    // The baseline has vectors of shifts, but not of products.
+    if (const auto bytes = static_cast<uint32_t>(stride);
+        stride > 0 && std::has_single_bit(bytes)) {
+      ForEachAhead(places, {0, args.count},
+                   [=, bits = std::countr_zero(bytes)](int64_t i) { places[i] <<= bits; });
+    } else {
+      for (int64_t i = 0; i < args.count; ++i) places[i] *= stride;
+    }
+  }
+  if (const Tensor* weights = step_.weights) {
+    plan_.kernel->weigh({args.updates, is_adjacent_ ? nullptr : scratch_.places, args.count,
+                         columns_, weights->data + first * weights->strides[0], weights->strides[0],
+                         IsNarrow(weights->dtype), scratch_.terms});
+    const bool are_plain =
+        columns_ == 1 && (!filters || plan_.kernel.traits().accumulator_bytes == sizeof(int32_t));
+    args.updates = scratch_.terms;
+    args.places = are_plain ? nullptr : scratch_.term_places;
+  }
+}
+
+void AccumulateWorker::Walk(Pass pass, const AccumulateJob& job, Range entries, Range slots,
+                            const AccumulateJob* next, Accumulators& state) {
+  const AccumulateKernel::Pass run = pass == Pass::kOpen    ? plan_.kernel->open
+                                     : pass == Pass::kClose ? plan_.kernel->close
+                                     : step_.arg != nullptr ? plan_.adder->add_with_args
+                                                            : plan_.adder->add;
   const Linearizer linearizer(linear_, plan_.kernels);
   const ScatterAxis& axis = shape_.entries();
   const std::byte* updates = step_.updates.data + job.origin.updates;
@@ -176,7 +230,9 @@ bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slo
     AccumulateArgs args = {.slots = scratch_.slots,
                            .places = needs_places ? scratch_.places : nullptr,
                            .count = (end - first) * per_entry,
-                           .updates = updates + first * axis.updates};
+                           .updates = updates + first * axis.updates,
+                           .first_entry = first};
+    if (pass == Pass::kAdd) FindTerms(first, filters, args);
     const std::byte* index = index_.data + first * axis.index;
     Integers found = {index, index_.dtype == DType::kInt64};
     bool in_range = true;
@@ -185,15 +241,18 @@ bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slo
           !linearizer.FillFrom(scratch_.bases, first * per_entry, args.count, scratch_.slots);
       found = {scratch_.slots, false};
     }
-    // The kernel trusts its slots, so it reads the caller's index only through a bounded copy.
+    // Where the kernel trusts its slots, it reads the caller's index only through a bounded copy.
+    const bool kernel_checks = run == plan_.adder.traits().add && args.places == nullptr;
     if (filters) {
       in_range &= Filter(found, slots, args);
-    } else if (plan_.index_has_slots && planned != nullptr) {
+    } else if (plan_.index_has_slots && (kernel_checks || planned != nullptr)) {
       args.slots = static_cast<const int32_t*>(found.data);
+      if (found.wide) args.wide_slots = static_cast<const int64_t*>(found.data);
     } else if (plan_.index_has_slots) {
       in_range = plan_.index_range->copy32(index, args.count, linear_.bound - 1, scratch_.slots);
     }
-    if (!in_range && plan_.checks) return false;
+    state.met_a_fault |= !in_range;
+    if (state.met_a_fault && plan_.checks) return;
 
     if (!is_stream) {
       args.upcoming = scratch_.upcoming;
@@ -201,17 +260,15 @@ bool AccumulateWorker::AddAll(const AccumulateJob& job, Range entries, Range slo
                           : next != nullptr ? ListUpcoming(*next, 0)
                                             : 0;
     } else if (step_.updates.size >= kTuning.accumulate.fewest_streamed) {
-      const auto stream = [&](const std::byte* data, DType dtype) {
-        return PrefetchStream{data + (end * per_entry + kStreamLead) * SizeOf(dtype),
-                              SizeOf(dtype)};
+      const auto stream = [&](const std::byte* data, int64_t bytes) {
+        return PrefetchStream{data + (end * per_entry + kStreamLead) * bytes, bytes};
       };
-      args.streams[0] = stream(index_.data, index_.dtype);
-      args.streams[1] = stream(updates, step_.updates.dtype);
+      args.streams[0] = stream(index_.data, SizeOf(index_.dtype));
+      args.streams[1] = stream(updates, update_bytes_);
       args.pace = Quotient((end - first) * per_entry + args.count / 2, args.count + 1);
     }
-    plan_.kernel->add(state, args);
+    run(state, args);
   }
-  return true;
 }
 
 // Keeps the updates of these slots, which then count from 0, and are 32 bits wide. Returns whether
@@ -259,7 +316,7 @@ int64_t AccumulateWorker::ListUpcoming(const AccumulateJob& job, int64_t first) 
     });
   };
   list(*step_.slots.index, &ScatterAxis::index);
-  list(step_.updates, &ScatterAxis::updates);
+  if (step_.rows == nullptr) list(step_.updates, &ScatterAxis::updates);
   if (first == 0 && job.columns == shape_.columns().extent) {
     const Tensor part = TablePart(job, {0, linear_.extents[0]});
     if (FlatStride(part) == SizeOf(part.dtype)) list_run(part.data, part.size * SizeOf(part.dtype));

@@ -33,6 +33,8 @@ struct AccumulateScratch {
   int32_t* kept_slots;
   int32_t* kept_labels;
   const std::byte** upcoming;
+  std::byte* terms;  // A block's weighted updates, and where each of them lies.
+  int32_t* term_places;
 };
 
 class AccumulateWorker {
@@ -49,12 +51,15 @@ class AccumulateWorker {
   bool AddToCopy(Range entries, Accumulators& copy);
 
  private:
+  enum class Pass : uint8_t { kOpen, kAdd, kClose };
+
   void Describe(const AccumulateJob& job);
   Tensor TablePart(const AccumulateJob& job, Range range) const;
   bool NeedsPlaces(bool filters) const;
-  bool AddColumns(const AccumulateJob& job, Accumulators& state) const;
-  bool AddAll(const AccumulateJob& job, Range entries, Range slots, const AccumulateJob* next,
-              Accumulators& state);
+  void AddColumns(const AccumulateJob& job, Accumulators& state) const;
+  void Walk(Pass pass, const AccumulateJob& job, Range entries, Range slots,
+            const AccumulateJob* next, Accumulators& state);
+  void FindTerms(int64_t first, bool filters, AccumulateArgs& args) const;
   bool Filter(Integers found, Range slots, AccumulateArgs& args) const;
   int64_t ListUpcoming(const AccumulateJob& job, int64_t first);
 
@@ -69,7 +74,8 @@ class AccumulateWorker {
   int64_t batches_ = 0;
   int64_t columns_ = 0;
   Range counted_ = {};  // The slots whose final counts, all below a block, are in the scratch.
-  bool is_adjacent_ = false;  // Whether a block's updates are scalars, side by side.
+  int64_t update_bytes_ = 0;
+  bool is_adjacent_ = false;  // Whether a block's updates lie side by side, and need no places.
 };
 
 }  // namespace skatter::internal::cpu

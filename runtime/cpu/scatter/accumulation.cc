@@ -28,29 +28,58 @@ bool OneThreadWillDo(int64_t entries, int64_t slots) {
   return slots * 8 <= kTuning.accumulate.l1_bytes && entries < kFoldBlock / 2 * slots;
 }
 
-SlotRanges CutSlots(const IndexedUpdates& step, const AccumulateShape& shape, int workers) {
+SlotRanges CutSlots(const IndexedUpdates& step, const AccumulateShape& shape, int workers,
+                    bool is_sparse) {
   const int64_t extent = step.slots.extents[0];
   const int64_t entries = shape.entries().extent;
-  const bool is_small = step.table.size == shape.slots() && OneThreadWillDo(entries, shape.slots());
-  if (shape.jobs() * 2 > workers || shape[0].batches > 1 || is_small ||
+  // Adjacent pairs have a loop of their own, which a filter would lose.
+  const bool has_cached_pairs = step.table.size == 2 * shape.slots() && step.op == Op::kSum &&
+                                step.table.size * 8 <= kTuning.accumulate.l1_bytes;
+  const bool is_small = has_cached_pairs || (step.table.size == shape.slots() &&
+                                             OneThreadWillDo(entries, shape.slots()));
+  // Every range would gather and weigh all the terms, and a filter loses the entries' numbers.
+  const bool resists = step.arg != nullptr || (step.rows != nullptr && step.weights != nullptr);
+  if (shape.jobs() * 2 > workers || shape[0].batches > 1 || is_small || resists ||
       entries < kTuning.accumulate.many_entries) {
     return SlotRanges(extent);
   }
-  const int64_t ranges = std::min(workers / shape.jobs(), SlotRanges::kMaxRanges);
-  return {extent, ranges, 1, entries,
-          [&](int64_t entry) { return FirstCoordinate(step, shape, entry); }};
+  const int64_t most = shape.columns().extent == 1 ? kTuning.parallel.most_filters_of_scalars
+                                                   : SlotRanges::kMaxRanges;
+  const int64_t ranges = std::min(workers / shape.jobs(), most);
+  // Each range has room for the longest, which only equal ones can afford where slots abound.
+  return {extent, ranges, 1, entries, [&](int64_t entry) {
+            return is_sparse ? entry * extent / entries : FirstCoordinate(step, shape, entry);
+          }};
 }
 
-bool NeedsCounts(const IndexedUpdates& step, const AccumulateShape& shape, bool could_use_table) {
-  if (IsRealFloat(step.table.dtype)) {
-    const bool rounds = RoundsInBlocks(step.op, step.table.dtype);
-    return !could_use_table || (rounds && shape.entries().extent >= kFoldBlock);
-  }
+bool NeedsCounts(const Accumulation& plan) {
+  const IndexedUpdates& step = plan.step;
+  const bool may_carry =
+      RoundsInBlocks(step.op, step.table.dtype) && plan.shape.entries().extent >= kFoldBlock;
   // An integer sum of nothing is the usual empty value as it is.
   const bool empties_are_neutral =
       step.mode == FoldStep::Mode::kSegments && step.op == Op::kSum &&
+      !IsRealFloat(step.table.dtype) &&
       std::ranges::count(step.empty_value.bytes, std::byte{0}) == sizeof(Scalar);
-  return !could_use_table && !empties_are_neutral;
+  const bool finds_empties = !plan.could_use_table && !plan.is_sparse && !empties_are_neutral;
+  return may_carry || step.op == Op::kMean || finds_empties;
+}
+
+// Each slot has a count and a carry's number, and an accumulator unless the table can hold it. The
+// rest is for ranges that are not quite equal.
+int64_t SparseBytes(const IndexedUpdates& step, int64_t slots) {
+  const bool has_final_form = step.op != Op::kMean && !IsNarrow(step.table.dtype);
+  if (has_final_form && step.mode == FoldStep::Mode::kIncludeSelf) return 0;
+  if (step.mode != FoldStep::Mode::kSegments) {
+    slots =
+        std::min(slots, kTuning.accumulate.most_slots_per_entry_to_spare_a_sort * step.slots.size);
+  }
+  return SaturatingMul(slots, has_final_form ? 6 : 15);
+}
+
+bool IsOneValue(const Tensor& tensor) {
+  return std::ranges::count(tensor.strides, tensor.strides + tensor.rank, 0) == tensor.rank &&
+         !tensor.opaque();
 }
 
 }  // namespace
@@ -60,6 +89,8 @@ AccumulateSizes::AccumulateSizes(const Threads& threads, const IndexedUpdates& s
       entries(step.slots.size),
       table(step.table.size),
       slots(Quotient(table, Quotient(updates, entries))),
+      folded_slots(step.mode == FoldStep::Mode::kSegments ? slots : 0),
+      sparse_bytes(SparseBytes(step, slots)),
       workers(threads.WorkersFor(SaturatingMul(updates, kTuning.scatter.accumulate_cost))) {}
 
 int64_t AccumulateSizes::Declare(Method method, bool may_win, int64_t bytes) const {
@@ -82,18 +113,41 @@ Accumulation::Accumulation(const Env& env, const IndexedUpdates& given)
       index_range(env.Find<IndexRangeKernel>(Op::kMinMax, step.slots.index->dtype)),
       narrow_filter(env.Find<FilterKernel>(Op::kFilter, DType::kInt32)),
       wide_filter(env.Find<FilterKernel>(Op::kFilter, DType::kInt64)),
-      could_use_table(step.mode == FoldStep::Mode::kIncludeSelf && step.op != Op::kMean &&
-                      kernel.traits().accumulator_bytes == SizeOf(step.table.dtype)) {}
+      adder(step.weights != nullptr
+                ? env.Find<AccumulateKernel>(step.op, AccumulatorOf(step.table.dtype))
+                : kernel),
+      has_final_form(step.op != Op::kMean &&
+                     kernel.traits().accumulator_bytes == SizeOf(step.table.dtype)),
+      could_use_table(step.mode == FoldStep::Mode::kIncludeSelf && has_final_form) {}
 
 bool Accumulation::Prepare() {
-  if (!shape.Read(step, kernel.traits().accumulator_bytes, sizes.workers)) return false;
+  if (!adder || !shape.Read(step, kernel.traits().accumulator_bytes, sizes.workers)) return false;
+  const Tuning::Accumulate& tuning = kTuning.accumulate;
+  const auto has_over = [&](int64_t most) { return shape.slots() > most * shape.entries().extent; };
+  if (step.mode != FoldStep::Mode::kSegments &&
+      has_over(could_use_table ? tuning.most_slots_per_entry
+                               : tuning.most_slots_per_entry_to_spare_a_sort)) {
+    return false;
+  }
+  const int64_t row_bytes = shape.columns().extent * kernel.traits().accumulator_bytes;
+  has_wide_rows = shape.has_rows() && row_bytes > tuning.narrow_row_bytes;
+  if (has_wide_rows && could_use_table) return false;
+  is_sparse = !could_use_table && has_over(tuning.most_swept_slots_per_entry);
+  if (step.mode == FoldStep::Mode::kSegments) {
+    fill = step.empty_value.bytes;
+  } else if (source != nullptr && IsOneValue(*source) && JobsCoverTable()) {
+    fill = std::exchange(source, nullptr)->data;
+  }
+  // An arg is found by its place, which a packed copy of the table would lose.
+  if (step.arg != nullptr && !HasDenseSlots()) return false;
+
   const LinearIndex& slots = step.slots;
-  ranges = CutSlots(step, shape, sizes.workers);
-  needs_counts = NeedsCounts(step, shape, could_use_table);
+  ranges = CutSlots(step, shape, sizes.workers, is_sparse);
+  needs_counts = NeedsCounts(*this);
   index_has_slots = shape.has_rows() && shape[0].batches == 1 && slots.coordinates == 1 &&
                     shape.entries().index == SizeOf(slots.index->dtype) &&
                     (slots.planned != nullptr || !slots.policy.may_rewrite());
-  if (shape.has_plain_columns() && ranges.size() == 1) {
+  if (shape.has_plain_columns() && ranges.size() == 1 && !is_sparse) {
     const DType dtype = step.op == Op::kAssign ? MoveType(step.table.dtype) : step.table.dtype;
     by_columns = kernels.Find<AccumulateColumnsKernel>(step.op, dtype);
   }
@@ -125,17 +179,29 @@ Accumulators Accumulation::Blank() const {
   Accumulators table = {};
   table.includes_self = step.mode == FoldStep::Mode::kIncludeSelf;
   table.divides = step.op == Op::kMean;
-  if (step.mode == FoldStep::Mode::kSegments) table.empty_value = step.empty_value.bytes;
+  table.empty_value = is_sparse ? nullptr : fill;
+  table.is_sparse = is_sparse;
   return table;
 }
 
 bool Accumulation::HasOneDenseTable() const {
-  if (!shape.has_rows() || shape.all_batches() > 1) return false;
+  return shape.has_rows() && shape.all_batches() == 1 && SourceLiesAsTable() && HasDenseSlots();
+}
+
+bool Accumulation::JobsCanReadSource() const {
+  return source != nullptr && SourceLiesAsTable() && JobsCoverTable();
+}
+
+bool Accumulation::SourceLiesAsTable() const {
   const Tensor& table = step.table;
-  const Tensor* source = step.source;
   for (int axis = 0; source != nullptr && axis < table.rank; ++axis) {
     if (table.extents[axis] > 1 && source->strides[axis] != table.strides[axis]) return false;
   }
+  return true;
+}
+
+bool Accumulation::HasDenseSlots() const {
+  const Tensor& table = step.table;
   int64_t stride = SizeOf(table.dtype);
   const auto continues = [&](int64_t extent, int64_t its_stride) {
     return std::exchange(stride, stride * extent) == its_stride || extent == 1;

@@ -28,8 +28,7 @@ void ReserveAccumulators(const Env& env, const IndexedUpdates& step) {
 
 void PlanAccumulators(const Env& env, const IndexedUpdates& step, bool others_sort,
                       std::optional<Accumulation>& plan) {
-  if (!HasAccumulators(ForcedMethods()) &&
-      !MayAccumulate(step.updates.size, others_sort ? step.slots.size : 0))
+  if (!HasAccumulators(ForcedMethods()) && !AccumulateSizes(env.threads, step).MayWin(others_sort))
     return;
   if (step.slots.coordinates == 0 || !Accumulation::KernelFor(env, step)) return;
   if (!plan.emplace(env, step).Prepare()) plan.reset();
@@ -50,6 +49,7 @@ AccumulatorFacts FactsOf(const Accumulation& plan) {
           .shares_index = shape.shares_index(),
           .index_has_slots = plan.index_has_slots,
           .could_use_table = plan.could_use_table,
+          .is_sparse = plan.is_sparse,
           .sharing = plan.ranges.sharing(),
           .copies = Privatization::CountCopies(plan),
           .applicable = MethodSet()
@@ -57,7 +57,7 @@ AccumulatorFacts FactsOf(const Accumulation& plan) {
                             .Add(Method::kScatterPrivatize,
                                  Privatization::Suits(plan) && Fits<Privatization>(plan))
                             .Add(Method::kScatterRadixPartition,
-                                 plan.HasOneDenseTable() && Fits<RadixPartitioning>(plan))};
+                                 RadixPartitioning::Suits(plan) && Fits<RadixPartitioning>(plan))};
 }
 
 Status RunAccumulators(const Env& env, Method method, Accumulation& plan) {

@@ -14,7 +14,9 @@ using enum Method;
 class CostModel {
  public:
   CostModel(const ScatterFacts& facts, const Tuning& tuning)
-      : facts_(facts), costs_(tuning.scatter) {}
+      : facts_(facts),
+        costs_(tuning.scatter),
+        narrow_row_bytes_(tuning.accumulate.narrow_row_bytes) {}
 
   int64_t SortAndFold() const {
     const int64_t sort = facts_.sorted || facts_.has_plan ? 0 : costs_.sort_cost;
@@ -22,7 +24,11 @@ class CostModel {
     // The table's row is read and written once for each slot, and not for each entry.
     const int64_t table =
         SaturatingMul(TableRow(), std::min(facts_.slots, facts_.entries)) / facts_.entries;
-    return Shared(sort + Row(costs_.fold_cost + read) + table, facts_.workers);
+    // Sorting narrow rows is several times the work of applying them, which more threads would
+    // hide.
+    const int workers =
+        sort > 0 && IsNarrow() ? std::min(facts_.workers, costs_.most_work) : facts_.workers;
+    return Shared(sort + Row(costs_.fold_cost + read) + table, workers);
   }
 
   int64_t OwnerComputes(SlotSharing owners) const {
@@ -31,8 +37,8 @@ class CostModel {
   }
 
   int64_t Accumulate(const AccumulatorFacts& own) const {
-    const int64_t add =
-        costs_.accumulate_cost + Miss(own.slots / own.sharing.ranges * own.slot_bytes);
+    const int64_t add = costs_.accumulate_cost + WideRow(own) +
+                        Miss(own.slots / own.sharing.ranges * own.slot_bytes);
     const int64_t times = own.shares_index ? own.batches : 1;
     return SaturatingMul(InRanges(costs_.filter_cost, add, own.sharing), times) /
            std::min<int64_t>(own.jobs, own.workers);
@@ -40,7 +46,16 @@ class CostModel {
 
   int64_t Privatize(const AccumulatorFacts& own) const {
     const int64_t merge = costs_.merge_cost * own.copies * own.slots / own.entries;
-    return Shared(costs_.accumulate_cost + Miss(own.slots * own.slot_bytes) + merge, own.copies);
+    return Shared(costs_.accumulate_cost + WideRow(own) + Miss(own.slots * own.slot_bytes) + merge,
+                  own.copies);
+  }
+
+  // Whether the work of all its threads stays within the limit, beside that of one that
+  // accumulates.
+  bool AffordsPartition(const AccumulatorFacts& own) const {
+    const int64_t alone = costs_.filter_cost + costs_.accumulate_cost + own.slot_bytes +
+                          Miss(own.slots * own.slot_bytes);
+    return costs_.partition_cost + costs_.accumulate_cost <= costs_.most_work * alone;
   }
 
   // Only a hot slot keeps ranges from being equal, and it would hold up its bucket too.
@@ -52,10 +67,8 @@ class CostModel {
 
   // Rows move once for each slot, whichever method runs, so only the work on the index is weighed.
   bool LastWriterWins() const {
-    const int64_t sort = facts_.has_plan ? 0 : costs_.sort_cost;
-    const int64_t rival = facts_.accumulators.has_value()
-                              ? costs_.partition_cost + costs_.accumulate_cost
-                              : costs_.fold_cost + sort;
+    if (facts_.accumulators.has_value()) return true;
+    const int64_t rival = costs_.fold_cost + (facts_.has_plan ? 0 : costs_.sort_cost);
     return Shared(costs_.accumulate_cost, facts_.recording_threads) < Shared(rival, facts_.workers);
   }
 
@@ -73,6 +86,11 @@ class CostModel {
     return facts_.row_bytes + SaturatingMul(per_strip, facts_.strips);
   }
 
+  // The cost of an accumulator allows for a narrow row.
+  int64_t WideRow(const AccumulatorFacts& own) const {
+    return own.has_rows && own.slot_bytes > narrow_row_bytes_ ? own.slot_bytes : 0;
+  }
+
   // Reading and writing a row of the table, which is free while the table is cached.
   int64_t TableRow() const {
     const bool is_cached =
@@ -80,15 +98,17 @@ class CostModel {
     return is_cached || facts_.op == Op::kAssign ? 0 : 2 * facts_.row_bytes;
   }
 
+  bool IsNarrow() const { return facts_.panel * facts_.element_bytes < kLineBytes; }
+
   // Reading at random from this many bytes. Prefetching hides that for rows of whole cache lines.
   int64_t Miss(int64_t bytes) const {
-    const bool is_narrow = facts_.panel * facts_.element_bytes < kLineBytes;
     const bool is_scattered = !facts_.sorted && !facts_.looks_local;
-    return is_narrow && is_scattered && bytes > facts_.near_bytes ? costs_.miss_cost : 0;
+    return IsNarrow() && is_scattered && bytes > facts_.near_bytes ? costs_.miss_cost : 0;
   }
 
   const ScatterFacts& facts_;
   const Tuning::Scatter& costs_;
+  const int64_t narrow_row_bytes_;
 };
 
 // Whether the index is sorted, with about this many entries or more for each slot.
@@ -137,11 +157,14 @@ bool GroupsAreCheap(const ScatterFacts& facts, const AccumulatorFacts& own, cons
 }
 
 // The cases in which updating the table itself spares work that accumulators would need.
-bool TableBeatsAccumulators(const AccumulatorFacts& own, const Tuning& tuning) {
+bool TableBeatsAccumulators(Op op, const AccumulatorFacts& own, const Tuning& tuning) {
   if (!own.could_use_table) return false;
-  // Its loop for scalars is the same, has less to set up, and counts a shared index only once.
-  const bool is_small =
-      own.entries < tuning.accumulate.many_entries && own.shares_index && own.columns == 1;
+  // It has less to set up, and counts a shared index only once. But one long sum is faster in the
+  // accumulators' loop, which needs no pass before it to check the index.
+  const bool is_long_sum = op == Op::kSum && own.batches == 1 &&
+                           own.entries >= 2 * std::max(tuning.accumulate.fewest_updates, own.slots);
+  const bool is_small = own.entries < tuning.accumulate.many_entries && own.shares_index &&
+                        own.columns == 1 && !is_long_sum;
   // It works out the slots on all threads, and once rather than for each range.
   const bool computes_slots =
       (own.sharing.ranges > 1 || own.jobs == 1) && own.has_rows && !own.index_has_slots;
@@ -154,6 +177,11 @@ bool TableBeatsAccumulators(const AccumulatorFacts& own, const Tuning& tuning) {
 std::optional<Method> ChooseAccumulators(const ScatterFacts& facts, const Tuning& tuning) {
   if (!facts.accumulators.has_value()) return std::nullopt;
   const AccumulatorFacts& own = *facts.accumulators;
+  // The groups of a reduction include the empty ones, which take far longer to fold than to fill.
+  if (own.is_sparse && facts.mode == FoldStep::Mode::kSegments &&
+      own.applicable.Has(kScatterAccumulate)) {
+    return kScatterAccumulate;
+  }
   if (GroupsAreCheap(facts, own, tuning)) return std::nullopt;
   const CostModel model(facts, tuning);
   std::optional<Method> fastest;
@@ -165,10 +193,11 @@ std::optional<Method> ChooseAccumulators(const ScatterFacts& facts, const Tuning
   };
   weigh(kScatterAccumulate, model.Accumulate(own));
   if (own.entries >= tuning.accumulate.many_entries) {
-    weigh(kScatterRadixPartition, model.RadixPartition(own));
+    if (model.AffordsPartition(own)) weigh(kScatterRadixPartition, model.RadixPartition(own));
     if (own.copies > 1) weigh(kScatterPrivatize, model.Privatize(own));
   }
-  if (fastest == kScatterAccumulate && TableBeatsAccumulators(own, tuning)) return std::nullopt;
+  if (fastest == kScatterAccumulate && TableBeatsAccumulators(facts.op, own, tuning))
+    return std::nullopt;
   return fastest;
 }
 

@@ -33,6 +33,7 @@ struct AccumulatorFacts {
   bool shares_index;   // Whether the batches do too.
   bool index_has_slots;
   bool could_use_table;
+  bool is_sparse;  // Whether only the slots that have updates are visited.
   SlotSharing sharing;
   int copies;  // How many threads have enough updates to pay for private accumulators.
   MethodSet applicable;
@@ -66,9 +67,10 @@ struct ScatterFacts {
 };
 
 // A scatter of plain rows is asked this first, before anything else is known of it.
-constexpr bool PrefersSerialScatter(int64_t entries, int64_t row_bytes,
+constexpr bool PrefersSerialScatter(int64_t entries, int64_t slots, int64_t row_bytes,
                                     const Tuning& tuning = kTuning) {
-  return entries < tuning.scatter.serial_entries &&
+  return (entries < tuning.scatter.serial_entries ||
+          slots / tuning.scatter.serial_slots_per_entry > entries) &&
          SaturatingMul(entries, row_bytes) <= tuning.scatter.serial_bytes;
 }
 

@@ -93,4 +93,37 @@ void LastWriter::Move(const Env& env, const Strips& layout) const {
   });
 }
 
+std::optional<Indices> KeepLastWriters(const Env& env, const Indices& slots) {
+  const int64_t most =
+      std::min<int64_t>(kTuning.last_writer.most_marks_per_entry * slots.size, INT32_MAX);
+  const int64_t bytes = std::max(most / 8, 8 * slots.size) + 1;
+  if (env.dry()) {
+    env.arena.Reserve(slots.size * int64_t{sizeof(int32_t)} + kLineBytes +
+                      std::min(bytes, slots.bound + 1));
+    return std::nullopt;
+  }
+  if (slots.bound > most) return std::nullopt;
+  auto* kept = env.arena.Take<int32_t>(slots.size);
+  const Arena::Scope scope(env.arena);
+  // Updates of the bits of one byte wait for each other, so a few slots get a whole byte each.
+  const auto walk = [&]<int kPerByte>() {
+    const int64_t bound = slots.bound;
+    auto* marks = env.arena.Take<uint8_t>(bound / kPerByte + 1);
+    std::fill_n(marks, bound / kPerByte + 1, 0);
+    slots.values.Visit([=, count = slots.size](const auto* values) {
+      for (int64_t k = count - 1; k >= 0; --k) {
+        // Other threads have had these lines, and the hardware is slow to fetch them backwards.
+        __builtin_prefetch(values + std::max<int64_t>(k - 256, 0));
+        __builtin_prefetch(kept + std::max<int64_t>(k - 256, 0), 1);
+        const auto slot = static_cast<uint64_t>(ReadBounded(values + k, bound));
+        const uint32_t seen = marks[slot / kPerByte];
+        marks[slot / kPerByte] = kPerByte == 1 ? 1 : seen | 1 << slot % kPerByte;
+        kept[k] = static_cast<int32_t>(slot + (seen >> slot % kPerByte & 1) * (bound - slot));
+      }
+    });
+  };
+  slots.bound <= 8 * slots.size ? walk.operator()<1>() : walk.operator()<8>();
+  return Indices{{kept, false}, slots.size, slots.bound, /*may_drop=*/true};
+}
+
 }  // namespace skatter::internal::cpu

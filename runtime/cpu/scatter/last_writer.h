@@ -8,6 +8,7 @@
 #define SKATTER_RUNTIME_CPU_SCATTER_LAST_WRITER_H_
 
 #include <cstdint>
+#include <optional>
 
 #include "runtime/core/sizes.h"
 #include "runtime/core/steps.h"
@@ -37,6 +38,9 @@ class LastWriter {
   const int64_t pitch_;  // From one part's records to the next.
   int32_t* const records_;
 };
+
+// runtime/cpu/executor.h says what this step does.
+std::optional<Indices> KeepLastWriters(const Env& env, const Indices& slots);
 
 }  // namespace skatter::internal::cpu
 

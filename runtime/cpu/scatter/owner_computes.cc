@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "runtime/core/sizes.h"
+#include "runtime/cpu/scatter/block_bound.h"
 #include "runtime/cpu/scatter/owner_worker.h"
 #include "runtime/cpu/scatter/slices.h"
 #include "templates/cpu/fold/interface.h"
@@ -18,6 +19,19 @@ int64_t MarksPerGroup(const ScatterStep& step) {
   if (!FoldsInBlocks(step) && !assigns_many) return 0;
   const int64_t most = kTuning.owner_computes.marks_per_entry * step.slots.size;
   return CeilDiv(std::min(step.slots.bound, most), kLineBytes) * kLineBytes;
+}
+
+// Where slots abound, a bound on their counts takes less time than marks that miss the cache.
+bool MayCarry(const Env& env, const ScatterStep& step) {
+  const Indices& slots = step.slots;
+  if (!FoldsInBlocks(step)) return false;
+  if (slots.values.data == nullptr ||
+      slots.bound <= kTuning.owner_computes.most_counted_slots_per_entry * slots.size) {
+    return true;
+  }
+  const Arena::Scope scope(env.arena);  // The marks, which are far more, have this room.
+  const int64_t count = CountersFor(slots.size);
+  return MayFillABlock(env.threads, slots, env.arena.Take<uint32_t>(count), count);
 }
 
 OwnerScratch TakeScratch(Arena& arena, const ScatterStep& step, int workers) {
@@ -35,8 +49,7 @@ int64_t ScratchBytes(const ScatterStep& step, int workers) {
 
 bool OwnerComputes::Applies(const Env& env, const ScatterStep& step) {
   const auto kernel = ScatterKernelFor(env, step.op, step.table.dtype);
-  return step.include_self && kernel && !kernel.traits().needs_groups &&
-         (env.dry() || !FoldsInBlocks(step) || step.slots.bound <= MarksPerGroup(step));
+  return step.include_self && kernel && !kernel.traits().needs_groups;
 }
 
 int64_t OwnerComputes::Workspace(const Threads& threads, const ScatterStep& step) {
@@ -49,19 +62,26 @@ OwnerComputes::OwnerComputes(const Env& env, const ScatterStep& step, const Stri
     : step_(step),
       layout_(layout),
       workers_(WorkersFor(env.threads, step)),
-      ranges_(step.slots.bound) {
+      ranges_(step.slots.bound),
+      may_carry_(MayCarry(env, step)) {
   if (workers_ == 1) return;
   // A few wide strips may be far from equal, and beside their rows the filter costs little.
   const bool is_wide = layout.panel() * SizeOf(step.table.dtype) > kLineBytes;
   strip_groups_ =
       is_wide && layout.size() < 4 * workers_ ? 1 : std::min<int64_t>(layout.size(), workers_);
-  const int64_t smallest = layout.panel() == 1 && !step.slots.sorted
-                               ? kTuning.owner_computes.smallest_range_of_scalars_bytes
-                               : kTuning.owner_computes.smallest_range_bytes;
+  const bool filters_scalars = layout.panel() == 1 && !step.slots.sorted;
+  if (filters_scalars && step.slots.size < kTuning.owner_computes.fewest_scalars_to_share) return;
+  const int64_t smallest = filters_scalars ? kTuning.owner_computes.smallest_range_of_scalars_bytes
+                                           : kTuning.owner_computes.smallest_range_bytes;
   const int64_t span = SaturatingMul(step.slots.bound, std::abs(layout.row_stride(kTarget)));
-  num_ranges_ = std::clamp<int64_t>(span / smallest, 1,
-                                    std::min(workers_ / strip_groups_, SlotRanges::kMaxRanges));
+  const int64_t most =
+      filters_scalars ? kTuning.parallel.most_filters_of_scalars : SlotRanges::kMaxRanges;
+  num_ranges_ = std::clamp<int64_t>(span / smallest, 1, std::min(workers_ / strip_groups_, most));
   if (step.slots.values.data != nullptr) CutSlots();
+}
+
+bool OwnerComputes::CanCount() const {
+  return !may_carry_ || step_.slots.bound <= MarksPerGroup(step_);
 }
 
 SlotSharing OwnerComputes::sharing() const {
@@ -87,8 +107,9 @@ void OwnerComputes::Run(const Env& env) {
   std::byte* scratch = env.arena.Take(workers_ * scratch_bytes);
   auto* marks = env.arena.Take<uint8_t>(strip_groups_ * marks_per_group);
   // A mark takes as long to find as a row of one cache line does to write.
-  const bool marking = step_.slots.bound <= marks_per_group &&
-                       (FoldsInBlocks(step_) || layout_.panel() * SizeOf(dtype) >= kLineBytes);
+  const bool marking =
+      step_.slots.bound <= marks_per_group &&
+      (may_carry_ || (step_.op == Op::kAssign && layout_.panel() * SizeOf(dtype) >= kLineBytes));
 
   const auto updates = ScatterKernelFor(env, step_.op, dtype);
   const OwnerKernels kernels = {

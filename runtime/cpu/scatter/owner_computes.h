@@ -26,6 +26,9 @@ class OwnerComputes {
   // entries to be spread evenly.
   OwnerComputes(const Env& env, const ScatterStep& step, const Strips& layout);
 
+  // False if a slot may fill a block of the fold, and there is no room to count the terms of all.
+  bool CanCount() const;
+
   int64_t strip_groups() const { return strip_groups_; }
   SlotSharing sharing() const;
 
@@ -40,6 +43,7 @@ class OwnerComputes {
   int64_t strip_groups_ = 1;
   int64_t num_ranges_ = 1;
   SlotRanges ranges_;  // One range of all the slots, until they are cut.
+  const bool may_carry_;
 };
 
 }  // namespace skatter::internal::cpu

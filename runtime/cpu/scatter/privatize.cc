@@ -9,7 +9,8 @@
 namespace skatter::internal::cpu {
 
 bool Privatization::Suits(const Accumulation& plan) {
-  return plan.kernel.traits().merge != nullptr && plan.HasOneDenseTable();
+  return plan.kernel.traits().merge != nullptr && plan.HasOneDenseTable() &&
+         plan.step.arg == nullptr && !plan.is_sparse;
 }
 
 int64_t Privatization::Workspace(const AccumulateSizes& sizes) {
@@ -42,7 +43,7 @@ Status Privatization::Run(const Env& env) {
     SKATTER_TRY(Check(env, step.slots));
     return ChangedDuringCall(step.slots.index->name);
   }
-  if (step.source != nullptr) Copy(env, *step.source, step.table);
+  if (plan_.source != nullptr) Copy(env, *plan_.source, step.table);
 
   const int64_t bytes = step.table.size * plan_.kernel.traits().accumulator_bytes;
   const int workers = env.threads.WorkersFor(bytes * (count_ + 1));

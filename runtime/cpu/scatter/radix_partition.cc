@@ -93,7 +93,7 @@ Status RadixPartitioning::Run(const Env& env) {
       SKATTER_TRY(Check(env, step.slots));
     }
     const bool is_last = round + 1 == rounds_;
-    if (is_last && step.source != nullptr) Copy(env, *step.source, step.table);
+    if (is_last && plan_.source != nullptr) Copy(env, *plan_.source, step.table);
     ChunkQueue queue(workers_, layout_.buckets());
     env.threads.Run(workers_, [&](int worker) {
       queue.Drain(worker, [&](int64_t bucket) {
@@ -102,7 +102,7 @@ Status RadixPartitioning::Run(const Env& env) {
         const int64_t offset = (bucket << layout_.shift) * layout_.row_bytes;
         if (round == 0) {
           state = StateOf(bucket, home);
-          if (!is_last && step.source != nullptr) state.results = step.source->data + offset;
+          if (!is_last && plan_.source != nullptr) state.results = plan_.source->data + offset;
           plan_.kernel->begin(state);
           state.results = step.table.data + offset;
         }
@@ -162,8 +162,8 @@ void RadixPartitioning::Add(int64_t bucket, Accumulators& state) const {
   using Page = BucketPages::Page;
   Page current;
   const auto advance = [&](const Page& next) {
-    const std::byte*
-        lines[BucketPages::kPage * (sizeof(int32_t) + kAccumulatorRowBytes) / kLineBytes];
+    const std::byte* lines[BucketPages::kPage *
+                           (sizeof(int32_t) + kTuning.accumulate.narrow_row_bytes) / kLineBytes];
     int64_t count = 0;
     const auto list = [&](const void* run, int64_t bytes) {
       for (int64_t i = 0; i < bytes; i += kLineBytes) {

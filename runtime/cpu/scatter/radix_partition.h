@@ -20,6 +20,10 @@ namespace skatter::internal::cpu {
 
 class RadixPartitioning {
  public:
+  static bool Suits(const Accumulation& plan) {
+    return plan.HasOneDenseTable() && plan.step.is_plain() && !plan.is_sparse &&
+           !plan.has_wide_rows;
+  }
   static int64_t Workspace(const AccumulateSizes& sizes);
 
   // The plan has one dense table. This takes its memory, and reads nothing.

@@ -2,57 +2,19 @@
 
 #include <optional>
 
-#include "runtime/cpu/index/bounded.h"
 #include "runtime/cpu/index/linearizer.h"
-#include "runtime/cpu/index/resolve.h"
 #include "runtime/cpu/layout/copy.h"
-#include "runtime/cpu/platform/caches.h"
-#include "runtime/cpu/reduce/fold.h"
 #include "runtime/cpu/scatter/accumulators.h"
 #include "runtime/cpu/scatter/choice.h"
 #include "runtime/cpu/scatter/divisors.h"
+#include "runtime/cpu/scatter/facts.h"
 #include "runtime/cpu/scatter/last_writer.h"
 #include "runtime/cpu/scatter/owner_computes.h"
 #include "runtime/cpu/scatter/slices.h"
 #include "runtime/cpu/scatter/sort_and_fold.h"
-#include "runtime/cpu/sort/group.h"
 
 namespace skatter::internal::cpu {
 namespace {
-
-// Whether to check the index before the choice. Accumulators spare that pass, but only the check
-// can tell that an index which looks sorted really is.
-bool ChecksFirst(const std::optional<Accumulation>& plan) {
-  return !plan.has_value() ||
-         (plan->shape.jobs() == 1 && plan->shape.has_rows() && plan->LooksSorted());
-}
-
-// The facts that a scatter and a reduction by ids have in common. `slots` may be unchecked, and
-// then has no values.
-ScatterFacts FactsOf(const Env& env, Op op, FoldStep::Mode mode, const Indices& slots,
-                     const Tensor& updates, int axis, const Accumulation* plan) {
-  const int64_t width = SliceSize(updates, axis);
-  const int64_t row_bytes = width * SizeOf(updates.dtype);
-  ScatterFacts facts = {.op = op,
-                        .mode = mode,
-                        .entries = slots.size,
-                        .slots = slots.bound,
-                        .element_bytes = SizeOf(updates.dtype),
-                        .row_bytes = row_bytes,
-                        .panel = width,
-                        .sorted = slots.sorted,
-                        .workers = env.threads.WorkersFor(
-                            SaturatingMul(slots.size, row_bytes + kTuning.scatter.apply_cost)),
-                        .near_bytes = NearBytes()};
-  if (slots.sorted) facts.sorted_span = Bounded(slots)[slots.size - 1] - Bounded(slots)[0];
-  if (plan != nullptr) {
-    facts.accumulators = FactsOf(*plan);
-    facts.looks_local = plan->LooksLocal();
-    facts.strips = plan->shape.shares_index() ? plan->shape.all_batches() : 1;
-    facts.panel = width / facts.strips;
-  }
-  return facts;
-}
 
 // The methods that need the index checked, and its slots numbered.
 class SliceMethods {
@@ -77,7 +39,7 @@ class SliceMethods {
     facts.strips = layout_.size();
     facts.panel = layout_.panel();
     facts.has_plan = step_.groups != nullptr;
-    if (owner_.has_value()) {
+    if (owner_.has_value() && owner_->CanCount()) {
       facts.owners = owner_->sharing();
       facts.strip_groups = owner_->strip_groups();
     }
@@ -167,47 +129,6 @@ Status ScatterByIndex(const Env& env, const ScatterByIndexStep& step) {
   SKATTER_TRY(ChooseAndRunOnSlices(env, step, plan, &method));
   return plan.has_value() && HasAccumulators(method) ? RunAccumulators(env, method, *plan)
                                                      : Status();
-}
-
-Status FoldByIds(const Env& env, const FoldByIdsStep& step) {
-  FoldStep fold = step.fold;
-  const Tensor& data = fold.data;
-  const LinearIndex slots = LinearIndexOf(step.ids, step.segments, step.policy);
-  // A query has no output.
-  Tensor table = fold.out;
-  table.dtype = data.dtype;
-  table.size = SliceSize(data, fold.axis) * step.segments;
-  IndexedUpdates given = {fold.op, fold.mode, fold.empty_value, slots,
-                          data,    table,     nullptr,          fold.axis};
-  std::optional<Accumulation> plan;
-  if (data.size > 0 && !fold.weights.given() && !step.policy.promised_sorted) {
-    if (env.dry()) {
-      ReserveAccumulators(env, given);
-    } else {
-      for (int i = 0; i < data.rank; ++i) {
-        const bool is_indexed = i == fold.axis;
-        given.axes[i] = {data.extents[i], is_indexed ? step.ids.strides[0] : 0, data.strides[i],
-                         is_indexed ? 0 : table.strides[i]};
-      }
-      PlanAccumulators(env, given, /*others_sort=*/true, plan);
-    }
-  }
-
-  Indices ids = {{}, step.ids.size, step.segments};
-  const bool is_checked = ChecksFirst(plan);
-  Arena start = env.arena;
-  if (is_checked) SKATTER_TRY(Resolve(env, step.ids, step.segments, step.policy, &ids));
-  if (plan.has_value()) {
-    const Method method =
-        env.Decide(ChooseScatter(FactsOf(env, fold.op, fold.mode, ids, data, fold.axis, &*plan)));
-    if (HasAccumulators(method))
-      return RunAccumulators({env.threads, env.kernels, start}, method, *plan);
-  }
-  if (!is_checked) SKATTER_TRY(Resolve(env, step.ids, step.segments, step.policy, &ids));
-  env.Note(Method::kScatterSortAndFold);
-  fold.groups = Group(env, ids);
-  Fold(env, fold);
-  return {};
 }
 
 }  // namespace skatter::internal::cpu

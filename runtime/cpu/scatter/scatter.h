@@ -11,8 +11,10 @@
 namespace skatter::internal::cpu {
 
 Status ScatterByIndex(const Env& env, const ScatterByIndexStep& step);
-Status FoldByIds(const Env& env, const FoldByIdsStep& step);
 void Scatter(const Env& env, const ScatterStep& step);
+
+// In fold_by_ids.cc.
+Status FoldByIds(const Env& env, const FoldByIdsStep& step);
 
 // In in_range.cc.
 bool ScatterInRange(const Env& env, const ScatterStep& step);

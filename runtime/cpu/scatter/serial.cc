@@ -5,6 +5,7 @@
 
 #include "runtime/cpu/index/resolve.h"
 #include "runtime/cpu/index/row_numbers.h"
+#include "runtime/cpu/scatter/block_bound.h"
 #include "runtime/cpu/scatter/choice.h"
 #include "runtime/cpu/scatter/slices.h"
 #include "templates/cpu/fold/interface.h"
@@ -14,28 +15,23 @@ namespace {
 
 static_assert(kRowNumbers.size() >= kFoldBlock + kScatterLookahead);
 
-// It counts several slots as one, and so errs on the safe side. The table's own term counts too.
-bool MayFillABlock(const PlainRows& rows) {
-  if (rows.count < kFoldBlock) return false;
-  uint8_t counts[256] = {};
-  return rows.index.Visit([&](const auto* slots) {
-    for (int64_t k = 0; k < rows.count; ++k) {
-      if (++counts[slots[k] % std::size(counts)] == 0) return true;
-    }
-    return false;
-  });
+bool MayCarry(const PlainRows& rows) {
+  constexpr int64_t kMostScalars = kTuning.scatter.serial_bytes / sizeof(float);
+  uint32_t counters[CountersFor(kMostScalars)];
+  return MayFillABlock(Threads(), {rows.index, rows.count, rows.slots}, counters,
+                       CountersFor(std::min(rows.count, kMostScalars)));
 }
 
 }  // namespace
 
 KernelRef<ScatterFoldKernel> ChooseSerialScatter(const Env& env, Op op, const PlainRows& rows) {
-  const bool is_fastest = PrefersSerialScatter(rows.count, rows.row_bytes());
+  const bool is_fastest = PrefersSerialScatter(rows.count, rows.slots, rows.row_bytes());
   // A division would first have its divisors checked.
   if (op == Op::kDiv ||
       !PicksSerial(Method::kScatterSerial, Method::kScatterSortAndFold, is_fastest))
     return {};
   const auto kernel = ScatterKernelFor(env, op, rows.dtype);
-  if (!kernel || !IsInRange(env, rows) || (RoundsInBlocks(op, rows.dtype) && MayFillABlock(rows)))
+  if (!kernel || !IsInRange(env, rows) || (RoundsInBlocks(op, rows.dtype) && MayCarry(rows)))
     return {};
   return kernel;
 }

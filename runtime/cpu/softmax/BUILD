@@ -6,6 +6,7 @@ runtime_library(
     name = "softmax",
     visibility = ["//runtime/cpu:__pkg__"],
     deps = [
+        "//runtime/cpu/gather",
         "//runtime/cpu/index",
         "//runtime/cpu/layout",
         "//runtime/cpu/sort",

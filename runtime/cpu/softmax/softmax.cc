@@ -9,6 +9,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <utility>
 
 #include "runtime/core/sizes.h"
 #include "runtime/core/softmax_steps.h"
@@ -213,8 +214,22 @@ class Worker {
       SelectOneRun({begin, begin + Length(segments.begin)});
       return 1;
     }
-    Select({begin, begin + runs.terms}, runs.count);
+    Select({begin, begin + runs.terms},
+           runs.count > 4 * runs.terms ? RemoveEmptyRuns(runs) : runs.count);
     return runs.count;
+  }
+
+  // Returns how many are left. Each would cost the kernels more than it does here, in every strip.
+  int64_t RemoveEmptyRuns(const Runs& runs) const {
+    int32_t* bounds = scratch_.bounds;
+    int64_t count = 0;
+    for (int32_t run = 0, start = 0; start < runs.terms; ++run) {
+      const int32_t end = bounds[run + 1];
+      bounds[count] = start;
+      count += std::exchange(start, end) != end ? 1 : 0;
+    }
+    EndRuns(bounds, count, runs.terms);
+    return count;
   }
 
   void SelectOneRun(Range positions) {

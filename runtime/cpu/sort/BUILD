@@ -6,6 +6,7 @@ runtime_library(
     name = "sort",
     visibility = [
         "//runtime/cpu:__pkg__",
+        "//runtime/cpu/reduce:__pkg__",
         "//runtime/cpu/scatter:__pkg__",
         "//runtime/cpu/softmax:__pkg__",
         "//runtime/cpu/unique:__pkg__",

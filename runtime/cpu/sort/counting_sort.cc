@@ -7,6 +7,7 @@
 #include "runtime/cpu/index/resolve.h"
 #include "runtime/cpu/parallel/partition.h"
 #include "runtime/cpu/platform/read_ahead.h"
+#include "templates/cpu/read_once.h"
 
 namespace skatter::internal::cpu {
 namespace {
@@ -52,8 +53,23 @@ class BucketSort {
     buckets_ = ((bins - 1) >> shift_) + 1;
   }
 
+  // With so few bins, each is a bucket, and there is no second pass.
+  bool IsOnePass() const { return bins_ <= kMaxBuckets; }
+
+  // Memory that one pass has no use for.
+  void* Spare() const { return distributed_; }
+
   template <typename Id>
   void Run(const Id* ids, int32_t* offsets, int32_t* order) {
+    if (IsOnePass()) {
+      return Distribute(
+          ids, {0, count_}, bins_, offsets, [=](int64_t k) { return ids[k]; },
+          [=](int64_t k, int32_t* cursors) {
+            int32_t* to = order + cursors[ids[k]]++;
+            __builtin_prefetch(to + 16, 1);
+            *to = static_cast<int32_t>(k);
+          });
+    }
     const int shift = shift_;
     Distribute(
         ids, {0, count_}, buckets_, starts_, [=](int64_t k) { return int64_t{ids[k]} >> shift; },
@@ -149,11 +165,27 @@ void CountingSortIds(const Env& env, const Indices& ids, int32_t* offsets, int32
 void BucketSortIds(const Env& env, const Indices& ids, int32_t* offsets, int32_t* order) {
   const Arena::Scope scope(env.arena);
   BucketSort sort(env.threads, env.arena, ids.size, ids.bound + 1);
-  // The sort has read the ids for the last time before it writes the order.
-  void* copy = order;
+  // A sort of two passes has read the ids for the last time before it writes the order.
+  void* copy = sort.IsOnePass() ? sort.Spare() : order;
   if (ResolvedSize(ids.bound) > int64_t{sizeof(*order)}) copy = env.arena.Take<int64_t>(ids.size);
   if (env.dry()) return;
   Own(env, ids, copy).values.Visit([&](const auto* id) { sort.Run(id, offsets, order); });
+}
+
+void CountIds(const Threads& threads, const Indices& ids, int32_t* offsets, int32_t* scratch) {
+  const int64_t bins = ids.bound + 1;
+  // Parts share no cache line, and each has several entries for each of its counts.
+  const int64_t pitch = bins + kLineBytes / int64_t{sizeof(*scratch)};
+  const auto parts = static_cast<int>(
+      std::clamp<int64_t>(ids.size / (4 * pitch), 1, threads.WorkersFor(8 * ids.size)));
+  const Partition partition = {threads, {0, ids.size}, parts, bins, parts > 1 ? scratch : offsets,
+                               pitch};
+  partition.Count(0, [&](Range own, int32_t* counts) {
+    ids.values.Visit([=, last = ids.bound](const auto* id) {
+      ForEachAhead(id, own, [=](int64_t k) { ++counts[ReadBounded(id + k, last)]; });
+    });
+  });
+  if (parts > 1) std::copy_n(scratch, bins, offsets);
 }
 
 }  // namespace skatter::internal::cpu

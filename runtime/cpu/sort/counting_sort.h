@@ -18,6 +18,9 @@ namespace skatter::internal::cpu {
 void CountingSortIds(const Env& env, const Indices& ids, int32_t* offsets, int32_t* order);
 void BucketSortIds(const Env& env, const Indices& ids, int32_t* offsets, int32_t* order);
 
+// The method group.histogram finds only the offsets. `scratch` has room for an order.
+void CountIds(const Threads& threads, const Indices& ids, int32_t* offsets, int32_t* scratch);
+
 }  // namespace skatter::internal::cpu
 
 #endif  // SKATTER_RUNTIME_CPU_SORT_COUNTING_SORT_H_

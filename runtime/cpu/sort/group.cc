@@ -54,7 +54,8 @@ SparseGroups RadixSortIds(const Env& env, const Indices& ids, const Groups* plan
 
 }  // namespace
 
-SparseGroups GroupSparsely(const Env& env, const Indices& ids, const Groups* planned) {
+SparseGroups GroupSparsely(const Env& env, const Indices& ids, const Groups* planned,
+                           std::optional<ForGradient> use) {
   const bool is_sparse =
       Pick(ChooseGrouping({ids.size, ids.bound, ids.sorted, /*may_skip_empty=*/true})) ==
       Method::kGroupRadixSort;
@@ -72,19 +73,30 @@ SparseGroups GroupSparsely(const Env& env, const Indices& ids, const Groups* pla
     env.arena.Cover(other);
     return {{{}, nullptr, std::max(dense.bound, sparse.size), ids.size}, {}};
   }
-  if (!is_sparse) return {planned != nullptr ? *planned : Group(env, ids), {}};
+  if (!is_sparse) return {planned != nullptr ? *planned : Group(env, ids, use), {}};
   env.Note(Method::kGroupRadixSort);
   return RadixSortIds(env, ids, planned);
 }
 
-Groups Group(const Env& env, const Indices& ids) {
+Groups Group(const Env& env, const Indices& ids, std::optional<ForGradient> use) {
   auto* offsets = env.arena.Take<int32_t>(ids.bound + 1);
-  return GroupInto(env, ids, offsets, env.arena.Take<int32_t>(ids.sorted ? 0 : ids.size));
+  return GroupInto(env, ids, offsets, env.arena.Take<int32_t>(ids.sorted ? 0 : ids.size), use);
 }
 
-Groups GroupInto(const Env& env, const Indices& ids, int32_t* offsets, int32_t* order) {
+Groups GroupInto(const Env& env, const Indices& ids, int32_t* offsets, int32_t* order,
+                 std::optional<ForGradient> use) {
   // The bucket sort takes the most, so a dry run need not allow for a smaller call's method.
-  const Method method = env.Decide(ChooseGrouping({ids.size, ids.bound, ids.sorted, false}));
+  const bool needs_order = env.dry() || !use.has_value() ||
+                           GradientNeedsOrder(*use, ids.size, env.threads.WorkersFor(kTooLarge));
+  const Method method =
+      env.Decide(ChooseGrouping({ids.size, ids.bound, ids.sorted, false, needs_order}));
+  if (method == Method::kGroupHistogram) {
+    CountIds(env.threads, ids, offsets, order);
+    return {.offsets = {offsets, false},
+            .segments = ids.bound,
+            .entries = ids.size,
+            .has_only_sizes = true};
+  }
   if (method == Method::kGroupBucketSort) {
     BucketSortIds(env, ids, offsets, order);
   } else if (method == Method::kGroupCountingSort) {

@@ -1,13 +1,16 @@
 // This is partition refinement: all rows start in one set, which is split from the left. In each
 // round a row's key is its set so far, followed by as many bits of its next columns as fit. Columns
 // that split no set are only compared, so wide rows mostly take one round and one comparison with
-// their duplicates.
+// their duplicates. Where each round splits off only a few rows, as of one-hot vectors, the rounds
+// would outnumber the levels of a comparison sort, which then takes over.
 #include "runtime/cpu/unique/factorize_rows.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstring>
+#include <numeric>
+#include <span>
 
 #include "runtime/core/sizes.h"
 #include "runtime/cpu/unique/keys.h"
@@ -37,8 +40,8 @@ class Refiner {
 
     MakeAllEqual(env_.threads, rows_.count, outputs);
     int64_t uniques = 1;
-    while (uniques < rows_.count && SkipToADifference()) {
-      AppendBits(63 - BitWidth(uniques - 1));
+    for (int round = 0; uniques < rows_.count && SkipToADifference(); ++round) {
+      round < BitWidth(rows_.count) ? AppendBits(63 - BitWidth(uniques - 1)) : SortByComparing();
       uniques = FactorizeKeys(env_, keys, patterns, by_value, outputs);
     }
     if (inverse)
@@ -101,6 +104,47 @@ class Refiner {
       bits_taken_ = bits < left ? bits_taken_ + bits : 0;
       if (bits == left) ++column_;
     }
+  }
+
+  // Negative, zero or positive, for two rows of one set.
+  int Compare(int64_t a, int64_t b) const {
+    constexpr int64_t kStep = 256;
+    const int64_t size = SizeOf(rows_.dtype);
+    const std::byte* left = rows_.data + a * rows_.stride;
+    const std::byte* right = rows_.data + b * rows_.stride;
+    for (int64_t at = column_ * size, end = rows_.width * size; at < end;) {
+      const int64_t stop = std::min(at + kStep, end);
+      if (std::memcmp(left + at, right + at, stop - at) == 0) {
+        at = stop;
+        continue;
+      }
+      at = (std::mismatch(left + at, left + stop - 1, right + at).first - left) / size * size;
+      // Different bits may be equal values.
+      int64_t keys[2];
+      env_.Find<SortKeyKernel>(Op::kSortKey, rows_.dtype)->run(left + at, right - left, 2, keys);
+      if (keys[0] != keys[1]) return keys[0] < keys[1] ? -1 : 1;
+      at += size;
+    }
+    return 0;
+  }
+
+  // Takes all the columns that are left. It is a heap sort, which stays within its array even if
+  // another thread changes the rows.
+  void SortByComparing() {
+    const Arena::Scope scope(env_.arena);
+    const std::span order(env_.arena.Take<int32_t>(rows_.count), rows_.count);
+    const auto is_less = [&](int32_t a, int32_t b) {
+      return inverse_[a] != inverse_[b] ? inverse_[a] < inverse_[b] : Compare(a, b) < 0;
+    };
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::make_heap(order, is_less);
+    std::ranges::sort_heap(order, is_less);
+    for (int64_t i = 0, rank = 0; i < rows_.count; ++i) {
+      const bool ends_a_set = i + 1 < rows_.count && is_less(order[i], order[i + 1]);
+      inverse_[order[i]] = rank;
+      rank += ends_a_set ? 1 : 0;
+    }
+    column_ = rows_.width;
   }
 
   const Env& env_;

@@ -109,17 +109,16 @@ void TakeUniques(const Env& env, const TakeUniquesStep& step) {
   const Tensor head = Sliced(values, {0, count});
   const bool stages = FlatStride(head) != SizeOf(items.dtype);
   const Tensor rows = stages ? Staged(env.arena, head) : head;
-  GatherRows(env.threads, env.Find<PackKernel>(Op::kPack, MoveType(items.dtype)), items,
+  // The other threads would first have to fetch what this one has just written.
+  const bool is_small = items.count * items.width < kTuning.unique.fewest_to_share;
+  GatherRows(is_small ? Threads() : env.threads,
+             env.Find<PackKernel>(Op::kPack, MoveType(items.dtype)), items,
              step.uniques.first_index, count, rows.data);
   if (stages) Copy(env, rows, head);
 
   if (!step.fill.has_value()) return;
   const Tensor tail = Sliced(values, {count, items.count});
-  Scalar fill = *step.fill;
-  Tensor broadcast = tail;
-  broadcast.data = fill.bytes;
-  std::fill_n(broadcast.strides, broadcast.rank, 0);
-  Copy(env, broadcast, tail);
+  Fill(env, step.fill->bytes, tail);
 }
 
 }  // namespace skatter::internal::cpu

@@ -53,15 +53,47 @@ struct AccumulatorOps {
 
   HWY_FLATTEN static void Begin(Accumulators& state) {
     state.last_carries = nullptr;
+    if (state.is_sparse) return;
     if (state.running_counts() != nullptr)
       std::memset(state.counts, state.includes_self, state.slots);
-    if (state.accumulators == state.results) return;
-    const auto* results = reinterpret_cast<const T*>(state.results);
     Lane* to = Of(state);
-    const bool includes_self = state.includes_self;
-    ForEachVector<Lane>(state.slots * state.width, [=]<class D>(D d, int64_t i) {
-      hn::StoreU(includes_self ? LoadWidened(d, results + i) : Reduction<D>::Neutral(), d, to + i);
+    if (state.includes_self && state.empty_value == nullptr) {
+      if (state.accumulators == state.results) return;
+      const auto* results = reinterpret_cast<const T*>(state.results);
+      return ForEachVector<Lane>(state.slots * state.width, [=](auto d, int64_t i) {
+        hn::StoreU(LoadWidened(d, results + i), d, to + i);
+      });
+    }
+    const Lane start = hn::GetLane(
+        state.includes_self ? LoadWidened(One(), reinterpret_cast<const T*>(state.empty_value))
+                            : Reduction<One>::Neutral());
+    ForEachVector<Lane>(state.slots * state.width,
+                        [=](auto d, int64_t i) { hn::StoreU(hn::Set(d, start), d, to + i); });
+  }
+
+  // Opening or closing a slot twice does no harm, so neither has a branch on the data.
+  HWY_FLATTEN static void Open(Accumulators& shared, const AccumulateArgs args) {
+    const Accumulators state = shared;  // A copy, which the stores cannot alias.
+    ForEachElement(state, args, [&](int64_t slot, int64_t at) {
+      const auto* self = reinterpret_cast<const T*>(state.results) + at;
+      const auto start = state.includes_self ? LoadWidened(One(), self) : Reduction<One>::Neutral();
+      hn::StoreU(start, One(), Of(state) + at);
+      if (state.counts == nullptr) return;
+      state.counts[slot] = state.includes_self;
+      if (state.carry_numbers != nullptr) state.carry_numbers[slot] = -1;
     });
+  }
+
+  // As if nothing had carried.
+  HWY_FLATTEN static void Close(Accumulators& shared, const AccumulateArgs args) {
+    if constexpr (IsReal<T>) {
+      const Accumulators state = shared;
+      ForEachElement(state, args, [&](int64_t slot, int64_t at) {
+        Lane value = Of(state)[at];
+        if (state.divides) value /= static_cast<Lane>(state.counts[slot]);
+        StoreNarrowed(hn::Set(One(), value), reinterpret_cast<T*>(state.results) + at);
+      });
+    }
   }
 
   HWY_NOINLINE HWY_FLATTEN static void Carry(Accumulators& state, int32_t slot) {
@@ -69,7 +101,7 @@ struct AccumulatorOps {
       for (int64_t i = 0; i < state.width; ++i)
         hn::StoreU(Reduction<One>::Neutral(), One(), row + i);
     };
-    if (state.last_carries == nullptr) {
+    if (state.last_carries == nullptr && !state.is_sparse) {
       std::memset(state.carry_numbers, -1, state.slots * sizeof(int32_t));
     }
     if (state.carry_numbers[slot] < 0) {
@@ -116,11 +148,24 @@ struct AccumulatorOps {
   }
 
   HWY_FLATTEN static void Finish(Accumulators& state) {
-    if (state.accumulators != state.results) WriteResults(state);
+    if (state.accumulators != state.results && !state.is_sparse) WriteResults(state);
     if constexpr (kRounds) WriteCarries(state);
   }
 
  private:
+  // Calls f(slot, the element's place among all slots') for each element of each update's slot.
+  template <typename F>
+  HWY_INLINE static void ForEachElement(const Accumulators& state, const AccumulateArgs& args,
+                                        F f) {
+    if (state.width == 1) {
+      for (int64_t i = 0; i < args.count; ++i) f(args.slots[i], args.slots[i]);
+      return;
+    }
+    for (int64_t i = 0; i < args.count; ++i) {
+      for (int64_t c = 0; c < state.width; ++c) f(args.slots[i], args.slots[i] * state.width + c);
+    }
+  }
+
   // The neutral value changes no bit, so a level that holds nothing needs no case of its own.
   static void WriteCarries(const Accumulators& state) {
     for (SlotCarries* next = state.last_carries; next != nullptr; next = next->previous) {
@@ -150,11 +195,13 @@ struct AccumulatorOps {
     const int64_t step = kChunk / state.width;
     for (int64_t first = 0; first < state.slots; first += step) {
       const int64_t slots = HWY_MIN(step, state.slots - first);
-      uint8_t repeated[kChunk + kAccumulatorRowBytes];
+      constexpr int64_t kStep = 16;
+      uint8_t repeated[kChunk + kStep];
       const uint8_t* counts = state.counts + first;
       if (state.width > 1) {
         for (int64_t s = 0; s < slots; ++s) {
-          std::memset(repeated + s * state.width, counts[s], kAccumulatorRowBytes);
+          for (int64_t c = 0; c < state.width; c += kStep)
+            std::memset(repeated + s * state.width + c, counts[s], kStep);
         }
         counts = repeated;
       }

@@ -15,8 +15,13 @@
 namespace skatter::internal {
 namespace {
 
-// A row is two vectors of D, which may overlap, or else one lane.
-template <template <class> class Reduction, class Ops, bool kCounts, class D = void>
+// The widest vector of a row. A row that needs more than two of them has a loop.
+template <typename Lane>
+using RowTag = hn::CappedTag<Lane, 32 / sizeof(Lane)>;
+
+// A row is vectors of D, of which the last may overlap the one before. Without D it is kWidth
+// lanes.
+template <template <class> class Reduction, class Ops, bool kCounts, class D = void, int kWidth = 1>
 class Adder {
  public:
   using Lane = typename Ops::Lane;
@@ -25,7 +30,7 @@ class Adder {
       : table_(state),
         accumulators_(Ops::Of(state)),
         counts_(state.running_counts()),
-        width_(kIsRow ? state.width : 1) {}
+        width_(kIsRow ? state.width : kWidth) {}
 
   HWY_INLINE void Fetch(int64_t slot) const {
     __builtin_prefetch(accumulators_ + slot * width_);
@@ -38,11 +43,14 @@ class Adder {
       const D d;
       const int64_t last = width_ - kLanes<D>;
       Lane* row = accumulators_ + slot * width_;
-      const auto low = Combine<Reduction>(d, row, update);
-      hn::StoreU(Combine<Reduction>(d, row + last, update + last), d, row + last);
-      hn::StoreU(low, d, row);
+      const auto tail = Combine<Reduction>(d, row + last, update + last);
+      int64_t c = 0;
+      do {
+        hn::StoreU(Combine<Reduction>(d, row + c, update + c), d, row + c);
+      } while (std::is_same_v<D, RowTag<Lane>> && (c += kLanes<D>) < last);
+      hn::StoreU(tail, d, row + last);
     } else {
-      CombineInto<Reduction>(typename Ops::One(), accumulators_ + slot, update);
+      CombineInto<Reduction>(hn::CappedTag<Lane, kWidth>(), accumulators_ + slot * kWidth, update);
     }
     if (Counts()) Ops::Count(table_, counts_, slot, 1);
   }
@@ -51,7 +59,7 @@ class Adder {
   static constexpr bool kIsRow = !std::is_void_v<D>;
 
   // Beside a row, the test costs too little to be worth a second loop.
-  bool Counts() const { return kCounts && (!kIsRow || counts_ != nullptr); }
+  bool Counts() const { return kCounts && ((!kIsRow && kWidth == 1) || counts_ != nullptr); }
 
   Accumulators& table_;
   Lane* const accumulators_;

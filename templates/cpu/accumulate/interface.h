@@ -9,7 +9,7 @@
 namespace skatter::internal {
 
 // The longest row of accumulators.
-inline constexpr int64_t kAccumulatorRowBytes = 32;
+inline constexpr int64_t kAccumulatorRowBytes = 128;
 
 // With more bytes of accumulators, the processor does not overlap enough of their misses by itself.
 inline constexpr int64_t kCachedAccumulatorBytes = 4 << 20;
@@ -44,16 +44,22 @@ struct Accumulators {
   std::byte* accumulators;
 
   bool includes_self;
-  bool divides;                  // By the number of terms.
-  const std::byte* empty_value;  // For a slot without updates. Null: it is left alone.
+  bool divides;  // By the number of terms.
+  // Null, or one value that stands for all of `results`, which are then never read. A slot without
+  // updates gets it.
+  const std::byte* empty_value;
+  // Whether the caller opens and closes the slots that have updates, and no other is touched.
+  bool is_sparse;
+  int64_t* args;  // For add_with_args, as `results` lie. They start as -1.
 
   // Each slot's terms, modulo 256. If no result depends on where blocks begin, it only tells which
   // slots have updates, and may be null where `accumulators` could be `results`.
   uint8_t* counts;
   bool counts_are_final;   // Left by an earlier job on the same slots, none of which carried.
-  int32_t* carry_numbers;  // Room for one for each slot. Untouched until the first carry.
+  int32_t* carry_numbers;  // Room for one for each slot, or null if none can carry.
   CarryPool* pool;
   SlotCarries* last_carries;
+  bool met_a_fault;  // Set when an update is skipped, since its slot is out of range.
 };
 
 // An array that the caller reads in order.
@@ -64,11 +70,16 @@ struct PrefetchStream {
 
 // Update i is the `width` adjacent elements at updates + places[i], and goes to slots[i].
 struct AccumulateArgs {
-  const int32_t*
-      slots;  // All in range, and in memory that the caller of the library cannot change.
-  const int32_t* places;  // For scalars it may be null, which means that they are adjacent.
+  // They are in range, and in memory that the caller of the library cannot change. But `add` checks
+  // those of adjacent updates, which may therefore be the caller's own index, of either type.
+  const int32_t* slots;
+  const int64_t* wide_slots = nullptr;
+  // Null means that they are adjacent. That is only for scalars, and pairs if the kernel takes
+  // them.
+  const int32_t* places;
   int64_t count;
   const std::byte* updates;
+  int64_t first_entry = 0;  // The arg of update 0.
 
   // What the caller will read next. Memory would otherwise idle meanwhile. It is a list of cache
   // lines, or for scalars `pace` entries of each stream for each update.
@@ -78,13 +89,34 @@ struct AccumulateArgs {
   int64_t pace = 0;
 };
 
+// Multiplies updates, which lie as above, by their weights.
+struct WeighArgs {
+  const std::byte* updates;
+  const int32_t* places;
+  int64_t count;
+  int64_t width;
+  const std::byte* weights;
+  int64_t weight_stride;
+  bool weights_are_narrow;
+  std::byte* terms;  // [count][width], in the accumulator type.
+};
+
 struct AccumulateKernel {
+  using Pass = void (*)(Accumulators&, AccumulateArgs);
+
+  // These run in this order. Only sparse accumulators are opened and closed.
   void (*begin)(Accumulators&);
-  void (*add)(Accumulators&, AccumulateArgs);
+  Pass open;
+  Pass add;
+  Pass close;
   void (*finish)(Accumulators&);
+
+  Pass add_with_args;               // For min and max, in place of `add`.
+  void (*weigh)(const WeighArgs&);  // For floats.
   // Adds the accumulators of `other`, from slot `first` on. Null where the order of terms matters.
   void (*merge)(Accumulators&, const Accumulators& other, int64_t first);
   int64_t accumulator_bytes;
+  bool takes_pairs;  // Such as the parts of complex numbers.
 };
 
 }  // namespace skatter::internal

@@ -4,9 +4,11 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "templates/cpu/accumulate/adders.h"
 #include "templates/cpu/accumulate/interface.h"
+#include "templates/cpu/read_once.h"
 #include "templates/cpu/vector.h"
 
 namespace skatter::internal {
@@ -15,13 +17,17 @@ namespace {
 // Updates are added in groups, and what comes later is prefetched between them.
 constexpr int64_t kUpdateGroup = 32;
 
+HWY_INLINE int64_t SlotOf(const AccumulateArgs& args, int64_t i) {
+  return args.wide_slots != nullptr ? ReadOnce(args.wide_slots + i) : ReadOnce(args.slots + i);
+}
+
 HWY_NOINLINE bool HasLongRuns(const AccumulateArgs& args) {
   constexpr int64_t kProbes = 4;
   constexpr int64_t kLong = 16;
   if (args.count < kProbes * kLong) return false;
   for (int64_t probe = 0; probe < kProbes; ++probe) {
-    const int32_t* run = args.slots + probe * (args.count / kProbes);
-    if (run[0] != run[kLong / 2] || run[0] != run[kLong - 1]) return false;
+    const auto slot = [&](int64_t i) { return SlotOf(args, probe * (args.count / kProbes) + i); };
+    if (slot(0) != slot(kLong / 2) || slot(0) != slot(kLong - 1)) return false;
   }
   return true;
 }
@@ -38,17 +44,24 @@ HWY_INLINE void FetchGroup(PrefetchStream& stream) {
 }
 
 // The loop is bound by its count of instructions, so each form of the arguments has its own.
-template <typename T, bool kPlaced, bool kScalars = true>
+template <typename T, bool kPlaced, bool kScalars = true, typename Slot = int32_t, int kWidth = 1>
 struct ListWalk {
   using Args = AccumulateArgs;
 
   template <class Adder>
-  HWY_INLINE static void Run(const Accumulators& state, const AccumulateArgs& given, Adder& adder) {
+  HWY_INLINE static void Run(Accumulators& state, const AccumulateArgs& given, Adder& adder) {
     const AccumulateArgs args = given;  // A copy, which the stores cannot alias.
-    const int32_t* slots = args.slots;
+    const Slot* slots = std::get<const Slot*>(std::pair(args.slots, args.wide_slots));
+    const auto bound = static_cast<uint64_t>(state.slots);
     const auto add = [&](int64_t i) SKATTER_INLINE_LAMBDA {
-      const auto* update = args.updates + (kPlaced ? args.places[i] : i * int64_t{sizeof(T)});
-      adder(slots[i], reinterpret_cast<const T*>(update));
+      const auto* update =
+          args.updates + (kPlaced ? args.places[i] : i * int64_t{kWidth * sizeof(T)});
+      const int64_t slot = ReadOnce(slots + i);
+      if (kPlaced || HWY_LIKELY(static_cast<uint64_t>(slot) < bound)) {
+        adder(slot, reinterpret_cast<const T*>(update));
+      } else {
+        state.met_a_fault = true;
+      }
     };
 
     const bool is_far =
@@ -67,11 +80,11 @@ struct ListWalk {
       }
       for (int64_t round = 0; kScalars && round < args.pace; ++round) {
         FetchGroup<sizeof(int64_t)>(index);
-        FetchGroup<sizeof(T)>(updates);
+        FetchGroup<kWidth * sizeof(T)>(updates);
       }
       if (is_far) {
         for (int64_t j = i + 2 * kUpdateGroup; j < HWY_MIN(i + 3 * kUpdateGroup, args.count); ++j) {
-          adder.Fetch(slots[j]);
+          adder.Fetch(static_cast<uint32_t>(slots[j]));
         }
       }
       constexpr int kUnroll = kScalars ? 8 : 1;

@@ -20,12 +20,10 @@ struct AccumulateColumnsArgs {
   int64_t update_stride;
   int64_t rows;
   int64_t columns;
-  bool out_of_range = false;  // The kernel sets it when it meets such a value.
 };
 
 struct AccumulateColumnsKernel {
-  // Returns false if a value of the index is out of range. The accumulators are then unspecified.
-  bool (*add)(Accumulators&, AccumulateColumnsArgs);
+  void (*add)(Accumulators&, AccumulateColumnsArgs);
 };
 
 }  // namespace skatter::internal

@@ -27,8 +27,7 @@ struct ColumnsWalk {
   using Args = AccumulateColumnsArgs;
 
   template <class Adder>
-  HWY_INLINE static void Run(const Accumulators& state, AccumulateColumnsArgs& given,
-                             Adder& adder) {
+  HWY_INLINE static void Run(Accumulators& state, AccumulateColumnsArgs& given, Adder& adder) {
     AccumulateColumnsArgs args = given;  // A copy, which the stores cannot alias.
     const int64_t columns = args.columns;
     // The hardware is slow to follow rows that lie apart.
@@ -45,7 +44,7 @@ struct ColumnsWalk {
         if (HWY_LIKELY(static_cast<uint64_t>(slot) < bound)) {
           adder(slot * columns + column, updates + column);
         } else {
-          given.out_of_range = true;
+          state.met_a_fault = true;
         }
       };
       int64_t c = 0;
@@ -63,7 +62,7 @@ struct ColumnsWalk {
 };
 
 template <template <class> class Reduction, typename T>
-bool AddColumns(Accumulators& state, AccumulateColumnsArgs args) {
+void AddColumns(Accumulators& state, AccumulateColumnsArgs args) {
   using Ops = AccumulatorOpsFor<Reduction, T>;
   const auto add = [&]<class Add>() {
     (args.index_is_wide ? AddBy<ColumnsWalk<T, int64_t>, Add>
@@ -74,7 +73,6 @@ bool AddColumns(Accumulators& state, AccumulateColumnsArgs args) {
   } else {
     add.template operator()<Adder<Reduction, Ops, false>>();
   }
-  return !args.out_of_range;
 }
 
 template <template <class> class Reduction, typename T>

@@ -146,6 +146,13 @@ struct Dots {
         return Widen<T>(d,
                         count >= kLanes<D> ? hn::LoadU(bits, from) : hn::LoadN(bits, from, count));
       } else {
+        // A load of lanes that were stored one by one would wait for them to reach the cache.
+        if (count >= kLanes<D>) {
+          return Widen<T>(d, Assemble<1>(bits, [&](auto one, int lane) SKATTER_INLINE_LAMBDA {
+                            return hn::LoadU(one, reinterpret_cast<const Bits*>(
+                                                      data + (column + lane) * column_stride));
+                          }));
+        }
         Bits packed[kLanes<D>] = {};
         for (int64_t i = 0; i < HWY_MIN(count, kLanes<D>); ++i) {
           std::memcpy(packed + i, data + (column + i) * column_stride, kSize);
@@ -242,7 +249,26 @@ struct Dots {
     args.width == kSums ? RunWith<kSums, true, true>(args) : RunWith<kSums, true, false>(args);
   }
 
+  // One product for each entry, which needs neither prefetching nor a tree of sums.
+  HWY_NOINLINE HWY_FLATTEN static void RunScalars(const DotArgs& given) {
+    using D = hn::CappedTag<Lane, 1>;
+    const DotArgs args = given;
+    HWY_ALIGN typename DotWriter<T, D>::Vectors vectors;
+    DotWriter<T, D> writer(given, vectors);
+    for (int64_t entry = 0; entry < args.entries; ++entry) {
+      const auto load = [&](const DotTable& table) {
+        return FirstHead<true>(table, entry, 0).Load(D(), 0, 1);
+      };
+      auto sum = hn::Zero(D());
+      if (args.a.rows[entry] != args.a.num_rows && args.b.rows[entry] != args.b.num_rows)
+        sum = hn::Add(sum, hn::Mul(load(args.a), load(args.b)));
+      writer.Add(sum);
+    }
+    writer.Flush();
+  }
+
   static void Run(const DotArgs& args) {
+    if (args.width == 1 && args.heads == 1) return RunScalars(args);
     const bool adjacent = args.a.column_stride == kSize && args.b.column_stride == kSize;
     if (!adjacent && args.width > 1) return RunWith<kDotSums, false, false>(args);
     if (args.width <= kDotSums / 4) return RunAdjacent<kDotSums / 4>(args);

@@ -52,6 +52,8 @@ struct FoldGradArgs {
   int64_t first_column = 0;
   int64_t columns = 0;
 
+  bool has_long_segments = false;  // A hint, for `observe`.
+
   // For var and std.
   double correction = 0;
   bool takes_root = false;

@@ -20,10 +20,14 @@ namespace {
 template <class Rule, typename Lane>
 HWY_FLATTEN void Open(std::byte* states, int64_t count, int64_t width) {
   auto* row = reinterpret_cast<Lane*>(states);
-  for (int64_t i = 0; i < count; ++i, row += Rule::kStateLanes * width) {
-    ForEachColumn<Lane>(
-        width, [&](auto d, int64_t c) { Rule::StoreState(d, Rule::Neutral(d), row, width, c); });
-  }
+  const auto open = [&](int64_t columns) {
+    for (int64_t i = 0; i < count; ++i, row += Rule::kStateLanes * columns) {
+      ForEachColumn<Lane>(columns, [&](auto d, int64_t c) {
+        Rule::StoreState(d, Rule::Neutral(d), row, columns, c);
+      });
+    }
+  };
+  width == 1 ? open(1) : open(width);
 }
 
 template <class Rule, typename T>
@@ -37,6 +41,19 @@ HWY_NOINLINE HWY_FLATTEN void Start(const FoldGradArgs args, int sign) {
 
 template <class Rule, typename T>
 HWY_NOINLINE HWY_FLATTEN void Observe(const FoldGradArgs args, int sign) {
+  if constexpr (std::is_base_of_v<Selection, Rule>) {
+    // Few terms of a long segment change its state, and the others need not wait for each other.
+    if (args.width == 1 && args.has_long_segments) {
+      for (int64_t t = 0; t < args.count; ++t) {
+        const Term<T> term(args, t, 1, sign);
+        const hn::CappedTag<Accumulator<T>, 1> d;
+        if (HWY_LIKELY(hn::GetLane(term.Weighted(d, 0)) > *term.state)) continue;
+        const auto before = Rule::LoadState(d, term.state, 1, 0);
+        Rule::StoreState(d, Rule::Combine(d, before, Rule::Single(d, term, 0)), term.state, 1, 0);
+      }
+      return;
+    }
+  }
   ForEachTerm<T>(args, sign, [](const Term<T> term) {
     ForEachColumn<Accumulator<T>>(term.width, [&](auto d, int64_t c) {
       const auto before = Rule::LoadState(d, term.state, term.width, c);
@@ -113,6 +130,16 @@ HWY_NOINLINE HWY_FLATTEN void Dot(const FoldGradArgs args, int sign) {
   // A mean divides once for the row, instead of once for each column.
   constexpr bool kMean = std::is_same_v<Rule, Mean>;
   using Undivided = std::conditional_t<kMean, Sum, Rule>;
+  if (args.columns == 1) {
+    for (int64_t t = 0; t < args.count; ++t) {
+      const Term<T> term(args, t, 1, sign);
+      const hn::CappedTag<Lane, 1> d;
+      Lane& done = reinterpret_cast<RowSum<Lane>*>(term.out)->done;
+      done += hn::GetLane(Times<Rule>(Undivided::Slope(d, term, 0), LoadWidened(d, term.values)));
+      if constexpr (kMean) done /= term.count;
+    }
+    return;
+  }
   ForEachTerm<T>(args, sign, [&](const Term<T> term) SKATTER_INLINE_LAMBDA {
     auto& row = *reinterpret_cast<RowSum<Lane>*>(term.out);
     ForEachColumn<Lane>(term.width, [&]<class D>(D d, int64_t c) SKATTER_INLINE_LAMBDA {

@@ -95,8 +95,15 @@ HWY_INLINE void Prefetch(const TermRows& rows, int64_t t, int64_t bytes) {
 // Calls f(term) for each term in turn.
 template <typename T, typename F>
 HWY_INLINE void ForEachTerm(const FoldGradArgs& args, Accumulator<T> sign, F f) {
-  // A single column gets a loop of its own, which is short enough for loads to run ahead unaided.
+  // A single column gets a loop of its own, before which all of a short batch is requested.
   if (args.width == 1) {
+    const auto fetch = [&](const TermRows rows) SKATTER_INLINE_LAMBDA {
+      for (int64_t t = 0; rows.scattered && t < args.count; ++t)
+        __builtin_prefetch(RowOf<std::byte>(rows, t));
+    };
+    fetch(args.values);
+    fetch(args.grad);
+    fetch(args.states);
     for (int64_t t = 0; t < args.count; ++t) f(Term<T>(args, t, 1, sign));
     return;
   }

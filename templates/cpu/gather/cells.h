@@ -16,6 +16,13 @@ namespace {
 // What a dropped entry reads in place of a short cell, which spares it a branch.
 alignas(kLine) constexpr std::byte kZeros[2 * kLine] = {};
 
+// Without the empty assembly statement, the compiler reads the zeros itself, and branches.
+HWY_INLINE const std::byte* OrZeros(const std::byte* cell, bool dropped) {
+  const std::byte* zeros = kZeros;
+  if (!__builtin_constant_p(dropped)) asm("" : "+r"(zeros), "+r"(cell));
+  return dropped ? zeros : cell;
+}
+
 // With kStream it bypasses the cache, and `to` is aligned to kBytes.
 template <int kBytes, bool kStream = false>
 HWY_INLINE void Move(const std::byte* from, std::byte* to) {
@@ -35,7 +42,7 @@ HWY_INLINE void Move(const std::byte* from, std::byte* to) {
 template <int kBytes>
 struct ExactCell {
   HWY_INLINE void operator()(const std::byte* from, bool dropped, std::byte* to) const {
-    Move<kBytes>(dropped ? kZeros : from, to);
+    Move<kBytes>(OrZeros(from, dropped), to);
   }
 };
 
@@ -43,7 +50,7 @@ struct ExactCell {
 template <int kBytes>
 struct ShortCell {
   HWY_INLINE void operator()(const std::byte* from, bool dropped, std::byte* to) const {
-    from = dropped ? kZeros : from;
+    from = OrZeros(from, dropped);
     Move<kBytes>(from, to);
     Move<kBytes>(from + bytes - kBytes, to + bytes - kBytes);
   }

@@ -148,12 +148,17 @@ HWY_INLINE void ForEachPiece(const SoftmaxRows rows, int64_t count, int64_t widt
   };
   constexpr int64_t kLinesAhead = 128;
   if constexpr (kLanes<D> == 1) {
-    const int64_t fetched = rows.indices != nullptr ? count : 0;
-    for (int64_t t = 0; t < HWY_MIN(kLinesAhead, fetched); ++t) __builtin_prefetch(row_at(t));
-    for (int64_t t = 0; t < count; ++t) {
-      if (t + kLinesAhead < fetched) __builtin_prefetch(row_at(t + kLinesAhead));
-      f(D(), reinterpret_cast<T*>(row_at(t)), t);
+    int64_t t = 0;
+    if (rows.indices != nullptr) {
+      const auto at = [&](int64_t i) { return rows.data + rows.indices[i] * rows.stride; };
+      for (int64_t i = 0; i < HWY_MIN(kLinesAhead, count); ++i) __builtin_prefetch(at(i));
+#pragma GCC unroll 4
+      for (; t < count - kLinesAhead; ++t) {
+        __builtin_prefetch(at(t + kLinesAhead));
+        f(D(), reinterpret_cast<T*>(at(t)), t);
+      }
     }
+    for (; t < count; ++t) f(D(), reinterpret_cast<T*>(row_at(t)), t);
   } else {
     const int64_t row_bytes = width * sizeof(T);
     const int64_t ahead = HWY_MIN(kLinesAhead * kLine / (row_bytes + kLine) + 1, count);
