@@ -6,7 +6,9 @@ channels:
 dependencies:
   - python=3.12
   - ml_dtypes=0.5
+  - numba=0.68
   - numpy=2.5
+  - pandas=3.0
   - pytorch=2.13.0=cpu_mkl*
   - scipy=1.18
   # conda-forge's JAX and PyTorch need different versions of Abseil.

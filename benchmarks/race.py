@@ -19,12 +19,23 @@ import jax
 import skatter
 from benchmarks import chart, guest, harness, report
 from benchmarks.guest import Guest
-from benchmarks.libraries import with_jax, with_numpy, with_onnxruntime, with_skatter, with_torch
+from benchmarks.libraries import (
+    with_jax,
+    with_numba,
+    with_numpy,
+    with_onnxruntime,
+    with_pandas,
+    with_skatter,
+    with_torch,
+)
 from benchmarks.problems import MismatchError
 from benchmarks.workloads import WORKLOADS, Inputs, MissingInputError, read_graph
 
 OURS = with_skatter.LIBRARY
-PEERS = (with_torch.LIBRARY, with_jax.LIBRARY, with_onnxruntime.LIBRARY, with_numpy.LIBRARY)
+PEERS = [
+    module.LIBRARY
+    for module in (with_torch, with_jax, with_onnxruntime, with_numpy, with_numba, with_pandas)
+]
 GUESTS = "with_tensorflow", "with_torch_scatter"
 CORES = len(os.sched_getaffinity(0))
 

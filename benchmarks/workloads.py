@@ -183,7 +183,7 @@ class Workload:
 
 WORKLOADS = {
     "scatter_add": Workload(2.3, partial(scatter, "sum", M, 100 * K)),
-    "scatter_add_zipf": Workload(1.6, partial(scatter, "sum", M, 100 * K, zipf=True)),
+    "scatter_add_zipf": Workload(1.5, partial(scatter, "sum", M, 100 * K, zipf=True)),
     "scatter_add_bf16": Workload(4, partial(scatter, "sum", M, 100 * K, dtype=bfloat16)),
     "scatter_add_scalar": Workload(1, partial(scatter, "sum", 16 * M, M, row=())),
     "scatter_max": Workload(3, partial(scatter, "max", M, 100 * K)),
@@ -198,8 +198,8 @@ WORKLOADS = {
     "aggregate_pubmed": Workload(1.1, aggregate_file),
     "softmax_heads": Workload(5, partial(softmax, 2 * M, 200 * K, row=(8,))),
     "softmax_scalar": Workload(7, partial(softmax, 8 * M, 500 * K, row=())),
-    "coo_softmax_sorted": Workload(9, partial(coo_softmax, is_sorted=True)),
-    "coo_softmax_shuffled": Workload(15, partial(coo_softmax, is_sorted=False)),
+    "coo_softmax_sorted": Workload(1, partial(coo_softmax, is_sorted=True)),
+    "coo_softmax_shuffled": Workload(3, partial(coo_softmax, is_sorted=False)),
     "transpose_2d": Workload(1.3, partial(transpose, (7264, 7264), (1, 0), np.float32)),
     "transpose_2d_u8": Workload(4, partial(transpose, (8192, 8192), (1, 0), np.uint8)),
     "transpose_nhwc_f16": Workload(
@@ -208,6 +208,6 @@ WORKLOADS = {
     "transpose_6d": Workload(
         1.3, partial(transpose, (32, 15, 15, 15, 15, 32), (5, 4, 3, 2, 1, 0), np.float32)
     ),
-    "gather": Workload(2.3, gather),
-    "unique": Workload(3.5, unique),
+    "gather": Workload(1.7, gather),
+    "unique": Workload(5.5, unique),
 }

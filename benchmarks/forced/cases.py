@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -70,8 +70,14 @@ def _group(entries: int, slots: int, order: str) -> Call:
     return partial(skatter.segment_softmax, scores, ids=ids, num_segments=slots, out=scores.copy())
 
 
-def _gather(entries: int, slots: int, width: int) -> Call:
-    table, out = _values((slots, width)), _values((entries, width))
+def _mean_gradient(entries: int, slots: int, width: int) -> Call:
+    grad, data = _values((slots, width)), _values((entries, width))
+    options: dict[str, Any] = {"ids": _index(entries, slots), "reduce": "mean"}
+    return partial(skatter.segment_reduce_backward, grad, data, **options)
+
+
+def _gather(entries: int, slots: int, width: int, order: Literal["C", "F"] = "C") -> Call:
+    table, out = np.asarray(_values((slots, width)), order=order), _values((entries, width))
     return partial(skatter.gather, table, _index(entries, slots), out=out)
 
 
@@ -124,12 +130,16 @@ def cases() -> Iterator[Case]:
         _group,
         [(n, int(n * ratio), order) for n, ratio, order in groups if n * ratio < 1e8],
     )
+    few = [(30_000, 100), (10**6, 100), (10**6, 4000)]
+    yield from _cases_of("group", _mean_gradient, [(*x, width) for x in few for width in (1, 16)])
+    yield from _cases_of("softmax", _group, [(*x, "uniform") for x in few])
     gathers = [
         (12, 100, 4),
         (200, 1000, 64),
         (10**6, 10**5, 64),
         (400_000, 30_000, 256),
         (100_000, 10_000, 1024),
+        (400_000, 40_000, 64, "F"),
     ]
     yield from _cases_of("gather", _gather, gathers)
     yield from _cases_of("gather", _gather_elements, [(2048, 2048), (200_000, 8), (20_000, 64)])
