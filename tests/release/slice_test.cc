@@ -66,12 +66,15 @@ TEST_F(Slice, HasOnlyTheKernelsThatItNeeds) {
     names.insert(info.name);
   }
   EXPECT_THAT(
-      names,
-      ElementsAre("filter_filter_int32_cpu_avx2", "filter_filter_int64_cpu_avx2",
-                  "gather_gather_complex128_cpu_avx2", "gather_gather_rows_uint8_cpu_avx2",
-                  "gather_gather_uint64_cpu_avx2", "index_range_min_max_int32_cpu_avx2",
-                  "index_range_min_max_int64_cpu_avx2", "linearize_linearize_int32_cpu_avx2",
-                  "linearize_linearize_int64_cpu_avx2", "scatter_fold_assign_uint8_cpu_avx2"));
+      names, ElementsAre("copy_copy_uint8_cpu_avx2", "copy_fill_uint64_cpu_avx2",
+                         "filter_filter_int32_cpu_avx2", "filter_filter_int64_cpu_avx2",
+                         "gather_gather_complex128_cpu_avx2", "gather_gather_rows_uint8_cpu_avx2",
+                         "gather_gather_uint64_cpu_avx2", "index_range_min_max_int32_cpu_avx2",
+                         "index_range_min_max_int64_cpu_avx2", "linearize_linearize_int32_cpu_avx2",
+                         "linearize_linearize_int64_cpu_avx2", "scatter_fold_assign_uint8_cpu_avx2",
+                         "transpose_tiles_transpose_uint64_cpu_avx2",
+                         "transpose_transpose_complex128_cpu_avx2",
+                         "transpose_transpose_uint64_cpu_avx2"));
 }
 
 TEST_F(Slice, NamesAMissingOperation) {

@@ -27,8 +27,11 @@ void CheckScatterFold(const Variant& variant) {
   // On and beside each size of vector and of cache line, and past a panel.
   for (const int64_t width :
        Dims{1, 2, 3, 4, 7, 8, 9, 16, 17, 31, 32, 33, 64, 65, 131, 4096 / dtype.bytes + 1}) {
-    const ScatterArgs args = RandomScatter(random, dtype, reduce, 5, {width},
-                                           UniformIndices(random, width == 1 ? 12 : 7, 5), true);
+    ScatterArgs args = RandomScatter(random, dtype, reduce, 5, {width},
+                                     UniformIndices(random, width == 1 ? 12 : 7, 5), true);
+    ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
+    // One element for each whole row.
+    args.updates = args.updates.View({args.updates.shape()[0], 1}, {width, 1});
     ASSERT_TRUE(ScatterMatchesReference(args, {.in_place = true}));
   }
   // Some slots get several blocks, in rows of adjacent elements and in others.

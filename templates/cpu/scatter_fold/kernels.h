@@ -79,6 +79,33 @@ struct Scatter {
     }
   }
 
+  // Whether the table's columns are adjacent, and an update is one element for its whole row.
+  static bool RepeatsAlongRows(const ScatterFoldArgs& args) {
+    for (int64_t column = 1; column < args.width; ++column) {
+      if (args.table.columns[column] - args.table.columns[column - 1] != kParts * sizeof(T) ||
+          args.updates.columns[column] != args.updates.columns[0]) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  HWY_NOINLINE HWY_FLATTEN static void RepeatedRows(const ScatterFoldArgs args) {
+    const int64_t values = args.width * kParts;
+    for (int64_t i = 0; i < args.count; ++i) {
+      __builtin_prefetch(ElementOf<T>(args.table, i + kScatterLookahead, args.table.columns[0]));
+      T* target = ElementOf<T>(args.table, i, args.table.columns[0]);
+      const T* update = ElementOf<T>(args.updates, i, args.updates.columns[0]);
+      T repeated[kLanes<Widest>];
+      for (int64_t lane = 0; lane < kLanes<Widest>; ++lane) repeated[lane] = update[lane % kParts];
+      int64_t at = 0;
+      for (; at + kLanes<Widest> <= values; at += kLanes<Widest>) {
+        StoreNarrowed(Combine<Reduction>(Widest(), target + at, repeated), target + at);
+      }
+      for (; at < values; at += kParts) CombineInto<Reduction>(OneElement(), target + at, update);
+    }
+  }
+
   // A row is at least one vector. Its last vector may overlap the one before, so it is loaded
   // first and stored last. No load or store is masked, and none leaves the row.
   template <class D>
@@ -144,7 +171,10 @@ struct Scatter {
   }
 
   static void Run(const ScatterFoldArgs& args) {
-    if (args.table.columns != nullptr) return StridedRows(args);
+    if (args.table.columns != nullptr) {
+      const bool fills_vectors = args.width * kParts >= kLanes<Widest> && RepeatsAlongRows(args);
+      return fills_vectors ? RepeatedRows(args) : StridedRows(args);
+    }
     if (args.width == 1) return Elements(args);
     if constexpr (kIs<Reduction, Assign>) {
       if (args.streaming) return StreamRows(args);
