@@ -1,7 +1,7 @@
 # The public targets. Those of other packages are private.
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("@skatter_toolkit//:toolkit.bzl", "NEEDS_TOOLKIT")
+load("@skatter_toolkit//:toolkit.bzl", "NVCC")
 load("//generators:flags.bzl", "choice_flag")
 load("//generators:nvcc.bzl", "architectures_flag")
 load("//release:release.bzl", "release")
@@ -73,10 +73,7 @@ filegroup(
 
 choice_flag(
     name = "devices",
-    build_setting_default = ["cpu"] if NEEDS_TOOLKIT else [
-        "cpu",
-        "cuda",
-    ],
+    build_setting_default = ["cpu"] + (["cuda"] if NVCC else []),
 )
 
 # --//:cuda_architectures=sm_80,sm_90 gives machine code for each sm_, and PTX for each compute_.

@@ -14,7 +14,8 @@ def skatter_library(name, ops = [], dtypes = [], devices = ["cpu"], isas = [], *
       ops: the operations, such as "segment_sum", "gather" or "scatter_max_backward".
       dtypes: those of the values, such as "float32". Both index types are always there.
       devices: "cpu", "cuda" or both.
-      isas: the CPU's instruction sets: "baseline", "avx2" and "avx512".
+      isas: the CPU's instruction sets: "baseline", "avx2" and "avx512" on x86-64, and "neon" on
+        AArch64. An architecture with none in the list gets all of its own.
       **kwargs: for the library and the archive, such as `visibility`.
     """
     choice = dict(ops = ops, dtypes = dtypes, devices = devices, isas = isas)

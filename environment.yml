@@ -30,7 +30,8 @@ dependencies:
   - clang-tools=22.1 # From 22 on, clang-tidy spends no time in system headers.
   - mypy=1.20
   - ruff=0.16
-  # Halide's makers publish its C++ headers and library on PyPI only.
   - pip
   - pip:
-      - halide==21.0.0
+      - halide==21.0.0 # Its makers publish its C++ headers and library on PyPI only.
+      - jax==0.10.2 # For XLA's header, and the tests of skatter.jax.
+      - jaxlib==0.10.2

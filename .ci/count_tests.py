@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 def junit_files(reports: Path) -> Iterator[Path]:
     yield from reports.glob("*.xml")
-    for line in (reports / "events").read_text().splitlines():
+    for line in "".join(file.read_text() for file in reports.glob("*.events")).splitlines():
         for output in json.loads(line).get("testResult", {}).get("testActionOutput", []):
             if output["name"] == "test.xml":
                 yield Path(unquote(urlparse(output["uri"]).path))
@@ -30,7 +30,7 @@ def outcomes(reports: Path) -> Iterator[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reports", type=Path, help="has JUnit files, and Bazel's JSON `events`")
+    parser.add_argument("reports", type=Path, help="has JUnit files, and Bazel's JSON *.events")
     parser.add_argument("failed_steps", nargs="*")
     args = parser.parse_args()
 

@@ -11,6 +11,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -42,15 +43,36 @@ def bazel(*arguments: str) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-def compile_options() -> dict[str, Options]:
+@functools.cache
+def system_options(compiler: str) -> Options:
+    """Gives clang the compiler's target and libraries, but not its intrinsics."""
+    command = [compiler, "-xc++", "-E", "-v", os.devnull]
+    report = subprocess.run(command, check=True, capture_output=True, text=True).stderr
+    (target,) = re.findall(r"^Target: (.*)", report, re.M)
+    folders = map(
+        os.path.normpath,
+        report.partition("<...> search starts here:")[2].split("End of")[0].split(),
+    )
+    libraries = [x for x in folders if "/c++" in x or "/gcc/" not in x]
+    cxx, c = ([x for x in libraries if ("/c++" in x) == is_cxx] for is_cxx in (True, False))
+    return (
+        f"--target={target}",
+        "-nostdlibinc",
+        *(f"-stdlib++-isystem{folder}" for folder in cxx),
+        *(f"-idirafter{folder}" for folder in c),
+    )
+
+
+def compile_options(targets: str, *flags: str) -> dict[str, Options]:
     """Maps each source file to its compiler's options, but for those that name its outputs."""
-    query = bazel("aquery", "mnemonic(CppCompile, //...)", "--output=jsonproto")
+    bazel("build", targets, *flags, "--output_groups=compilation_prerequisites_INTERNAL_")
+    query = bazel("aquery", f"mnemonic(CppCompile, {targets})", *flags, "--output=jsonproto")
     options = {}
     for action in json.loads(query)["actions"]:
         arguments = action["arguments"]
         end = arguments.index("-c")
         outputs = arguments.index("-MD")  # Then come -MF, its file, and -frandom-seed.
-        kept = arguments[1:outputs] + arguments[outputs + 4 : end]
+        kept = [*system_options(arguments[0]), *arguments[1:outputs], *arguments[outputs + 4 : end]]
         options[arguments[end + 1]] = (*(a for a in kept if a not in GCC_ONLY), "-w")
     return options
 
@@ -98,14 +120,19 @@ def tidy(source: str, options: Options, precompiled: Options, root: Path) -> boo
 
 
 def main(files: list[str]) -> int:
-    bazel("build", "//...", "--output_groups=compilation_prerequisites_INTERNAL_")
     root = Path(bazel("info", "execution_root").strip())
-    options = compile_options()
+    options = compile_options("//...")
 
     sources = []  # The kernels take longest, so they go first.
     for folder in {Path(file).parent for file in files if Path(file).match("templates/*/*/*")}:
         family_and_device = f"{folder.name}_{folder.parent.name}"
         sources += sorted(s for s in options if Path(s).name.startswith(family_and_device))[:1]
+    if any("/aarch64/" in file for file in files):
+        # This kernel includes that folder's vectors.h, and is given its processor.h too.
+        on_arm = compile_options("//runtime:cpu", "--config=aarch64")
+        (kernel,) = (s for s in on_arm if s.endswith("index_range_cpu_neon.cc"))
+        options[kernel] = (*on_arm[kernel], "-include", "runtime/cpu/platform/processor.h")
+        sources.append(kernel)
     sources += [file for file in files if file.endswith((".c", ".cc"))]
     unknown = [source for source in sources if source not in options]
     for source in unknown:

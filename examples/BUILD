@@ -12,6 +12,7 @@ skatter_library(
         "segment_max",
         "segment_mean",
     ],
+    visibility = ["//tests/cpu:__pkg__"],
 )
 
 # ./bazelw run //examples:message_passing -- [FILE.mtx]

@@ -28,7 +28,7 @@ Runs rounds of mean and max neighbour aggregation over a graph, and prints their
 checksum of the results. FILE.mtx is a square matrix in Matrix Market's coordinate format, whose
 entry (i, j) is an edge from j to i. Without it, a power-law graph of 2M edges is generated.
 
-SKATTER_ISA=baseline|avx2|avx512 and SKATTER_NUM_THREADS=N change the speed, never the checksum.
+SKATTER_ISA=baseline and SKATTER_NUM_THREADS=N change the speed, never the checksum.
 )";
 
 constexpr int kRounds = 5;

@@ -1,6 +1,7 @@
 """Runs the example as a user does."""
 
 import os
+import platform
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 
 PROGRAM = Path("examples/message_passing").absolute()
+ISAS = {"x86_64": ["baseline", "avx2", "avx512"], "aarch64": ["neon"]}[platform.machine()]
 
 # Node 1 hears from all, which takes several blocks of the fold. There are enough other edges to be
 # worth splitting between threads, and some nodes have none.
@@ -46,7 +48,7 @@ def checksum(graph):
 
 
 @pytest.mark.parametrize("threads", ["1", "2", "7"])
-@pytest.mark.parametrize("isa", ["baseline", "avx2", "avx512"])
+@pytest.mark.parametrize("isa", ISAS)
 def test_checksum_is_the_same_everywhere(graph, checksum, isa, threads):
     printed = report(graph, SKATTER_ISA=isa, SKATTER_NUM_THREADS=threads)
     if printed["isa"] != isa:

@@ -1,4 +1,4 @@
-"""Compiler options."""
+"""The compiler options of every architecture. runtime/cpu/platform has the others."""
 
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow"]
 
@@ -11,22 +11,13 @@ LIBRARY_COPTS = WARNINGS + [
     "-fno-rtti",
     "-fno-threadsafe-statics",
     "-fvisibility=hidden",
-    # A prefetch for a write then takes the line from other cores, instead of sharing it with them.
-    # The x86-64 processors that lack this instruction ignore it.
-    "-mprfchw",
+    # A fused multiply-add would give other bits than an instruction set that has none.
+    "-ffp-contract=off",
 ]
-
-# Intel's cores from Skylake to Cascade Lake decode a loop afresh on every turn if one of its jumps
-# touches a 32-byte boundary. A short loop then takes up to twice as long, by the luck of the link.
-GCC_COPTS = ["-Wa,-mbranches-within-32B-boundaries"]
 
 KERNEL_COPTS = LIBRARY_COPTS + [
     # In debug builds too: a function left out of line would be a weak symbol, and the linker could
     # hand a baseline caller its AVX-512 copy.
     "-O2",
-    # A fused multiply-add would give other bits than the baseline's.
-    "-ffp-contract=off",
     "-DHWY_COMPILE_ONLY_STATIC",
-    # The x86-64 levels leave AES out, and without this Highway would settle for SSSE3.
-    "-DHWY_DISABLE_PCLMUL_AES",
 ]

@@ -1,7 +1,8 @@
 """Turns the matrix's axes into C++."""
 
+load("//runtime/cpu/platform:architectures.bzl", "ARCHITECTURES")
 load(":jinja.bzl", "jinja_file")
-load(":matrix.bzl", "DEVICES", "DTYPES", "FAMILIES", "ISAS", "OPS", "REDUCTIONS", "SCATTER_REDUCTIONS", "WIDTHS")
+load(":matrix.bzl", "DEVICES", "DTYPES", "FAMILIES", "OPS", "REDUCTIONS", "SCATTER_REDUCTIONS", "WIDTHS")
 load(":operations.bzl", "OPERATIONS")
 
 def matrix_header(name):
@@ -13,7 +14,7 @@ def matrix_header(name):
         dtypes = DTYPES.items(),
         families = FAMILIES,
         families_by_device = {device: families.keys() for device, families in DEVICES.items()},
-        isas = ISAS.keys(),
+        of_architecture = lambda cpu: {"isas": ARCHITECTURES[cpu].isas.keys()},
         operations = [(operation, entry.dtypes) for operation, entry in OPERATIONS.items()],
         ops = OPS,
         reductions = REDUCTIONS.keys(),

@@ -1,6 +1,7 @@
 """Renders Jinja templates at build time."""
 
 load("@skatter_tools//:tools.bzl", "PYTHON")
+load("//runtime/cpu/platform:architectures.bzl", "by_architecture")
 
 RENDER_ATTRS = {"_renderer": attr.label(default = "//generators:render.py", allow_single_file = True)}
 
@@ -29,11 +30,17 @@ _jinja_file = rule(
     },
 )
 
-def jinja_file(name, template, **variables):
-    """Makes the file `name` from `template`, which sees each further keyword as a variable."""
-    _jinja_file(
-        name = name + ".render",
-        out = name,
-        template = template,
-        variables = json.encode(variables),
-    )
+def jinja_file(name, template, of_architecture = None, **variables):
+    """Makes the file `name` from `template`, which sees each further keyword as a variable.
+
+    Args:
+      name: the file's name.
+      template: a .j2 file.
+      of_architecture: maps the name of the target's architecture to more variables.
+      **variables: for the template.
+    """
+    if of_architecture:
+        text = by_architecture(lambda cpu: json.encode(variables | of_architecture(cpu)))
+    else:
+        text = json.encode(variables)
+    _jinja_file(name = name + ".render", out = name, template = template, variables = text)

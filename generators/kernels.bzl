@@ -1,7 +1,8 @@
 """Turns one device's part of a slice into kernels, and the table that names them."""
 
 load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain", "use_cpp_toolchain")
-load(":copts.bzl", "GCC_COPTS", "KERNEL_COPTS", "LIBRARY_COPTS")
+load("//runtime/cpu/platform:architectures.bzl", "ARCHITECTURES", "ARCHITECTURE_ATTRS", "architecture_of")
+load(":copts.bzl", "KERNEL_COPTS", "LIBRARY_COPTS")
 load(":flags.bzl", "ChoiceInfo")
 load(":halide.bzl", "HALIDE_ATTRS", "halide_object")
 load(":jinja.bzl", "RENDER_ATTRS", "render")
@@ -18,7 +19,7 @@ KernelsInfo = provider("What a release archive takes.", fields = ["device", "obj
 _AXES = ["ops", "dtypes", "devices", "isas"]
 
 def _part(ctx, device):
-    return make_slice(device, **{
+    return make_slice(device, architecture_of(ctx), **{
         axis: getattr(ctx.attr, "_" + axis)[ChoiceInfo].names if ctx.attr.from_flags else getattr(ctx.attr, axis)
         for axis in _AXES
     })
@@ -42,11 +43,13 @@ def _toolchain(ctx):
     return dict(actions = ctx.actions, cc_toolchain = toolchain, feature_configuration = features)
 
 def _compile(ctx, source, headers, copts):
+    architecture = ARCHITECTURES[architecture_of(ctx)]
+    is_gcc = find_cpp_toolchain(ctx).compiler == "gcc"
     _, outputs = _cc.compile(
         name = ctx.label.name,
         srcs = [source],
         compilation_contexts = [headers],
-        user_compile_flags = copts + (GCC_COPTS if find_cpp_toolchain(ctx).compiler == "gcc" else []),
+        user_compile_flags = copts + architecture.copts + (architecture.gcc_copts if is_gcc else []),
         disallow_nopic_outputs = True,
         **_toolchain(ctx)
     )
@@ -102,7 +105,7 @@ def _kernels_rule(implementation, device, runtime, attrs):
     flags = {"_" + axis: attr.label(default = "//:" + axis) for axis in _AXES}
     return rule(
         implementation = implementation,
-        attrs = attrs | choices | flags | RENDER_ATTRS | {
+        attrs = attrs | choices | flags | ARCHITECTURE_ATTRS | RENDER_ATTRS | {
             "from_flags": attr.bool(doc = "Whether the command line chooses the slice."),
             "_api": attr.label(default = "//runtime:c_header"),
             "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),

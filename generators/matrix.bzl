@@ -3,6 +3,8 @@
 docs/adding-a-variant.md says how to extend it. Jinja templates see these same structs.
 """
 
+load("//runtime/cpu/platform:architectures.bzl", "ARCHITECTURES")
+
 def _dtype(kind, bits, ctype, exponent_bits = 0, accumulator = None):
     """An element type.
 
@@ -33,16 +35,7 @@ DTYPES = {
     "complex128": _dtype("Complex", 128, "Complex<double>", 11),
 }
 
-def _isa(copts, highway, halide):
-    """`highway` and `halide` are each library's name for the target that `copts` select."""
-    return struct(copts = copts, highway = highway, halide = halide)
-
-# From least to most capable. A look-up takes the last one that the machine has.
-ISAS = {
-    "baseline": _isa([], None, "x86-64-linux"),
-    "avx2": _isa(["-march=x86-64-v3"], "HWY_AVX2", "x86-64-linux-avx2"),
-    "avx512": _isa(["-march=x86-64-v4"], "HWY_AVX3", "x86-64-linux-avx512_skylake"),
-}
+ISAS = {name: isa for architecture in ARCHITECTURES.values() for name, isa in architecture.isas.items()}
 
 def _of_kind(*kinds):
     return [name for name, dtype in DTYPES.items() if dtype.kind in kinds]
@@ -130,7 +123,7 @@ _ACCUMULATE = _family(
         "mean": FLOATS,
     },
     # These loops take one update at a time, so wider vectors gain nothing.
-    isas = ["baseline", "avx2"],
+    isas = ["baseline", "avx2", "neon"],
     body = _accumulate_body,
 )
 
@@ -160,7 +153,7 @@ _CPU_FAMILIES = {
     # Moves
     "copy": _family({"copy": ["uint8"], "fill": WIDTHS, "conjugate": _COMPLEX}),
     "gather": _family({"gather": WIDTHS, "gather_rows": ["uint8"]}),
-    "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline"]),
+    "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline", "neon"]),
     "transpose": _family({"transpose": WIDTHS}),
     "transpose_tiles": _family({"transpose": WIDTHS[:-1]}, halide = _own_types),
     "pointwise": _family({"conjugate": _COMPLEX, "narrow": _NARROW_FLOATS}, halide = _pointwise_types),

@@ -1,6 +1,8 @@
 """Compiles CUDA with nvcc."""
 
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "find_cpp_toolchain")
 load("@skatter_toolkit//:toolkit.bzl", "NVCC", "VERSION")
+load(":binutils.bzl", "binutils")
 
 _ArchitecturesInfo = provider("The value of //:cuda_architectures.", fields = ["names"])
 
@@ -69,6 +71,7 @@ def nvcc_object(ctx, source, context, ptx_per_architecture):
     out = ctx.actions.declare_file(source.basename.removesuffix(".cc") + ".pic.o", sibling = source)
     arguments = ctx.actions.args()
     arguments.add_all(_OPTIONS + _targets(ctx, ptx_per_architecture))
+    arguments.add("--compiler-bindir", find_cpp_toolchain(ctx).compiler_executable)
     arguments.add_all(context.quote_includes, before_each = "-I")
     arguments.add_all(context.system_includes, before_each = "-isystem")
     arguments.add("-o", out)
@@ -86,12 +89,13 @@ def nvcc_object(ctx, source, context, ptx_per_architecture):
     )
     return out
 
-# Inline variables are "unique" symbols, which can become local only by way of weak.
+# Inline variables are "unique" symbols, which can become local only by way of weak. No
+# undefined symbol may be weakened, or it would not draw its definition out of a static libstdc++.
 _JOIN = """
 set -e
-ld --relocatable --force-group-allocation -o "$1" -T "${@:2}"
-objcopy --wildcard --weaken-symbol='!_ZN7skatter*' --weaken-symbol='_Z*' "$1"
-objcopy --wildcard --keep-global-symbol='_ZN7skatter*' --keep-global-symbol='skatter_*' "$1"
+"$LD" --relocatable --force-group-allocation -o "$1" -T "${@:2}"
+"$OBJCOPY" $("$NM" "$1" | sed -n 's/.* u /--weaken-symbol=/p') "$1"
+"$OBJCOPY" --wildcard --keep-global-symbol='_ZN7skatter*' --keep-global-symbol='skatter_*' "$1"
 """
 
 def defer_constructors(ctx, objects):
@@ -114,6 +118,7 @@ def defer_constructors(ctx, objects):
         arguments = [ctx.actions.args().add_all([out, ctx.file._script] + objects)],
         inputs = objects + [ctx.file._script],
         outputs = [out],
+        env = binutils(ctx),
         use_default_shell_env = True,
         mnemonic = "DeferConstructors",
     )

@@ -1,5 +1,6 @@
 """A slice of the matrix: the calls that a library serves, and the variants that those need."""
 
+load("//runtime/cpu/platform:architectures.bzl", "ARCHITECTURES")
 load(":matrix.bzl", "DEVICES", "DTYPES", "INDICES", "ISAS", "VARIANTS")
 load(":operations.bzl", "OPERATIONS", "needs_of")
 
@@ -27,21 +28,21 @@ def _calls(ops, dtypes):
             fail("ops has \"%s\", which takes none of the dtypes %s." % (name, ", ".join(dtypes)))
     return calls
 
-def _isas_of(device, family, isas):
-    """For each of `isas`, the best up to it that the family is compiled for."""
-    order = ISAS.keys()
-    offered = DEVICES[device][family].isas
+def _isas_of(device, family, isas, order):
+    """For each of `isas`, the best up to it in `order` that the family is compiled for."""
+    offered = [own for own in DEVICES[device][family].isas if own in order]
     return [[own for own in offered if order.index(own) <= order.index(isa)][-1] for isa in isas]
 
-def make_slice(device, ops = [], dtypes = [], devices = [], isas = []):
+def make_slice(device, architecture = None, ops = [], dtypes = [], devices = [], isas = []):
     """Works out one device's part of a slice. An empty list stands for all of its axis.
 
     Args:
       device: the part to return, which is empty unless `devices` has it.
+      architecture: that of the CPU's part.
       ops: operations, or the functions that they serve.
       dtypes: of the values.
       devices: of the whole slice.
-      isas: the CPU's instruction sets.
+      isas: the CPU's instruction sets. If none is of `architecture`, it gets all of its own.
 
     Returns:
       The variables of templates/table.cc.j2.
@@ -49,9 +50,10 @@ def make_slice(device, ops = [], dtypes = [], devices = [], isas = []):
     calls = _calls(ops, dtypes)
     if device not in _chosen("devices", devices, DEVICES):
         calls = {}
-    isas = _chosen("isas", isas, ISAS)
+    order = ARCHITECTURES[architecture].isas.keys() if device == "cpu" else ["baseline"]
+    isas = [isa for isa in _chosen("isas", isas, ISAS) if isa in order] or order
     needs = {need: None for call, of in calls.items() for dtype in of for need in needs_of(call, dtype)}
-    compiled = {family: _isas_of(device, family, isas) for family in DEVICES[device]}
+    compiled = {family: _isas_of(device, family, isas, order) for family in DEVICES[device]}
     rows = [
         v
         for v in VARIANTS
@@ -61,7 +63,7 @@ def make_slice(device, ops = [], dtypes = [], devices = [], isas = []):
     return struct(
         device = device,
         calls = [calls.get(operation, []) for operation in OPERATIONS],
-        isas = isas if device == "cpu" else ISAS.keys()[:1],
+        isas = isas,
         rows = rows,
         bodies = [v for v in VARIANTS if v.name in names],
     )

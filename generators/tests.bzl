@@ -1,6 +1,7 @@
 """Turns the matrix into tests."""
 
 load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//runtime/cpu/platform:architectures.bzl", "ARCHITECTURES")
 load(":jinja.bzl", "jinja_file")
 load(":matrix.bzl", "DTYPES", "VARIANTS")
 load(":operations.bzl", "OPERATIONS", "needs_of")
@@ -8,11 +9,14 @@ load(":operations.bzl", "OPERATIONS", "needs_of")
 CPU_VARIANT_TESTS = ["cpu_" + dtype for dtype in DTYPES]
 
 def _cases(name, device, dtypes):
+    variants = [v for v in VARIANTS if v.device == device and v.dtype in dtypes]
     jinja_file(
         name = name + "_test.cc",
         template = "//templates:variants_test.cc.j2",
         device = device,
-        variants = [v for v in VARIANTS if v.device == device and v.dtype in dtypes],
+        of_architecture = lambda cpu: {
+            "variants": [v for v in variants if device != "cpu" or v.isa in ARCHITECTURES[cpu].isas],
+        },
     )
     return [name + "_test.cc"]
 

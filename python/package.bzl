@@ -26,6 +26,7 @@ def skatter_package(name, root, library, exports = "native/exports.lds", **kwarg
     cc_binary(
         name = root + "skatter/_native.so",
         additional_linker_inputs = [exports],
+        features = ["portable"],
         linkopts = ["-Wl,--version-script=$(location {})".format(exports)],
         linkshared = True,
         deps = [":native", library],

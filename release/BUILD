@@ -1,4 +1,14 @@
+load("//third_party:launch.bzl", "py_in_environment")
+
 package(default_visibility = ["//:__subpackages__"])
+
+# ./bazelw run //release -- [FOLDER] [--architecture NAME...] [--python VERSION...]
+py_in_environment(
+    name = "release",
+    args = ["$(location build_all.py)"],
+    data = ["build_all.py"],
+    environment = "environment.yml",
+)
 
 exports_files([
     "tarball.py",

@@ -1,6 +1,8 @@
 """Packs a library for builds that have none of skatter's tools."""
 
+load("@bazel_tools//tools/cpp:toolchain_utils.bzl", "use_cpp_toolchain")
 load("@skatter_tools//:tools.bzl", "PYTHON")
+load("//generators:binutils.bzl", "binutils")
 load("//generators:kernels.bzl", "KernelsInfo")
 
 def _seal(ctx, name, members):
@@ -11,6 +13,7 @@ def _seal(ctx, name, members):
         arguments = [out.path] + [" ".join([file.path for file in objects]) for objects in members],
         inputs = [file for objects in members for file in objects],
         outputs = [out],
+        env = binutils(ctx),
         use_default_shell_env = True,
         mnemonic = "Seal",
         progress_message = "Sealing %{output}",
@@ -57,10 +60,12 @@ release = rule(
     doc = "Makes <name>.tar.gz, with the one folder skatter-<version>.",
     attrs = {
         "parts": attr.label_list(providers = [KernelsInfo], doc = "The CPU's, and perhaps CUDA's."),
+        "_cc_toolchain": attr.label(default = "@bazel_tools//tools/cpp:current_cc_toolchain"),
         "_headers": attr.label(default = "//runtime:public_headers"),
         "_notices": attr.label(default = "//release:licenses"),
         "_pack": attr.label(default = "//release:tarball.py", allow_single_file = True),
         "_seal": attr.label(default = "//release:seal.sh", allow_single_file = True),
         "_templates": attr.label(default = "//release:templates"),
     },
+    toolchains = use_cpp_toolchain(),
 )

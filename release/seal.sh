@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# seal.sh ARCHIVE "CPU OBJECTS" ["CUDA OBJECTS"]
+# AR=... LD=... NM=... OBJCOPY=... seal.sh ARCHIVE "CPU OBJECTS" ["CUDA OBJECTS"]
 #
 # Joins each list into one object in which only the C ABI is global. Whatever the objects have of the
 # standard library or Highway can then neither clash with a host's copy nor stand in for it. Each
@@ -11,10 +11,11 @@ trap 'rm -r "$folder"' EXIT
 
 # seal NAME EXPORTS LD_ARGUMENTS...
 seal() {
-  ld --relocatable --force-group-allocation --unique='.text*' -o "$folder/$1.o" "${@:3}"
+  "$LD" --relocatable --force-group-allocation --unique='.text*' -o "$folder/$1.o" "${@:3}"
   # Inline variables are "unique" symbols, which can become local only by way of weak.
-  objcopy --wildcard --weaken-symbol='_Z*' "$folder/$1.o"
-  objcopy --strip-debug --wildcard --keep-global-symbol='!skatter_halide_*' \
+  mapfile -t weaken < <("$NM" "$folder/$1.o" | sed -n 's/.* u /--weaken-symbol=/p')
+  "$OBJCOPY" "${weaken[@]}" "$folder/$1.o"
+  "$OBJCOPY" --strip-debug --wildcard --keep-global-symbol='!skatter_halide_*' \
     --keep-global-symbol='!skatter_cpu_table' --keep-global-symbol="$2" "$folder/$1.o"
 }
 
@@ -26,4 +27,4 @@ if ((${#cuda[@]} > 0)); then
   cpu+=(--undefined=skatter_cuda_table)
 fi
 seal skatter 'skatter_*' "${cpu[@]}"
-ar rcsD "$archive" "$folder"/*.o
+"$AR" rcsD "$archive" "$folder"/*.o

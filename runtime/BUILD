@@ -1,5 +1,6 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//generators:kernels.bzl", "cpu_kernels", "cuda_kernels")
+load("//runtime/cpu/platform:architectures.bzl", "ARCHITECTURES")
 
 package(default_visibility = ["//:__subpackages__"])
 
@@ -35,10 +36,14 @@ cuda_kernels(
     from_flags = True,
 )
 
-config_setting(
-    name = "gcc",
-    flag_values = {"@bazel_tools//tools/cpp:compiler": "gcc"},
-)
+[
+    config_setting(
+        name = "gcc_" + cpu,
+        constraint_values = ["@platforms//cpu:" + cpu],
+        flag_values = {"@bazel_tools//tools/cpp:compiler": "gcc"},
+    )
+    for cpu in ARCHITECTURES
+]
 
 # It is the same for every slice, and links only beside a dispatch table.
 alias(

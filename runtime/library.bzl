@@ -1,7 +1,8 @@
 """Declares one layer of the runtime."""
 
 load("@rules_cc//cc:defs.bzl", "cc_library")
-load("//generators:copts.bzl", "GCC_COPTS", "LIBRARY_COPTS")
+load("//generators:copts.bzl", "LIBRARY_COPTS")
+load("//runtime/cpu/platform:architectures.bzl", "ARCHITECTURES", "by_architecture")
 
 def runtime_library(name, srcs = None, hdrs = None, **kwargs):
     """Makes a library of a folder's files, or of those given.
@@ -19,10 +20,10 @@ def runtime_library(name, srcs = None, hdrs = None, **kwargs):
         name = name,
         srcs = native.glob(["*.cc"]) if srcs == None else srcs,
         hdrs = native.glob(["*.h"]) if hdrs == None else hdrs,
-        copts = LIBRARY_COPTS + select({
-            "//runtime:gcc": GCC_COPTS,
-            "//conditions:default": [],
-        }),
+        copts = LIBRARY_COPTS + by_architecture(lambda cpu: ARCHITECTURES[cpu].copts) + select(
+            {"//runtime:gcc_" + cpu: of.gcc_copts for cpu, of in ARCHITECTURES.items()} |
+            {"//conditions:default": []},
+        ),
         linkstatic = True,
         **kwargs
     )

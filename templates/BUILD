@@ -63,6 +63,7 @@ cc_library(
             ":common",
             ":cpu_fold_interface",
             ":floats",
+            "//runtime/cpu/platform:vectors",
             "@skatter_tools//:halide_runtime_header",
             "@skatter_tools//:highway",
         ] + ([":cpu_halide"] if DEVICES["cpu"][family].halide else []),

@@ -1,6 +1,7 @@
 """Life in a process: the GIL, threads, fork, exit, references and the environment."""
 
 import os
+import platform
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from support import assert_same, run_python
 import skatter
 from skatter import Plan, segment_reduce
 
-ISAS = ["baseline", "avx2", "avx512"]
+ISAS = {"x86_64": ["baseline", "avx2", "avx512"], "aarch64": ["neon"]}[platform.machine()]
 
 # Large enough for the thread pool.
 WORKLOAD = """
@@ -109,6 +110,10 @@ def test_the_environment_caps_the_instruction_set_and_changes_no_bit(cap):
     best, checksum = run_python(WORKLOAD, code).split()
     expected = min(cap, best, key=ISAS.index)
     assert run_python(WORKLOAD, code, SKATTER_ISA=cap) == f"{expected} {checksum}"
+
+
+def test_baseline_names_the_least_instruction_set_of_any_architecture():
+    assert run_python("import skatter; print(skatter.isa())", SKATTER_ISA="baseline") == ISAS[0]
 
 
 def test_the_environment_sets_the_thread_count():

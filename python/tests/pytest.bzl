@@ -7,24 +7,25 @@ _ENVIRONMENT = select({
     "//python/tests:address_sanitizer": {
         "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1",
         "PYTHONMALLOC": "malloc",
-        "TEST_PRELOAD": "libasan.so.8 libstdc++.so.6",
+        "TEST_PRELOAD": "libasan.so libstdc++.so.6",
     },
     "//python/tests:thread_sanitizer": {
-        "TEST_PRELOAD": "libtsan.so.2",
+        "TEST_PRELOAD": "libtsan.so",
         "TSAN_OPTIONS": "die_after_fork=0:allocator_may_return_null=1",
     },
     "//conditions:default": {},
 })
 
-def pytest_test(name, srcs = [], file = None, package = "//python:skatter", env = {}, **kwargs):
+def pytest_test(name, srcs = [], file = None, package = "//python:skatter", env = {}, toolchains = [], **kwargs):
     """Tests `file`, by default <name>.py, which may import the skatter that `package` provides."""
     file = file or name + ".py"
     py_test(
         name = name,
         srcs = srcs + [file, "//python/tests:run_pytest.py"],
         args = ["$(location {})".format(file)],
-        env = env | _ENVIRONMENT,
+        env = env | {"CC": "$(CC)", "NM": "$(NM)"} | _ENVIRONMENT,
         main = "//python/tests:run_pytest.py",
+        toolchains = toolchains + ["@bazel_tools//tools/cpp:current_cc_toolchain"],
         deps = [package],
         **kwargs
     )

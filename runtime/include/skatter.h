@@ -107,8 +107,8 @@ SKATTER_API skatter_status skatter_get_num_threads(int64_t* num_threads);
 /* "MAJOR.MINOR.PATCH" */
 SKATTER_API const char* skatter_version(void);
 
-/* The instruction set in use: "baseline", "avx2" or "avx512". It is the best that both the CPU and
- * the build have, unless the environment's SKATTER_ISA names a lower one. */
+/* The instruction set in use: "baseline", "avx2", "avx512" or "neon". It is the best that both the
+ * CPU and the build have, unless the environment's SKATTER_ISA names a lower one. */
 SKATTER_API skatter_status skatter_isa(const char** name);
 
 /* A row of the dispatch table, for diagnostics: the rows change between releases. */

@@ -15,6 +15,12 @@
 
 #include "hwy/highway.h"
 
+#if HWY_ARCH_ARM
+#include "runtime/cpu/platform/aarch64/vectors.h"
+#else
+#include "runtime/cpu/platform/x86_64/vectors.h"
+#endif
+
 #ifdef SKATTER_HIGHWAY_TARGET
 static_assert(HWY_TARGET == SKATTER_HIGHWAY_TARGET, "the compiler flags select another target");
 #endif
@@ -125,7 +131,7 @@ HWY_INLINE hn::Vec<DU> RoundToBFloat16(DU du, VF value) {
 
 // Whether T converts in one instruction. Highway's emulation of it makes infinities finite.
 template <typename T>
-constexpr bool kHasF16c = std::is_same_v<T, Float16> && HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2;
+constexpr bool kHasF16c = std::is_same_v<T, Float16> && kConvertsFloat16;
 
 // Turns the bits of values of T into lanes that hold all such values.
 template <typename T, class D>
@@ -158,7 +164,7 @@ HWY_INLINE hn::Vec<D> LoadWidened(D d, const T* from) {
 template <class D, typename T>
 HWY_INLINE hn::Vec<D> LoadOnce(D d, const T* from) {
   auto values = LoadWidened(d, from);
-  asm("" : "+v"(values.raw));
+  KeepInRegister(values);
   return values;
 }
 
@@ -264,12 +270,13 @@ using Raw = typename RawVector<D>::Type;
 
 template <class V>
 HWY_INLINE Raw<hn::DFromV<V>> ToRaw(V vector) {
-  return vector.raw;
+  return __builtin_bit_cast(Raw<hn::DFromV<V>>, vector.raw);
 }
 
 template <class D>
 HWY_INLINE hn::Vec<D> FromRaw(D /*d*/, Raw<D> raw) {
-  return {raw};
+  using V = hn::Vec<D>;
+  return V{__builtin_bit_cast(decltype(V::raw), raw)};
 }
 
 template <class D>
@@ -277,12 +284,11 @@ struct SquareRoot {
   HWY_INLINE Raw<D> operator()(Raw<D> x) const { return ToRaw(hn::Sqrt(FromRaw(D(), x))); }
 };
 
-// For floats, NaN if either is NaN, and -0 below +0. x86 returns the second operand in both cases,
-// so the two orders together yield both operands, and their bitwise or is NaN or -0.
+// For floats, NaN if either is NaN, and -0 below +0.
 template <class V>
 HWY_INLINE V Minimum(V a, V b) {
   if constexpr (std::is_floating_point_v<hn::TFromV<V>>) {
-    return hn::Or(hn::Min(a, b), hn::Min(b, a));
+    return MinimumOfFloats(a, b);
   } else {
     return hn::Min(a, b);
   }

@@ -20,10 +20,10 @@ def is_elf(path: Path) -> bool:
 
 
 def libraries_from_tools(program: Path) -> dict[str, Path]:
-    """This runs on the tools' interpreter, so their folder is its prefix."""
+    """This runs on the tools' interpreter, whose prefix lies beside the compiler's."""
     listing = subprocess.check_output(["ldd", program], text=True)
     found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (/\S+)", listing)}
-    tools = Path(sys.prefix).resolve()
+    tools = Path(sys.prefix).resolve().parent
     return {f"lib/{name}": path for name, path in found.items() if path.is_relative_to(tools)}
 
 

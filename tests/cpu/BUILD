@@ -1,5 +1,6 @@
 # The CPU's runtime: its methods, threads, memory and stack.
 
+load("@rules_cc//cc:defs.bzl", "cc_test")
 load("//tests/support:cases.bzl", "cases_test")
 
 cases_test(name = "accumulate_test")
@@ -8,6 +9,18 @@ cases_test(
     name = "allocation_test",
     tags = ["own_malloc"],
     deps = ["//tests/support:samples"],
+)
+
+cc_test(
+    name = "architecture_test",
+    size = "small",
+    srcs = ["architecture_test.cc"],
+    copts = ["-O0"],
+    deps = [
+        "//examples:aggregations",
+        "//runtime/cpu/platform",
+        "@skatter_tools//:gtest_main",
+    ],
 )
 
 cases_test(

@@ -1,12 +1,13 @@
 // The thread hook, the built-in pool, and the state of the threads that call in.
 #include <dlfcn.h>
-#include <pmmintrin.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
+#include <cfenv>
 #include <csignal>
 #include <cstdint>
 #include <filesystem>
@@ -15,7 +16,12 @@
 #include <thread>
 #include <vector>
 
+#ifndef __aarch64__
+#include <pmmintrin.h>
+#endif
+
 #include "gtest/gtest.h"
+#include "runtime/cpu/platform/processor.h"
 #include "tests/support/compare.h"
 #include "tests/support/samples.h"
 #include "tests/support/scatter_call.h"
@@ -26,17 +32,22 @@ namespace skatter::test {
 namespace {
 
 constexpr int64_t kThreads = 7;
-// Flushes subnormals, rounds towards zero, and traps on every exception.
-constexpr unsigned kHostileMode = _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON | _MM_ROUND_TOWARD_ZERO;
+// Flushes subnormals and rounds towards zero. On x86-64, it also traps on every exception.
+#ifdef __aarch64__
+constexpr uint32_t kHostileMode = 1 << 24 | FE_TOWARDZERO;
+#else
+constexpr uint32_t kHostileMode = _MM_FLUSH_ZERO_ON | _MM_DENORMALS_ZERO_ON | _MM_ROUND_TOWARD_ZERO;
+#endif
 
 // Runs `work` in that mode, which it must leave as it is.
 template <typename Work>
 void InHostileMode(Work work) {
-  const unsigned original = _mm_getcsr();
-  _mm_setcsr(kHostileMode);
+  using internal::cpu::FloatMode, internal::cpu::SetFloatMode;
+  const uint32_t original = FloatMode();
+  SetFloatMode(kHostileMode);
   work();
-  const unsigned after = _mm_getcsr();
-  _mm_setcsr(original);
+  const uint32_t after = FloatMode();
+  SetFloatMode(original);
   EXPECT_EQ(after, kHostileMode);
 }
 
@@ -214,7 +225,7 @@ TEST(PoolDeathTest, LetsTheHostsCrashHandlerRunOnItsThreads) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   const auto read_a_truncated_file = [] {
     std::signal(SIGBUS, [](int /*signal*/) {
-      if (gettid() != getpid()) _exit(42);
+      if (syscall(SYS_gettid) != getpid()) _exit(42);
       sleep(60);
       _exit(1);
     });

@@ -14,7 +14,6 @@ package(
 # The compiler inserts the checks, and the emulator answers them. No sanitizer's library is linked.
 EMULATED_COPTS = LIBRARY_COPTS + [
     "-O1",
-    "-ffp-contract=off",
     "-fsanitize=thread,alignment,bounds-strict",
     "-fno-sanitize-recover=all",
     "--param=tsan-instrument-func-entry-exit=0",

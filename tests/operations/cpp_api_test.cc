@@ -191,7 +191,7 @@ TEST_F(CppApi, DescribesTheLibrary) {
   ASSERT_EQ(SetNumThreads(5), absl::OkStatus());
   EXPECT_THAT(SetNumThreads(0), FailsWith(kInvalid, "num_threads"));
   EXPECT_EQ(GetNumThreads().value(), 5);
-  EXPECT_THAT(Isa().value(), testing::AnyOf("baseline", "avx2", "avx512"));
+  EXPECT_THAT(Isa().value(), testing::AnyOf("baseline", "avx2", "avx512", "neon"));
   ASSERT_EQ(Kernels().size(), skatter_num_kernels());
   EXPECT_THAT(Kernels().back().name, HasSubstr(Kernels().back().dtype));
 }

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,19 @@ RULE_SETS = {
     "rules_python": ("python/defs.bzl", ["py_binary", "py_library", "py_runtime", "py_test"]),
     "bazel_skylib": ("bzl_library.bzl", ["bzl_library"]),
 }
+# Those that Bazel 7's own module depends on. A C program uses only two.
+BUILT_IN_MODULES = [
+    "apple_support",
+    "buildozer",
+    "platforms",
+    "protobuf",
+    "rules_cc",
+    "rules_java",
+    "rules_license",
+    "rules_proto",
+    "rules_python",
+    "zlib",
+]
 
 
 class User:
@@ -111,9 +125,9 @@ class User:
     def download(self) -> None:
         shutil.copy(DIST, self.folder / "dist.tar.gz")
 
-    def install_bazel(self, *options: str) -> None:
+    def install_bazel(self, *options: str, bzlmod: bool = False) -> None:
         """Puts a `bazel` on PATH that needs no network and leaves no server."""
-        lines = ["common --noenable_bzlmod", *(f"build {option}" for option in options)]
+        lines = [f"build {option}" for option in options]
         for name, (file, rules) in RULE_SETS.items():
             path = self.aside / name / file
             path.parent.mkdir(parents=True)
@@ -121,11 +135,27 @@ class User:
             path.write_text("".join(f"def {{0}}(**kwargs):\n    {body}\n".format(x) for x in rules))
             (path.parent / "BUILD").touch()
             (self.aside / name / "WORKSPACE").touch()
-            lines.append(f"common --override_repository={name}={self.aside / name}")
+        if bzlmod:
+            lines.append(
+                f"common --enable_bzlmod --noenable_workspace --registry=file://{self.aside}"
+            )
+            lines += [f"common --override_module={x}={self._module(x)}" for x in BUILT_IN_MODULES]
+        else:
+            lines.append("common --noenable_bzlmod")
+            lines += [f"common --override_repository={x}={self.aside / x}" for x in RULE_SETS]
         (self.aside / "bazelrc").write_text("\n".join(lines))
         startup = f"--batch --bazelrc={self.aside}/bazelrc --output_base={self.aside}/output"
         (self.aside / "bazel").write_text(f'#!/bin/sh\nexec {OWN_TOOLS}/bin/bazel {startup} "$@"')
         (self.aside / "bazel").chmod(0o755)
+
+    def _module(self, name: str) -> Path:
+        folder = self.aside / name
+        if name == "platforms":  # Bazel carries the real one.
+            with zipfile.ZipFile(OWN_TOOLS / "bin/bazel-real") as bazel:
+                bazel.extractall(self.aside, [x for x in bazel.namelist() if x.startswith(name)])
+        folder.mkdir(exist_ok=True)
+        (folder / "MODULE.bazel").write_text(f'module(name = "{name}")')
+        return folder
 
 
 @pytest.fixture

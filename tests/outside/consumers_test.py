@@ -74,14 +74,14 @@ def test_cmake_allocates_nothing_and_starts_no_thread(user):
 def test_bazel(user):
     user.unpack()
     user.copy("examples/embed_bazel")
-    user.install_bazel()
+    user.install_bazel(bzlmod=True)
     assert user.run("bazel run //:main").endswith("11 20 33\n")
 
 
-@pytest.mark.parametrize("heading", ["C", "CMake", "Bazel"])
+@pytest.mark.parametrize("heading", ["C", "CMake", "Bazel", "With a WORKSPACE"])
 def test_the_manual(user, heading):
     user.download()
-    user.install_bazel()
+    user.install_bazel(bzlmod=heading == "Bazel")
     user.follow("A first call")
     assert user.follow(heading).endswith("8 4\n")
 

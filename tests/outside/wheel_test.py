@@ -27,11 +27,14 @@ def check_installed(user):
     assert "instruction set: baseline\nthreads: 3\ndevices: cpu, " in report
 
 
-def test_a_wheel_that_was_built_from_the_sdist(user):
+def test_a_release(user):
     user.clone("source")
-    user.run("python -m build source --outdir built", hide=False)
-    wheel, sdist = sorted((user.folder / "built").iterdir())
-    assert wheel.name == sdist.name.replace(".tar.gz", "-cp312-abi3-linux_x86_64.whl")
+    release = "run //release -- ../built --architecture x86_64 --python 3.12"
+    user.run(f"cd source; ./bazelw --batch --output_base=$PWD/../output {release}", hide=False)
+    wheel, sdist = sorted((user.folder / "built/pypi").iterdir())
+    assert wheel.name == sdist.name.replace(".tar.gz", "-cp312-abi3-manylinux_2_28_x86_64.whl")
+    (archive,) = (user.folder / "built/archives").iterdir()
+    assert archive.name == sdist.name.replace(".tar.gz", "-linux-x86_64.tar.gz")
 
     with zipfile.ZipFile(wheel) as archive:
         files = {name: archive.read(name) for name in archive.namelist()}
@@ -42,8 +45,22 @@ def test_a_wheel_that_was_built_from_the_sdist(user):
 
     user.run(f"python -m venv env; env/bin/pip install {wheel}")
     dynamic = user.run("readelf --dynamic env/lib/*/site-packages/skatter/_native.abi3.so")
-    assert not re.search("RPATH|RUNPATH|libcuda|libpython", dynamic)
+    assert not re.search("RPATH|RUNPATH|libcuda|libpython|libstdc", dynamic)
+    metadata = user.run("cat env/lib/*/site-packages/skatter-*/METADATA")
+    assert re.findall("^Provides-Extra: (.*)", metadata, re.M) == ["jax", "pyg", "torch"]
+    has_cuda = b"libcuda.so" in files["skatter/_native.abi3.so"]
+    assert ("LicenseRef-NVIDIA" in metadata) == has_cuda
+
+    # The compiler's sysroot has a whole glibc 2.28, which can stand in for an old system's.
+    glibc = user.run("source/bazelw --install source/third_party/toolchains/x86_64.yml", hide=False)
+    glibc = f"{glibc.strip()}/x86_64-conda-linux-gnu/sysroot/lib64"
     check_installed(user)
+    old_python = f"{glibc}/ld-linux-x86-64.so.2 --library-path {glibc} env/bin/python"
+    version = user.run(
+        f"{old_python} -c \"import os; print(os.confstr('CS_GNU_LIBC_VERSION'))\"", hide=False
+    )
+    assert version == "glibc 2.28\n"
+    assert "failed=0" in user.run(f"{old_python} example.py", hide=False)
 
 
 @pytest.mark.parametrize(
@@ -68,5 +85,7 @@ def test_the_sdist_has_the_sources_and_nothing_else(user, setting):
 
 def test_a_git_url(user):
     user.clone("source")
-    user.run("python -m venv env; env/bin/pip install git+file://$PWD/source", hide=False)
+    # Activating a conda environment with compilers sets CC, which must not make the tag false.
+    user.run("python -m venv env; CC=false env/bin/pip install git+file://$PWD/source", hide=False)
+    assert "manylinux_2_28" in user.run("cat env/lib/*/site-packages/skatter-*/WHEEL")
     check_installed(user)

@@ -42,6 +42,7 @@ cc_test(
     size = "small",
     srcs = ["slice_test.cc"],
     copts = ["-O0"],
+    target_compatible_with = ["@platforms//cpu:x86_64"],
     deps = [
         ":gathers",
         "//runtime/cpu/platform",

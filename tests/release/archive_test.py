@@ -1,5 +1,6 @@
 """Holds the release archive to what a host program may count on."""
 
+import os
 import re
 import subprocess
 import tarfile
@@ -21,7 +22,8 @@ def output(*command):
 
 
 def symbols(library, *options):
-    lines = (line.split() for line in output("nm", "--portability", *options, library).splitlines())
+    listing = output(os.environ["NM"], "--portability", *options, library)
+    lines = (line.split() for line in listing.splitlines())
     return {fields[0] for fields in lines if len(fields) > 1}
 
 
@@ -82,6 +84,11 @@ def test_no_section_can_be_swapped_for_a_hosts_copy(library):
     assert "COMDAT" not in output("readelf", "--section-groups", library)
 
 
+def test_no_reference_to_the_cxx_library_is_weak(library):
+    # It would stay null beside a static libstdc++.
+    assert re.findall(r" w (_Z\S+)", output(os.environ["NM"], library)) == []
+
+
 def test_no_static_constructors(library):
     sections = output("readelf", "--section-headers", "--wide", library)
     assert ".text" in sections
@@ -91,7 +98,7 @@ def test_no_static_constructors(library):
 def test_the_cpu_library_makes_a_shared_one_with_libc_alone(root, tmp_path):
     whole = ["-Wl,--whole-archive", root / "lib/libskatter.a", "-Wl,--no-whole-archive"]
     strict = ["-Wl,--no-undefined", "-Wl,-z,text", "-Wl,--fatal-warnings"]
-    output("cc", "-shared", "-o", tmp_path / "all.so", *whole, "-pthread", *strict)
+    output(os.environ["CC"], "-shared", "-o", tmp_path / "all.so", *whole, "-pthread", *strict)
     assert symbols(tmp_path / "all.so", "--dynamic", "--defined-only") >= FUNCTIONS
 
 

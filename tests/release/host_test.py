@@ -12,6 +12,9 @@ PRELUDE = """
 import _ctypes, ctypes, os, sys, time
 from pathlib import Path
 
+# The pool of a call on four threads.
+POOL = min(4, len(os.sched_getaffinity(0))) - 1
+
 def workers():
     return [int(x) for x in os.listdir("/proc/self/task") if int(x) != os.getpid()]
 
@@ -30,7 +33,7 @@ def build(tmp_path_factory):
     def link(name, *flags):
         sources = ["tests/release/plugin.c", f"-I{root}/include", root / "lib/libskatter.a"]
         options = ["-shared", "-fPIC", "-pthread", "-Wl,--gc-sections", *flags]
-        subprocess.run(["cc", "-o", folder / name, *sources, *options], check=True)
+        subprocess.run([os.environ["CC"], "-o", folder / name, *sources, *options], check=True)
         return folder / name
 
     return link
@@ -50,7 +53,7 @@ def test_unloading_ends_the_threads_and_frees_their_stacks(plugin):
     code = """
         def cycle():
             library = ctypes.CDLL(sys.argv[1])
-            assert library.Transpose(4) and len(workers()) == 3
+            assert library.Transpose(4) and len(workers()) == POOL
             _ctypes.dlclose(library._handle)
             assert not is_loaded()
             # The kernel lists a thread for a moment after it has been joined.
@@ -94,7 +97,7 @@ def test_the_program_may_exit_while_calls_run(plugin):
     code = """
         library = ctypes.CDLL(sys.argv[1])
         assert library.StartCalling()
-        while len(workers()) < 4:
+        while len(workers()) <= POOL:
             time.sleep(0.001)
         print("exiting")
     """

@@ -1,5 +1,6 @@
 """Describes the C ABI, one fact a line, from a folder that has skatter.h."""
 
+import os
 import re
 import subprocess
 import tempfile
@@ -26,7 +27,7 @@ def _evaluate(include: Path, facts: list[tuple[str, str]]) -> list[str]:
     body = "".join(f'printf("{text}\\n", (size_t)({value}));' for text, value in facts)
     source = f"#include <stdio.h>\n#include <skatter.h>\nint main(void) {{ {body} }}"
     with tempfile.TemporaryDirectory() as folder:
-        command = ["cc", f"-I{include}", "-xc", "-", "-o", f"{folder}/facts"]
+        command = [os.environ["CC"], f"-I{include}", "-xc", "-", "-o", f"{folder}/facts"]
         subprocess.run(command, input=source, text=True, check=True)
         return subprocess.check_output(f"{folder}/facts", text=True).splitlines()
 

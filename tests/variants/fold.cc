@@ -18,8 +18,8 @@ constexpr int64_t kVectorsPerTile = 8;
 constexpr int64_t kPanelBytes = 4096;
 
 int64_t VectorBytes(Isa isa) {
-  if (isa == Isa::kAvx512) return 64;
-  return isa == Isa::kAvx2 ? 32 : 16;
+  const std::string_view name = Name(isa);
+  return name == "avx512" ? 64 : name == "avx2" ? 32 : 16;
 }
 
 // At width 1 the lanes span segments, so the mix of lengths within a vector matters.

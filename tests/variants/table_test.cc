@@ -45,7 +45,8 @@ std::set<std::string_view> OpsInTable(std::string_view family, DType dtype, std:
 }
 
 TEST(Table, HasEachSegmentReductionOnEachInstructionSet) {
-  for (const std::string_view isa : {"baseline", "avx2", "avx512"}) {
+  for (int i = 0; i < internal::kNumIsas; ++i) {
+    const std::string_view isa = Name(static_cast<Isa>(i));
     for (const DType dtype : kAllDTypes) {
       EXPECT_EQ(OpsInTable("fold", dtype, isa), FoldOps(dtype)) << dtype.name << " on " << isa;
     }
@@ -57,7 +58,8 @@ TEST(Table, HasEachSegmentReductionOnEachInstructionSet) {
 }
 
 TEST(Table, HasEachOtherOperationOnEachInstructionSet) {
-  for (const std::string_view isa : {"baseline", "avx2", "avx512"}) {
+  for (int i = 0; i < internal::kNumIsas; ++i) {
+    const std::string_view isa = Name(static_cast<Isa>(i));
     for (const DType dtype : kAllDTypes) {
       SCOPED_TRACE(std::string(dtype.name) + " on " + std::string(isa));
       const auto has = [&](std::string_view family, std::string_view op) {
@@ -86,7 +88,9 @@ TEST(Table, HasEachOtherOperationOnEachInstructionSet) {
 TEST(Table, HasEachOperationOfTheCpuOnCuda) {
   for (const DType dtype : kAllDTypes) {
     SCOPED_TRACE(dtype.name);
-    const auto cpu = [&](std::string_view family) { return OpsInTable(family, dtype, "baseline"); };
+    const auto cpu = [&](std::string_view family) {
+      return OpsInTable(family, dtype, Name(Isa::kBaseline));
+    };
     const auto cuda = [&](std::string_view family) {
       return OpsInTable(family, dtype, "baseline", "cuda");
     };

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "runtime/cpu/layout/tiling.h"
-#include "runtime/cpu/platform/fences.h"
+#include "runtime/cpu/platform/processor.h"
 #include "templates/cpu/copy/interface.h"
 #include "templates/cpu/pointwise/interface.h"
 #include "templates/cpu/transpose/interface.h"

@@ -52,7 +52,7 @@ void Tiling::Group::Locate(int64_t number, TileSide& side) const {
   const int64_t begin = std::max<int64_t>(number * tile_extent - shift, 0);
   side.extent = std::min((number + 1) * tile_extent - shift, length) - begin;
   side.from_start = side.to_start = 0;
-  if (rank == 0) return;
+  if (rank <= 0) return;
 
   int64_t coordinates[SKATTER_MAX_RANK];
   int64_t rest = begin;

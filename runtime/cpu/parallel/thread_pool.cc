@@ -12,8 +12,8 @@
 #include <new>
 
 #include "runtime/cpu/parallel/thread_count.h"
-#include "runtime/cpu/platform/fences.h"
 #include "runtime/cpu/platform/process_cpus.h"
+#include "runtime/cpu/platform/processor.h"
 
 namespace skatter::internal::cpu {
 namespace {

@@ -1,9 +1,9 @@
 #ifndef SKATTER_RUNTIME_CPU_PLATFORM_FLOAT_EXCEPTIONS_H_
 #define SKATTER_RUNTIME_CPU_PLATFORM_FLOAT_EXCEPTIONS_H_
 
-#include <xmmintrin.h>
-
 #include <cstdint>
+
+#include "runtime/cpu/platform/processor.h"
 
 namespace skatter::internal::cpu {
 
@@ -13,8 +13,8 @@ namespace skatter::internal::cpu {
 class FloatExceptions {
  public:
   // An underflow counts only if it loses digits.
-  static constexpr uint32_t kOutOfRange = _MM_EXCEPT_OVERFLOW | _MM_EXCEPT_UNDERFLOW;
-  static constexpr uint32_t kInvalid = _MM_EXCEPT_INVALID;
+  static constexpr uint32_t kOutOfRange = kOverflowFlag | kUnderflowFlag;
+  static constexpr uint32_t kInvalid = kInvalidFlag;
 
   explicit FloatExceptions(uint32_t watched) : watched_(watched), before_(Flags()) { SetFlags(0); }
   FloatExceptions(const FloatExceptions&) = delete;
@@ -23,9 +23,9 @@ class FloatExceptions {
   bool raised() const { return Flags() != 0; }
 
  private:
-  uint32_t Flags() const { return watched_ != 0 ? _mm_getcsr() & watched_ : 0; }
+  uint32_t Flags() const { return watched_ != 0 ? FloatFlags() & watched_ : 0; }
   void SetFlags(uint32_t flags) const {
-    if (Flags() != flags) _mm_setcsr((_mm_getcsr() & ~watched_) | flags);
+    if (Flags() != flags) SetFloatFlags((FloatFlags() & ~watched_) | flags);
   }
 
   uint32_t watched_;

@@ -1,8 +1,9 @@
 #ifndef SKATTER_RUNTIME_CPU_PLATFORM_FLOAT_MODE_H_
 #define SKATTER_RUNTIME_CPU_PLATFORM_FLOAT_MODE_H_
 
-#include <xmmintrin.h>
 #include <cstdint>
+
+#include "runtime/cpu/platform/processor.h"
 
 namespace skatter::internal::cpu {
 
@@ -10,18 +11,15 @@ namespace skatter::internal::cpu {
 class DefaultFloatMode {
  public:
   DefaultFloatMode() {
-    if (differs_) _mm_setcsr(kDefault);
+    if (saved_ != kDefaultFloatMode) SetFloatMode(kDefaultFloatMode);
   }
   DefaultFloatMode(const DefaultFloatMode&) = delete;
   ~DefaultFloatMode() {
-    if (differs_) _mm_setcsr(saved_);
+    if (saved_ != kDefaultFloatMode) SetFloatMode(saved_);
   }
 
  private:
-  static constexpr uint32_t kDefault = _MM_MASK_MASK;
-
-  const uint32_t saved_ = _mm_getcsr();
-  const bool differs_ = (saved_ & ~_MM_EXCEPT_MASK) != kDefault;
+  const uint32_t saved_ = FloatMode();
 };
 
 }  // namespace skatter::internal::cpu
