@@ -61,6 +61,14 @@ py_binary(
     deps = ["//python:skatter"],
 )
 
+# ./bazelw run //benchmarks:jax -- [--rounds N]
+py_binary(
+    name = "jax",
+    srcs = HARNESS + ["jax_steps.py"],
+    main = "jax_steps.py",
+    deps = ["//python:skatter"],
+)
+
 # ./bazelw run //benchmarks:models -- [PATTERN] [--rounds N]
 py_binary(
     name = "models",

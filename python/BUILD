@@ -7,18 +7,32 @@ package(default_visibility = ["//:__subpackages__"])
 # packages differ only in the table that they link.
 cc_library(
     name = "native",
-    srcs = glob([
-        "native/*.cc",
-        "native/*.h",
-    ]),
+    srcs = glob(
+        [
+            "native/*.cc",
+            "native/*.h",
+        ],
+        exclude = ["native/lasting_records.*"],
+    ),
     copts = ["-fvisibility=hidden"],
     linkstatic = True,
     deps = [
+        ":lasting_records",
+        "//python/xla",
         "//runtime",
         "@skatter_tools//:nanobind",
         "@skatter_tools//:numpy",
     ],
     alwayslink = True,
+)
+
+cc_library(
+    name = "lasting_records",
+    srcs = ["native/lasting_records.cc"],
+    hdrs = ["native/lasting_records.h"],
+    copts = ["-fvisibility=hidden"],
+    linkstatic = True,
+    deps = ["//runtime"],
 )
 
 skatter_package(

@@ -20,6 +20,19 @@ nb::object NewBinder(const std::string& name, const std::string& heading) {
   return scope[Text(name.c_str())];
 }
 
+// Makes the exception in hand Python's.
+void RestoreError() {
+  try {
+    throw;
+  } catch (nb::python_error& error) {
+    error.restore();
+  } catch (const std::bad_alloc&) {
+    PyErr_NoMemory();
+  } catch (const std::exception& error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+}
+
 }  // namespace
 
 void Signature::Publish(nb::module_& module, Entry entry, size_t arity, const std::string& name,
@@ -66,15 +79,30 @@ nb::object Signature::AskPython(const Arguments& given, PyObject** values) const
   return bound;
 }
 
-PyObject* RestoreError() {
+PyObject* Signature::Recover(const Arguments& given) const {
+  RestoreError();
+  const bool may_be_tracer = PyErr_ExceptionMatches(PyExc_MemoryError) == 0 &&
+                             PyErr_ExceptionMatches(PyExc_Exception) != 0;
+  nb::python_error failure;
   try {
-    throw;
-  } catch (nb::python_error& error) {
-    error.restore();
-  } catch (const std::bad_alloc&) {
-    PyErr_NoMemory();
-  } catch (const std::exception& error) {
-    PyErr_SetString(PyExc_RuntimeError, error.what());
+    if (may_be_tracer && PyDict_GetItemString(PyImport_GetModuleDict(), "jax") != nullptr) {
+      const nb::object keywords =
+          given.keywords != nullptr ? nb::borrow(given.keywords) : Build("()");
+      const Py_ssize_t count = given.positional + PyTuple_Size(keywords.ptr());
+      const nb::object arguments = Own(PyTuple_New(count));
+      for (Py_ssize_t i = 0; i < count; ++i) {
+        PyTuple_SetItem(arguments.ptr(), i, Py_NewRef(given.values[i]));
+      }
+      const nb::object tracers = Own(PyImport_ImportModule("skatter._tracers"));
+      if (tracers.attr(Text("has_tracer"))(arguments).is(Py_True)) {
+        return tracers.attr(Text("call"))(Text(method_.ml_name), arguments, keywords)
+            .release()
+            .ptr();
+      }
+    }
+    failure.restore();
+  } catch (const std::exception&) {
+    RestoreError();
   }
   return nullptr;
 }

@@ -38,6 +38,10 @@ class Signature {
     return Match(given, values) ? nb::object() : AskPython(given, values);
   }
 
+  // For a call that has thrown. If it was given one of JAX's tracers, returns what skatter.jax does
+  // with it. Otherwise makes the exception in hand Python's, and returns null.
+  PyObject* Recover(const Arguments& given) const;
+
  private:
   bool Match(const Arguments& given, PyObject** values) const;
   nb::object AskPython(const Arguments& given, PyObject** values) const;
@@ -50,9 +54,6 @@ class Signature {
   PyObject* names_[kMaxParameters] = {};  // Interned, as a call's keywords nearly always are.
   PyObject* defaults_[kMaxParameters] = {};
 };
-
-// Makes the exception in hand Python's, and returns null.
-PyObject* RestoreError();
 
 template <typename... Handles>
 constexpr size_t ArityOf(nb::object (*)(Handles...)) {
@@ -75,7 +76,7 @@ void Define(nb::module_& module, const std::string& name, const std::string& par
         return kFunction(values[kAt]...).release().ptr();
       }(std::make_index_sequence<kArity>());
     } catch (const std::exception&) {
-      return RestoreError();
+      return signature.Recover({given, positional, keywords});
     }
   };
   signature.Publish(module, entry, kArity, name, parameters, doc);

@@ -34,6 +34,7 @@ class Gpu {
   Gpu(const char* argument, int id);
 
   int id() const { return id_; }
+  const internal::cuda::DeviceScope& scope() const { return scope_; }
   const internal::cuda::DeviceKernel& api() const { return scope_.api(); }
 
   // Raises for a cudaError_t.

@@ -13,7 +13,8 @@
 namespace skatter::python {
 namespace {
 
-constexpr char kIsaDoc[] = R"(Returns the instruction set in use: "baseline", "avx2" or "avx512".
+constexpr char kIsaDoc[] =
+    R"(Returns the instruction set in use: "baseline", "avx2", "avx512" or "neon".
 
 It is the best that the CPU has, unless the environment's SKATTER_ISA names a lower one.)";
 
@@ -78,6 +79,7 @@ void DefineModule(nb::module_& module) {
   DefineThreads(module);
   DefineSynchronize(module);
   DefineMethods(module);
+  DefineXla(module);
   module.def("isa", Isa, kIsaDoc);
   module.def("kernels", Kernels, kKernelsDoc);
   module.def("_version", skatter_version);

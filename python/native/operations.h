@@ -16,6 +16,7 @@ void DefineSegmentSoftmax(nb::module_& module);
 void DefineSparseSoftmax(nb::module_& module);
 void DefineMethods(nb::module_& module);
 void DefineUnique(nb::module_& module);
+void DefineXla(nb::module_& module);
 
 }  // namespace skatter::python
 

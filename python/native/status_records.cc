@@ -2,10 +2,10 @@
 
 #include <unistd.h>
 
-#include <atomic>
-#include <map>
 #include <utility>
 #include <vector>
+
+#include "python/native/lasting_records.h"
 
 namespace skatter::python {
 namespace {
@@ -18,8 +18,7 @@ GPU since its last report, only the first is raised. Without such calls it does 
 
 struct Records {
   std::vector<skatter_status_record*> spare;
-  std::map<int, skatter_status_record*> deferred;  // By GPU.
-  std::map<int, skatter_status_record*> unread;
+  bool prints_at_exit = false;
   pid_t process = getpid();
 };
 
@@ -43,16 +42,17 @@ skatter_status_record* TakeRecord(const Gpu& gpu) {
   return record;
 }
 
-skatter_status_record* Lasting(std::map<int, skatter_status_record*>& by_gpu, const Gpu& gpu) {
-  const auto found = by_gpu.find(gpu.id());
-  if (found != by_gpu.end()) return found->second;
-  return by_gpu.emplace(gpu.id(), TakeRecord(gpu)).first->second;
+skatter_status_record* RecordOf(const Gpu& gpu, Lasting kind) {
+  skatter_status_record* record = nullptr;
+  Check(LastingRecord(gpu.scope(), gpu.id(), kind, &record));
+  return record;
 }
 
 void Synchronize() {
   // A forked child has neither CUDA nor the records' memory.
   if (records().process != getpid()) return;
-  for (const auto& [id, record] : records().deferred) {
+  for (int id = 0; id < kMaxGpus; ++id) {
+    if (!HasDeferredRecord(id)) continue;
     const Gpu gpu("a deferred check", id);
     gpu.Check(WithoutGil(gpu.api().drain));
     RaiseDeferredFault(gpu);
@@ -60,7 +60,8 @@ void Synchronize() {
 }
 
 void PrintFaultsAtExit() {
-  for (size_t turns = records().deferred.size(); turns > 0; --turns) {
+  for (int id = 0; id < kMaxGpus; ++id) {
+    if (!HasDeferredRecord(id)) continue;  // Each turn prints the fault of one GPU.
     try {
       return Synchronize();
     } catch (const nb::python_error& error) {
@@ -78,27 +79,22 @@ OwnRecord::~OwnRecord() {
   records().spare.push_back(record_);
 }
 
-skatter_status_record* DeferredRecord(const Gpu& gpu) {
-  const bool is_first = records().deferred.empty();
-  skatter_status_record* record = Lasting(records().deferred, gpu);
-  if (is_first) {
-    nb::module_::import_("atexit").attr(Text("register"))(nb::cpp_function(PrintFaultsAtExit));
-  }
-  return record;
+void PrintDeferredFaultsAtExit() {
+  if (std::exchange(records().prints_at_exit, true)) return;
+  nb::module_::import_("atexit").attr(Text("register"))(nb::cpp_function(PrintFaultsAtExit));
 }
 
-skatter_status_record* UnreadRecord(const Gpu& gpu) { return Lasting(records().unread, gpu); }
+skatter_status_record* DeferredRecord(const Gpu& gpu) {
+  PrintDeferredFaultsAtExit();
+  return RecordOf(gpu, Lasting::kDeferred);
+}
+
+skatter_status_record* UnreadRecord(const Gpu& gpu) { return RecordOf(gpu, Lasting::kUnread); }
 
 void RaiseDeferredFault(const Gpu& gpu) {
-  const auto found = records().deferred.find(gpu.id());
-  if (found == records().deferred.end()) return;
-  skatter_status_record& record = *found->second;
-  if (std::atomic_ref(record.code).load(std::memory_order_relaxed) == SKATTER_OK) return;
-
-  // The kernel claims the record before it fills it in, and its stream is not known.
-  gpu.Check(WithoutGil(gpu.api().drain));
-  const skatter_status_record fault = std::exchange(record, {});
-  const skatter_status status = skatter_format_status_record(&fault);
+  if (!HasDeferredFault(gpu.id())) return;
+  const skatter_status status =
+      WithoutGil([&] { return TakeDeferredFault(gpu.scope(), gpu.id()); });
   if (status.code == SKATTER_OK) return;  // Another thread has raised it meanwhile.
   const nb::handle type = ExceptionType(status.code);
   const nb::object error = type(

@@ -21,12 +21,14 @@ class OwnRecord {
   skatter_status_record* record_;
 };
 
-// These last as long as the process, since a graph may be replayed at any time.
+// See lasting_records.h.
 skatter_status_record* DeferredRecord(const Gpu& gpu);
 skatter_status_record* UnreadRecord(const Gpu& gpu);
 
 // Raises a fault that has reached the GPU's deferred record, and clears that. It waits only then.
 void RaiseDeferredFault(const Gpu& gpu);
+
+void PrintDeferredFaultsAtExit();
 
 void DefineSynchronize(nb::module_& module);
 

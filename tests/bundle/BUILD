@@ -18,6 +18,7 @@ bundle(
     srcs = SCRIPT + [
         "//benchmarks:cuda_race_files",
         "//python/tests:for_gpu_bundle",
+        "//python/tests/jax:for_gpu_bundle",
         "//python/tests/pytorch:for_gpu_bundle",
         "//tests/cuda:cuda_gpu",
     ],

@@ -69,7 +69,15 @@ def test_the_host_step_passes_and_the_rest_are_skipped(root, tmp_path):
     steps = run(root, tmp_path)
     verdict, passed, _ = steps.pop("host")
     assert (verdict, passed > 0) == ("passed", True)
-    assert {"variants", "python", "torch", "memcheck", "benchmark", "threads"} <= steps.keys()
+    assert {
+        "variants",
+        "python",
+        "torch",
+        "jax",
+        "memcheck",
+        "benchmark",
+        "threads",
+    } <= steps.keys()
     assert {found[:2] for found in steps.values()} == {("skipped", 0)}
     assert steps["variants"][2] > 100
 

@@ -87,10 +87,12 @@ cc_library(
         "plan_finish_test.cc",
         "status_record_test.cc",
         "streams_test.cc",
+        "xla_test.cc",
     ],
     copts = ["-O0"],
     deps = [
         ":support",
+        "//python/xla",
         "//templates:cuda_interfaces",
         "//tests/support:catalogue",
     ],

@@ -1,0 +1,288 @@
+"""The three primitives, whose parameter `op` says which operation they serve.
+
+    skatter            y = f(x), by a kernel
+    skatter_tangent    J(x) t, by the operation's rule
+    skatter_gradient   J(x)' g, by a backward kernel
+
+The last two are each other's transpose, so jax.grad ends in the backward kernel and has its bits. A
+linear operation is its own tangent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir, xla
+
+from skatter.jax import _xla
+from skatter.jax._operation import Batch, Operation, jvp_of, like
+from skatter.jax._xla import Arrays
+
+Names = tuple[str, ...]
+
+forward_p = Primitive("skatter")
+tangent_p = Primitive("skatter_tangent")
+gradient_p = Primitive("skatter_gradient")
+forward_p.multiple_results = gradient_p.multiple_results = True
+
+
+def _alike(operand: Array, varying: frozenset[Any]) -> Array:
+    """A kernel needs whole operands, and under shard_map all must vary along the same mesh axes."""
+    kind = jax.typeof(operand)
+    if any(kind.sharding.spec):
+        operand = jax.sharding.reshard(operand, kind.sharding.update(spec=jax.P()))
+    missing = varying - kind.manual_axis_type.varying
+    return jax.lax.pcast(operand, tuple(missing), to="varying") if missing else operand
+
+
+def _bind(primitive: Primitive, op: Operation, x: Arrays, **parameters: Any) -> Any:
+    varying = frozenset().union(*(jax.typeof(a).manual_axis_type.varying for a in x.values()))
+    operands = [_alike(a, varying) for a in x.values()]
+    return primitive.bind(*operands, op=op, names=tuple(x), **parameters)
+
+
+def forward(op: Operation, x: Arrays) -> list[Array]:
+    return list(_bind(forward_p, op, x))
+
+
+def first(op: Operation, **x: Any) -> Array:
+    """Returns the first result."""
+    return forward(op, x)[0]
+
+
+def gradients(op: Operation, x: Arrays, grad: Array, needs: Sequence[str]) -> dict[str, Array]:
+    needs = tuple(needs)
+    if op.is_bilinear() and len(needs) > 1:
+        return {k: gradients(op, x, grad, [k])[k] for k in needs}
+    if op.has_backward_kernel() and not jnp.iscomplexobj(grad):
+        return _named(needs, _bind(gradient_p, op, {**x, "grad": grad}, needs=needs))
+    if op.has_backward_kernel() and op.is_linear():
+        # The backward kernels are real, and a linear call treats the two parts alike.
+        real = {k: a.real if k in op.variables else a for k, a in x.items()}
+        parts = [gradients(op, real, part, needs) for part in (grad.real, grad.imag)]
+        return {k: jax.lax.complex(parts[0][k], parts[1][k]) for k in needs}
+    return _transposed_tangent(op, x, grad, needs)
+
+
+def tangent(op: Operation, x: Arrays, t: Arrays) -> Array:
+    if op.is_linear():
+        zeros = {k: jnp.zeros_like(x[k]) for k in op.variables if k in x and k not in t}
+        return first(op.for_tangents(), **{**x, **zeros, **t})
+    if op.is_bilinear():
+        return reduce(jnp.add, [first(op.for_tangents(), **{**x, k: t[k]}) for k in t])
+    if not op.has_backward_kernel() or jnp.iscomplexobj(x[op.variables[0]]):
+        return op.tangent(x, t)
+    result: Array = _bind(tangent_p, op, {**x, **{f"d_{k}": a for k, a in t.items()}})
+    return result
+
+
+def _transposed_tangent(op: Operation, x: Arrays, grad: Array, needs: Names) -> dict[str, Array]:
+    transposed = jax.linear_transpose(partial(op.tangent, x), {k: x[k] for k in needs})
+    return dict(transposed(grad)[0])
+
+
+# ---- Shapes and lowering -------------------------------------------------------------------------
+
+
+def _named(names: Names, values: Sequence[Any]) -> dict[str, Any]:
+    return dict(zip(names, values, strict=True))
+
+
+def _type_of(result: Any, operand: Any) -> Any:
+    """A result varies along a mesh as the operands do, and outside shard_map it is replicated."""
+    return operand.update(
+        shape=result.shape,
+        dtype=jax.dtypes.canonicalize_dtype(result.dtype),
+        weak_type=False,
+        sharding=operand.sharding.update(spec=jax.P()),
+    )
+
+
+@forward_p.def_abstract_eval
+def _forward_types(*operands: Any, op: Operation, names: Names) -> list[Any]:
+    x = _named(names, operands)
+    _xla.measure(op.function, x, op.options())
+    return [_type_of(result, operands[0]) for result in op.results(x).values()]
+
+
+@tangent_p.def_abstract_eval
+def _tangent_type(*operands: Any, op: Operation, names: Names) -> Any:
+    return _type_of(op.results(_named(names, operands))["out"], operands[0])
+
+
+@gradient_p.def_abstract_eval
+def _gradient_types(*operands: Any, op: Operation, names: Names, needs: Names) -> list[Any]:
+    x = _named(names, operands)
+    _xla.measure(op.function, x | {f"grad_{k}": x[k] for k in needs}, op.options())
+    return [_type_of(x[k], x[k]) for k in needs]
+
+
+def _run_forward(platform: str, *operands: Array, op: Operation, names: Names) -> list[Array]:
+    x = _named(names, operands)
+    return _xla.custom_call(platform, op.function, x, op.results(x), op.options(), (), op.in_place)
+
+
+def _run_tangent(*operands: Array, op: Operation, names: Names) -> Array:
+    x = _named(names, operands)
+    return op.tangent(x, {k: x.pop(f"d_{k}") for k in op.variables if f"d_{k}" in x})
+
+
+def _run_gradient(
+    platform: str, *operands: Array, op: Operation, names: Names, needs: Names
+) -> list[Array]:
+    x = _named(names, operands)
+    results = {f"grad_{k}": like(x[k]) for k in needs}
+    return _xla.custom_call(platform, op.function, x, results, op.options(), op.unread(needs))
+
+
+# ---- Derivatives ---------------------------------------------------------------------------------
+
+
+def _given(names: Names, values: Sequence[Any]) -> dict[str, Array]:
+    """Leaves out the tangents that are known to be zero, as those of integers are."""
+    given = {k: a for k, a in _named(names, values).items() if not isinstance(a, ad.Zero)}
+    return {k: a for k, a in given.items() if a.dtype != jax.dtypes.float0}
+
+
+def _zero(result: Array) -> ad.Zero:
+    return ad.Zero(jax.typeof(result).to_tangent_aval())
+
+
+def _forward_jvp(primals: Any, tangents: Any, *, op: Operation, names: Names) -> Any:
+    x, t = _named(names, primals), _given(names, tangents)
+    results = forward(op, x)
+    if op.differentiates_by_result:
+        x[op.variables[0]] = results[0]
+    is_constant = not t or not jnp.issubdtype(results[0].dtype, jnp.inexact)
+    return results, [
+        _zero(results[0]) if is_constant else tangent(op, x, t),
+        *map(_zero, results[1:]),
+    ]
+
+
+def _tangent_jvp(primals: Any, tangents: Any, *, op: Operation, names: Names) -> Any:
+    def spelled(x: Arrays) -> Array:
+        return _run_tangent(*x.values(), op=op, names=names)
+
+    change = jvp_of(spelled, _named(names, primals), _given(names, tangents))
+    return tangent_p.bind(*primals, op=op, names=names), change
+
+
+def _gradient_jvp(primals: Any, tangents: Any, *, op: Operation, names: Names, needs: Names) -> Any:
+    results = gradient_p.bind(*primals, op=op, names=names, needs=needs)
+    x, t = _named(names, primals), _given(names, tangents)
+    grad = x.pop("grad")
+    changes = [gradients(op, x, t.pop("grad"), needs)] if "grad" in t else []
+    t = {k: a for k, a in t.items() if k not in op.unread(needs)}
+    if t and op.is_bilinear():
+        changes.append(gradients(op, x | t, grad, needs))
+    elif t:
+        changes.append(jvp_of(lambda at: _transposed_tangent(op, at, grad, needs), x, t))
+    return results, [
+        reduce(jnp.add, [change[k] for change in changes]) if changes else _zero(result)
+        for k, result in zip(needs, results, strict=True)
+    ]
+
+
+def _split_unknown(names: Names, operands: Sequence[Any]) -> tuple[dict[str, Array], Names]:
+    """Returns the operands, with zeros for those being solved for, and the names of the latter."""
+    unknown = tuple(k for k, a in zip(names, operands, strict=True) if ad.is_undefined_primal(a))
+    zeros = [ad.zeros_like_aval(a.aval) if ad.is_undefined_primal(a) else a for a in operands]
+    return _named(names, zeros), unknown
+
+
+def _in_order(names: Names, cotangents: Mapping[str, Array]) -> list[Array | None]:
+    return [cotangents.get(k) for k in names]
+
+
+def _forward_transpose(cotangents: Any, *operands: Any, op: Operation, names: Names) -> Any:
+    x, unknown = _split_unknown(names, operands)
+    if not (op.is_linear() or (op.is_bilinear() and len(unknown) == 1)):
+        raise TypeError(f"this {op.function} is not linear in {' and '.join(unknown)}")
+    return _in_order(names, gradients(op, x, ad.instantiate_zeros(cotangents[0]), unknown))
+
+
+def _tangent_transpose(cotangent: Any, *operands: Any, op: Operation, names: Names) -> Any:
+    x, unknown = _split_unknown(names, operands)
+    x = {k: a for k, a in x.items() if not k.startswith("d_")}
+    found = gradients(op, x, ad.instantiate_zeros(cotangent), [k[2:] for k in unknown])
+    return _in_order(names, {f"d_{k}": a for k, a in found.items()})
+
+
+def _gradient_transpose(
+    cotangents: Any, *operands: Any, op: Operation, names: Names, needs: Names
+) -> Any:
+    x, unknown = _split_unknown(names, operands)
+    grad, given = x.pop("grad"), _named(needs, list(map(ad.instantiate_zeros, cotangents)))
+    if unknown == ("grad",):
+        return _in_order(names, {"grad": tangent(op, x, given)})
+    # A bilinear call's gradient by one variable is linear in the other.
+    return _in_order(names, gradients(op, x | given, grad, unknown))
+
+
+# ---- vmap ----------------------------------------------------------------------------------------
+
+
+def _batch_first(names: Names, operands: Any, axes: Any) -> tuple[int, dict[str, Array], set[str]]:
+    moved = [a if i is None else jnp.moveaxis(a, i, 0) for a, i in zip(operands, axes, strict=True)]
+    x = _named(names, moved)
+    batched = {k for k, axis in zip(names, axes, strict=True) if axis is not None}
+    return len(x[min(batched)]), x, batched
+
+
+def _loop(function: Callable[[Arrays], Any], x: Arrays, batched: set[str]) -> Any:
+    return jax.lax.map(lambda own: function({**x, **own}), {k: x[k] for k in batched})
+
+
+def _forward_vmap(operands: Any, axes: Any, *, op: Operation, names: Names) -> Any:
+    batch = Batch(*_batch_first(names, operands, axes))
+    # Laying the examples out together could hide a wrong shape.
+    example = {k: like(a, batch.shapes[k]) for k, a in batch.operands.items()}
+    _xla.measure(op.function, example, op.options())
+    if (whole := op.batched(batch)) is None:
+        results = _loop(partial(forward, op), batch.operands, batch.batched)
+        return results, [0] * len(results)
+    results = [batch.places["out"].unpack(y, batch.size) for y in forward(whole, batch.operands)]
+    if batch.entries > 0:
+        results[1:] = [jnp.where(arg < 0, arg, arg % batch.entries) for arg in results[1:]]
+    return results, [0] * len(results)
+
+
+def _tangent_vmap(operands: Any, axes: Any, **parameters: Any) -> Any:
+    return jax.vmap(partial(_run_tangent, **parameters), tuple(axes))(*operands), 0
+
+
+def _gradient_vmap(operands: Any, axes: Any, *, op: Operation, names: Names, needs: Names) -> Any:
+    size, x, batched = _batch_first(names, operands, axes)
+    # Each example has gradients of its own, even of what all of them share.
+    given = Batch(size, x, batched)
+    x, batched = x | {k: given.each(k) for k in (*needs, "grad")}, batched | {*needs, "grad"}
+    batch = Batch(size, {k: a for k, a in x.items() if k != "grad"}, batched - {"grad"})
+    if (whole := op.batched(batch)) is None:
+        results = _loop(partial(_bind, gradient_p, op, needs=needs), x, batched)
+        return results, [0] * len(needs)
+    found = gradients(whole, batch.operands, batch.places["out"].pack(x["grad"]), needs)
+    results = [batch.places[k].unpack(found[k], size).reshape(x[k].shape) for k in needs]
+    return results, [0] * len(needs)
+
+
+def register() -> None:
+    for primitive, jvp, transpose, vmap in [
+        (forward_p, _forward_jvp, _forward_transpose, _forward_vmap),
+        (tangent_p, _tangent_jvp, _tangent_transpose, _tangent_vmap),
+        (gradient_p, _gradient_jvp, _gradient_transpose, _gradient_vmap),
+    ]:
+        primitive.def_impl(partial(xla.apply_primitive, primitive))
+        ad.primitive_jvps[primitive] = jvp
+        ad.primitive_transposes[primitive] = transpose
+        batching.primitive_batchers[primitive] = vmap
+    mlir.register_lowering(tangent_p, mlir.lower_fun(_run_tangent, multiple_results=False))
+    for platform in ("cpu", "cuda"):
+        for primitive, run in [(forward_p, _run_forward), (gradient_p, _run_gradient)]:
+            mlir.register_lowering(primitive, mlir.lower_fun(partial(run, platform)), platform)
