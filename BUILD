@@ -11,6 +11,7 @@ package(default_visibility = ["//visibility:public"])
 exports_files(
     [
         "CHANGELOG.md",
+        "CONTRIBUTING.md",
         "LICENSE",
         "NOTICE",
         "README.md",

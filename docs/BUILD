@@ -26,6 +26,7 @@ pytest_test(
     data = glob(["**/*.md"]) + [
         ":support.generated.md",
         "//:CHANGELOG.md",
+        "//:CONTRIBUTING.md",
         "//:README.md",
     ],
 )

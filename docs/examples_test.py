@@ -12,7 +12,7 @@ import pytest
 
 import skatter
 
-PAGES = [Path("README.md"), Path("CHANGELOG.md"), *sorted(Path("docs").rglob("*.md"))]
+PAGES = sorted([*Path().glob("*.md"), *Path("docs").rglob("*.md")])
 DTYPES = ["?", *"bhilBHIL", "float16", ml_dtypes.bfloat16, *"fdFD"]  # The support table's columns.
 
 
@@ -24,11 +24,33 @@ def examples(page):
     "page", [x for x in PAGES if examples(x) and not re.search("torch|pyg", x.name)], ids=str
 )
 def test_examples_print_what_the_page_shows(page):
+    if page.name == "jax.md":
+        pytest.importorskip("jax", reason="the AArch64 interpreter has no JAX")
     scope = {"np": np, "skatter": skatter}
     test = doctest.DocTestParser().get_doctest(examples(page), scope, str(page), None, 0)
     results = doctest.DocTestRunner().run(test)
     assert results.attempted > 0
     assert results.failed == 0
+
+
+# The pages whose samples in each language some test runs. This file has the first two languages,
+# but for PyTorch's pages, which //python/tests/pytorch has.
+TESTED = {
+    "pycon": ".*",
+    "python": ".*",
+    "py": "determinism",  # definitions_test.py
+    "c": "c-and-cpp|embedding",  # BUILD cuts out the C and C++, or //tests/outside follows the page.
+    "cpp": "c-and-cpp|cuda",
+    "cmake": "embedding",
+    "sh": "embedding",
+    "starlark": "embedding",
+}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=str)
+def test_no_sample_is_of_a_kind_that_nothing_runs(page):
+    for language in re.findall(r"^```(.*)", page.read_text(), re.M)[::2]:
+        assert re.fullmatch(TESTED.get(language, ""), page.stem), language
 
 
 def test_each_operation_has_an_example():

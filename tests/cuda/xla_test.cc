@@ -53,8 +53,9 @@ XLA_FFI_Api MakeApi() {
   return api;
 }
 
-class Xla : public testing::Test {
- protected:
+// Not a fixture, since that would be made even where a test is skipped for want of a GPU.
+class Xla {
+ public:
   using Options = std::vector<std::pair<std::string, std::vector<int64_t>>>;
 
   // The last of `arrays` is the result. Returns the handler's error, if any.
@@ -80,8 +81,8 @@ class Xla : public testing::Test {
       keys.push_back(text(key));
       values.push_back(&lists.emplace_back(XLA_FFI_DataType_S64, list.size(), list.data()));
     }
-    XLA_FFI_CallFrame frame = {.api = &api_,
-                               .ctx = &context_,
+    XLA_FFI_CallFrame frame = {.api = &api,
+                               .ctx = &context,
                                .args = {.size = std::ssize(pointers) - 1, .args = pointers.data()},
                                .rets = {.size = 1, .rets = &pointers.back()},
                                .attrs = {.size = std::ssize(types),
@@ -89,54 +90,61 @@ class Xla : public testing::Test {
                                          .names = keys.data(),
                                          .attrs = values.data()}};
     const std::unique_ptr<XLA_FFI_Error> error(xla::RunOnCuda(&frame));
-    EXPECT_EQ(context_.unfreed, 0);
-    context_.stream.Synchronize();
+    EXPECT_EQ(context.unfreed, 0);
+    context.stream.Synchronize();
     return error != nullptr ? error->message : "";
   }
 
   std::string Sum(const std::vector<int64_t>& ids, int64_t check = 1) {
     const DeviceArray index(Indices(ids));
-    return Call("segment_reduce", "data ids out", {&data_, &index, &out_},
+    return Call("segment_reduce", "data ids out", {&data, &index, &out},
                 {{"num_segments", {2}}, {"check", {check}}});
   }
 
-  const XLA_FFI_Api api_ = MakeApi();
-  XLA_FFI_ExecutionContext context_;
-  const DeviceArray data_{Indices({1, 2, 4}, kInt64)};
-  const DeviceArray out_{kInt64, {2}};
+  const XLA_FFI_Api api = MakeApi();
+  XLA_FFI_ExecutionContext context;
+  const DeviceArray data{Indices({1, 2, 4}, kInt64)};
+  const DeviceArray out{kInt64, {2}};
 };
 
-TEST_F(Xla, UsesItsStreamAndMemory) {
-  EXPECT_EQ(Sum({1, 0, 1}), "");
-  EXPECT_TRUE(SameBits(out_.Read(), Indices({2, 5}, kInt64)));
-  EXPECT_EQ(context_.memory.size(), 1);
+TEST(XlaHandler, UsesItsStreamAndMemory) {
+  Xla xla;
+  EXPECT_EQ(xla.Sum({1, 0, 1}), "");
+  EXPECT_TRUE(SameBits(xla.out.Read(), Indices({2, 5}, kInt64)));
+  EXPECT_EQ(xla.context.memory.size(), 1);
 }
 
-TEST_F(Xla, ReportsAFaultOnceFromALaterCall) {
-  EXPECT_EQ(Sum({1, 7, 1}), "");
-  EXPECT_TRUE(SameBits(out_.Read(), Indices({0, 0}, kInt64)));
-  EXPECT_THAT(Sum({1, 0, 1}), HasSubstr("an earlier call on this GPU failed: ids[1] is 7"));
-  EXPECT_EQ(Sum({1, 0, 1}), "");
+TEST(XlaHandler, ReportsAFaultOnceFromALaterCall) {
+  Xla xla;
+  EXPECT_EQ(xla.Sum({1, 7, 1}), "");
+  EXPECT_TRUE(SameBits(xla.out.Read(), Indices({0, 0}, kInt64)));
+  EXPECT_THAT(xla.Sum({1, 0, 1}), HasSubstr("an earlier call on this GPU failed: ids[1] is 7"));
+  EXPECT_EQ(xla.Sum({1, 0, 1}), "");
 }
 
-TEST_F(Xla, ReportsNoFaultWithoutCheck) {
-  EXPECT_EQ(Sum({1, 7, 1}, /*check=*/0), "");
-  EXPECT_EQ(Sum({1, 0, 1}), "");
+TEST(XlaHandler, ReportsNoFaultWithoutCheck) {
+  Xla xla;
+  EXPECT_EQ(xla.Sum({1, 7, 1}, /*check=*/0), "");
+  EXPECT_EQ(xla.Sum({1, 0, 1}), "");
 }
 
-TEST_F(Xla, ScattersInPlaceAndKeepsTheTargetAfterAFault) {
+TEST(XlaHandler, ScattersInPlaceAndKeepsTheTargetAfterAFault) {
+  Xla xla;
   const auto add = [&](const std::vector<int64_t>& ids) {
     const DeviceArray index(Indices(ids));
-    return Call("scatter", "target index updates out", {&out_, &index, &data_, &out_},
-                {{"reduce", {SKATTER_REDUCE_SUM}}, {"include_self", {1}}});
+    return xla.Call("scatter", "target index updates out", {&xla.out, &index, &xla.data, &xla.out},
+                    {{"reduce", {SKATTER_REDUCE_SUM}}, {"include_self", {1}}});
   };
-  out_.Write(Indices({10, 20}, kInt64));
+  xla.out.Write(Indices({10, 20}, kInt64));
   EXPECT_EQ(add({1, 0, 1}), "");
   EXPECT_EQ(add({1, 2, 1}), "");
-  EXPECT_TRUE(SameBits(out_.Read(), Indices({12, 25}, kInt64)));
+  EXPECT_TRUE(SameBits(xla.out.Read(), Indices({12, 25}, kInt64)));
 }
 
-TEST_F(Xla, RefusesABadShapeAtOnce) { EXPECT_THAT(Sum({0, 1}), HasSubstr("ids")); }
+TEST(XlaHandler, RefusesABadShapeAtOnce) {
+  Xla xla;
+  EXPECT_THAT(xla.Sum({0, 1}), HasSubstr("ids"));
+}
 
 }  // namespace
 }  // namespace skatter::test

@@ -254,12 +254,11 @@ void AccumulateWorker::Walk(Pass pass, const AccumulateJob& job, Range entries, 
     state.met_a_fault |= !in_range;
     if (state.met_a_fault && plan_.checks) return;
 
-    if (!is_stream) {
-      args.upcoming = scratch_.upcoming;
-      args.num_upcoming = end < axis.extent ? ListUpcoming(job, end)
-                          : next != nullptr ? ListUpcoming(*next, 0)
-                                            : 0;
-    } else if (step_.updates.size >= kTuning.accumulate.fewest_streamed) {
+    args.upcoming = scratch_.upcoming;
+    args.num_upcoming = end < axis.extent ? ListUpcoming(job, end, is_stream)
+                        : next != nullptr ? ListUpcoming(*next, 0, is_stream)
+                                          : 0;
+    if (is_stream && step_.updates.size >= kTuning.accumulate.fewest_streamed) {
       const auto stream = [&](const std::byte* data, int64_t bytes) {
         return PrefetchStream{data + (end * per_entry + kStreamLead) * bytes, bytes};
       };
@@ -290,8 +289,9 @@ bool AccumulateWorker::Filter(Integers found, Range slots, AccumulateArgs& args)
   return filtered.greatest < linear_.bound;
 }
 
-// Lists the cache lines of the block that starts at entry `first`, as far as they lie in runs.
-int64_t AccumulateWorker::ListUpcoming(const AccumulateJob& job, int64_t first) {
+// Lists the cache lines of the block that starts at entry `first`, as far as they lie in runs. An
+// index and updates that are streams are fetched without a list, but a job's table never is.
+int64_t AccumulateWorker::ListUpcoming(const AccumulateJob& job, int64_t first, bool is_stream) {
   if (step_.updates.size < kTuning.accumulate.fewest_listed) return 0;
   const std::byte** lines = scratch_.upcoming;
   int64_t count = 0;
@@ -315,8 +315,8 @@ int64_t AccumulateWorker::ListUpcoming(const AccumulateJob& job, int64_t first) 
       list_run(origin + offset, run * step);
     });
   };
-  list(*step_.slots.index, &ScatterAxis::index);
-  if (step_.rows == nullptr) list(step_.updates, &ScatterAxis::updates);
+  if (!is_stream) list(*step_.slots.index, &ScatterAxis::index);
+  if (!is_stream && step_.rows == nullptr) list(step_.updates, &ScatterAxis::updates);
   if (first == 0 && job.columns == shape_.columns().extent) {
     const Tensor part = TablePart(job, {0, linear_.extents[0]});
     if (FlatStride(part) == SizeOf(part.dtype)) list_run(part.data, part.size * SizeOf(part.dtype));

@@ -61,7 +61,7 @@ class AccumulateWorker {
             const AccumulateJob* next, Accumulators& state);
   void FindTerms(int64_t first, bool filters, AccumulateArgs& args) const;
   bool Filter(Integers found, Range slots, AccumulateArgs& args) const;
-  int64_t ListUpcoming(const AccumulateJob& job, int64_t first);
+  int64_t ListUpcoming(const AccumulateJob& job, int64_t first, bool is_stream);
 
   const Accumulation& plan_;
   const IndexedUpdates& step_;
