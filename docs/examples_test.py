@@ -39,7 +39,7 @@ TESTED = {
     "pycon": ".*",
     "python": ".*",
     "py": "determinism",  # definitions_test.py
-    "c": "c-and-cpp|embedding",  # BUILD cuts out the C and C++, or //tests/outside follows the page.
+    "c": "c-and-cpp|embedding",  # BUILD cuts these out, or //tests/outside follows the page.
     "cpp": "c-and-cpp|cuda",
     "cmake": "embedding",
     "sh": "embedding",

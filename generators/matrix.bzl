@@ -155,7 +155,8 @@ _CPU_FAMILIES = {
     "gather": _family({"gather": WIDTHS, "gather_rows": ["uint8"]}),
     "pack": _family({"pack": WIDTHS, "unpack": WIDTHS}, isas = ["baseline", "neon"]),
     "transpose": _family({"transpose": WIDTHS}),
-    "transpose_tiles": _family({"transpose": WIDTHS[:-1]}, halide = _own_types),
+    # Halide zips 16 bytes at a time, which for single bytes is slower than C++'s whole vectors.
+    "transpose_tiles": _family({"transpose": WIDTHS[1:-1]}, halide = _own_types),
     "pointwise": _family({"conjugate": _COMPLEX, "narrow": _NARROW_FLOATS}, halide = _pointwise_types),
 
     # Arithmetic

@@ -24,7 +24,7 @@ struct CopyKernels {
   KernelRef<CopyKernel> write;  // The last step of every byte: it may fill or conjugate.
   KernelRef<CopyKernel> copy;
   KernelRef<TransposeKernel> transpose;
-  KernelRef<TransposeTilesKernel> tiles;  // For all widths but 16 bytes.
+  KernelRef<TransposeTilesKernel> tiles;  // For widths of 2, 4 and 8 bytes.
 };
 
 bool HasStride(Spacing spacing, int64_t bytes) {

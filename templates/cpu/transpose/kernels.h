@@ -1,5 +1,5 @@
 // The transpose family has the tiles that Halide's transpose_tiles cannot take: thin ones,
-// unaligned ones, and those of 16-byte elements.
+// unaligned ones, and those of 1-byte and 16-byte elements.
 #ifndef SKATTER_TEMPLATES_CPU_TRANSPOSE_KERNELS_H_
 #define SKATTER_TEMPLATES_CPU_TRANSPOSE_KERNELS_H_
 
