@@ -44,6 +44,7 @@ TESTED = {
     "cmake": "embedding",
     "sh": "embedding",
     "starlark": "embedding",
+    "": "architecture",  # A diagram.
 }
 
 

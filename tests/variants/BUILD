@@ -43,4 +43,5 @@ pytest_test(
         "//tests/emulator:table.cc",
     ],
     tags = ["no_sanitizer"],
+    target_compatible_with = ["@platforms//cpu:x86_64"],  # It reads x86-64's instructions.
 )

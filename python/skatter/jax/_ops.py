@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array
 from jax.lax import GatherScatterMode
 
+from skatter.jax._arguments import index
 from skatter.jax._functions import segment_reduce
 
 
@@ -39,12 +40,12 @@ def _segment_function(reduce: str) -> Callable[..., Array]:
                 np.max, segment_ids, f"segment_{reduce}() needs num_segments for traced ids."
             )
             num_segments = int(largest) + 1
-        data, shape = jnp.asarray(data), np.shape(segment_ids)
-        entries = jnp.broadcast_to(data, shape + data.shape[1:])
+        data, ids = jnp.asarray(data), index(segment_ids, "segment_ids")
+        entries = jnp.broadcast_to(data, ids.shape + data.shape[1:])
         clips = GatherScatterMode.from_any(mode) == GatherScatterMode.CLIP
         result: Array = segment_reduce(
-            entries.reshape(np.prod(shape, dtype=int), *data.shape[1:]),
-            segment_ids.reshape(-1),
+            entries.reshape(ids.size, *data.shape[1:]),
+            ids.ravel(),
             reduce=reduce,
             num_segments=num_segments,
             empty_value=_identity(reduce, data.dtype),

@@ -21,6 +21,10 @@ import skatter, skatter.torch as sk
 def names():
     return {int(x.name): (x / "comm").read_text() for x in Path("/proc/self/task").iterdir()}
 
+def pool_size(count):
+    # The calling thread is one of the count, and the pool has no more threads than CPUs.
+    return min(count, len(os.sched_getaffinity(0))) - 1
+
 def own_pool():
     return [thread for thread, name in names().items() if name == "skatter\\n"]
 
@@ -65,22 +69,22 @@ def test_the_count_is_pytorchs_until_the_user_sets_skatters():
         torch.set_num_threads(3)
         torch.set_flush_denormal(True)
         assert sk.get_num_threads() == 3
-        assert threads_started_by(work) == 2
+        assert threads_started_by(work) == {2 if HAS_STABLE_POOL else "pool_size(3)"}
         assert threads_started_by(lambda: data + 1) == {0 if HAS_STABLE_POOL else 2}
         assert work() == expected and any(expected)
 
         torch.set_num_threads(1)
         sk.set_num_threads(6)
         assert sk.get_num_threads() == 6
-        assert threads_started_by(work) == {5 if HAS_STABLE_POOL else 3}
         assert work() == expected
+        assert len(own_pool()) == pool_size(6)
     """)
 
 
 def test_the_environment_variable_wins():
     code = """
         torch.set_num_threads(1)
-        assert (sk.get_num_threads(), threads_started_by(work)) == (3, 2)
+        assert (sk.get_num_threads(), threads_started_by(work)) == (3, pool_size(3))
     """
     run(code, SKATTER_NUM_THREADS="3", OMP_NUM_THREADS="1")
 
@@ -92,7 +96,7 @@ def test_forks_and_data_loaders():
         # GCC's OpenMP would hang in the child, so skatter's own pool has to serve there.
         if os.fork() == 0:
             torch.set_num_threads(3)
-            os._exit(0 if work() == expected and len(own_pool()) == 2 else 1)
+            os._exit(0 if work() == expected and len(own_pool()) == pool_size(3) else 1)
         assert os.wait()[1] == 0
 
         def in_worker(batch):
