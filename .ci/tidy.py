@@ -63,10 +63,18 @@ def system_options(compiler: str) -> Options:
     )
 
 
-def compile_options(targets: str, *flags: str) -> dict[str, Options]:
+def compile_options(targets: list[str], *flags: str) -> dict[str, Options]:
     """Maps each source file to its compiler's options, but for those that name its outputs."""
-    bazel("build", targets, *flags, "--output_groups=compilation_prerequisites_INTERNAL_")
-    query = bazel("aquery", f"mnemonic(CppCompile, {targets})", *flags, "--output=jsonproto")
+    bazel(
+        "build",
+        *targets,
+        *flags,
+        "--show_result=0",
+        "--output_groups=compilation_prerequisites_INTERNAL_",
+    )
+    query = bazel(
+        "aquery", f"mnemonic(CppCompile, {' + '.join(targets)})", *flags, "--output=jsonproto"
+    )
     options = {}
     for action in json.loads(query)["actions"]:
         arguments = action["arguments"]
@@ -121,18 +129,22 @@ def tidy(source: str, options: Options, precompiled: Options, root: Path) -> boo
 
 def main(files: list[str]) -> int:
     root = Path(bazel("info", "execution_root").strip())
-    options = compile_options("//...")
+    # The native build comes last, since a build unlinks the repositories that it does not use.
+    has_arm = any("/aarch64/" in file for file in files)
+    arm_targets = ["//runtime:cpu", "//runtime/cpu/platform"]
+    on_arm = compile_options(arm_targets, "--config=aarch64") if has_arm else {}
+    options = compile_options(["//..."])
 
     sources = []  # The kernels take longest, so they go first.
     for folder in {Path(file).parent for file in files if Path(file).match("templates/*/*/*")}:
         family_and_device = f"{folder.name}_{folder.parent.name}"
         sources += sorted(s for s in options if Path(s).name.startswith(family_and_device))[:1]
-    if any("/aarch64/" in file for file in files):
-        # This kernel includes that folder's vectors.h, and is given its processor.h too.
-        on_arm = compile_options("//runtime:cpu", "--config=aarch64")
-        (kernel,) = (s for s in on_arm if s.endswith("index_range_cpu_neon.cc"))
-        options[kernel] = (*on_arm[kernel], "-include", "runtime/cpu/platform/processor.h")
-        sources.append(kernel)
+    if has_arm:
+        # These two include that folder's headers. The "./" tells each from its native build.
+        for name in ("platform/isa.cc", "index_range_cpu_neon.cc"):
+            (source,) = (s for s in on_arm if s.endswith(name))
+            options[f"./{source}"] = on_arm[source]
+            sources.append(f"./{source}")
     sources += [file for file in files if file.endswith((".c", ".cc"))]
     unknown = [source for source in sources if source not in options]
     for source in unknown:

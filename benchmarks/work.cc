@@ -27,6 +27,7 @@ int main(int argc, char** argv) {
   int64_t of_entries[] = {std::stol(argv[2]), std::stol(argv[4])};
   int64_t of_slots[] = {std::stol(argv[3]), of_entries[1]};
 
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): every thread count must get the same input.
   std::mt19937 random(0);
   std::vector<int64_t> ids(of_entries[0]);
   for (int64_t& id : ids) id = static_cast<int64_t>(random() % of_slots[0]);

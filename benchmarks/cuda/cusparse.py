@@ -5,6 +5,7 @@ import re
 from ctypes import byref, c_float, c_int, c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -70,7 +71,7 @@ class _Product:
 
 
 def aggregate(p: SegmentReduce) -> Spellings:
-    data = p.data
+    data: Any = p.data
     if p.rows is not None and p.reduce != "max" and data.is_cuda and data.dtype == torch.float32:
         yield "SpMM, CSR_ALG3", _Product(p.offsets, p.rows, p.matrix_values, data, p.out)
 

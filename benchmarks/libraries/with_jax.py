@@ -6,6 +6,7 @@ there. Nor has unique anywhere, since its values do not fit JAX's 32 bits.
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -27,8 +28,8 @@ from benchmarks.problems import (
 # Handing a call to another thread only adds latency when the caller waits for it.
 jax.config.update("jax_cpu_enable_async_dispatch", False)
 
-TRUSTED = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
-SORTED = {"mode": "promise_in_bounds", "indices_are_sorted": True}
+TRUSTED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+SORTED: dict[str, Any] = {"mode": "promise_in_bounds", "indices_are_sorted": True}
 METHODS = {"assign": "set", "sum": "add", "max": "max"}
 
 

@@ -2,6 +2,7 @@
 
 import math
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 from ml_dtypes import bfloat16
@@ -118,7 +119,7 @@ class Inputs:
         return table.reshape(self.grid + table.shape[1:])
 
     @cached_property
-    def where(self) -> tuple[Array | slice, ...]:
+    def where(self) -> tuple[Any, ...]:
         """The index as a subscript of the table."""
         if "_nd" in self.case.operation:
             return tuple(np.ascontiguousarray(self.tuples.T))

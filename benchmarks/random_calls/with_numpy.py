@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -141,8 +142,9 @@ def spellings(x: Inputs) -> Spellings:
         case "segment_softmax":
             yield from segment_softmax(x)
         case "unique":
-            axis = 0 if x.case.width > 1 else None
-            yield "unique", lambda: np.unique(x.keys, return_inverse=x.case.inverse, axis=axis)
+            options: dict[str, Any] = {"axis": 0 if x.case.width > 1 else None}
+            options["return_inverse"] = x.case.inverse
+            yield "unique", lambda: np.unique(x.keys, **options)
         case "transpose":
             data, perm = x.permuted
             yield "copy", lambda: data.transpose(perm).copy()

@@ -84,7 +84,9 @@ class Torch(Library):
         # In its deterministic mode PyTorch fills each new tensor, but not a bare storage.
         return self._allocate(self.torch.UntypedStorage, size)
 
-    def _allocate(self, make: Callable[..., Any], size: object, **keywords: object) -> Any:
+    def _allocate(
+        self, make: Callable[..., Any], size: object, **keywords: object
+    ) -> tuple[object, int]:
         try:
             owner = make(size, device=self.torch_device, **keywords)
         except self.torch.cuda.OutOfMemoryError as error:

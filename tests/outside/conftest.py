@@ -154,7 +154,9 @@ class User:
             with zipfile.ZipFile(OWN_TOOLS / "bin/bazel-real") as bazel:
                 bazel.extractall(self.aside, [x for x in bazel.namelist() if x.startswith(name)])
         folder.mkdir(exist_ok=True)
-        (folder / "MODULE.bazel").write_text(f'module(name = "{name}")')
+        host = 'use_repo(use_extension("//host:extension.bzl", "host_platform"), "host_platform")'
+        text = f'module(name = "{name}")\n{host if name == "platforms" else ""}'
+        (folder / "MODULE.bazel").write_text(text)
         return folder
 
 

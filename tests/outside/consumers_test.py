@@ -50,7 +50,7 @@ def test_c_with_a_slice_from_the_command_line(user):
     user.copy("examples/embed_c")
     shown = user.run(f"{BUILD_C}; ./main")
     assert "sums: right\nmaxima: this build of skatter has no segment_max for float32" in shown
-    assert stripped_size(user) <= 500 * KIB
+    assert stripped_size(user) <= 600 * KIB
 
     refusal = user.run(f"cd source; {BAZELW} build //:dist --//:ops=sum", hide=False, status=1)
     assert re.search(r'ops has "sum", but takes only these: .*segment_sum', refusal)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 import tarfile
 import zipfile
 
@@ -55,7 +56,10 @@ def test_a_release(user):
     glibc = user.run("source/bazelw --install source/third_party/toolchains/x86_64.yml", hide=False)
     glibc = f"{glibc.strip()}/x86_64-conda-linux-gnu/sysroot/lib64"
     check_installed(user)
-    old_python = f"{glibc}/ld-linux-x86-64.so.2 --library-path {glibc} env/bin/python"
+    # NumPy also needs a C++ library that is no newer than that glibc, which conda's is.
+    old_python = (
+        f"{glibc}/ld-linux-x86-64.so.2 --library-path {glibc}:{sys.prefix}/lib env/bin/python"
+    )
     version = user.run(
         f"{old_python} -c \"import os; print(os.confstr('CS_GNU_LIBC_VERSION'))\"", hide=False
     )

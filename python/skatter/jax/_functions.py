@@ -132,8 +132,11 @@ def gather_dot(
 def _scatter(selection: _Call, updates: Any, reduce: Any, include_self: Any, rule: Any) -> _Call:
     """A scatter writes what the gather of the same form would read."""
     gather, x = selection
+    options: dict[str, Any] = vars(gather) | {
+        "function": gather.function.replace("gather", "scatter")
+    }
     op = Scatter(
-        **vars(gather) | {"function": gather.function.replace("gather", "scatter")},
+        **options,
         reduce=read.reduction(reduce),
         include_self=read.flag(include_self, "include_self"),
         rule=read.choice(Rule, rule, "rule"),

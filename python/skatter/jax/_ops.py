@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.extend.core import concrete_or_error
 from jax.lax import GatherScatterMode
 
 from skatter.jax._arguments import index
@@ -20,7 +21,7 @@ def _identity(reduce: str, dtype: Any) -> Any:
     if dtype.kind == "b":
         return reduce == "min"
     if jnp.issubdtype(dtype, jnp.integer):
-        return jnp.iinfo(dtype).max if reduce == "min" else jnp.iinfo(dtype).min
+        return np.iinfo(dtype).max if reduce == "min" else np.iinfo(dtype).min
     return np.inf if reduce == "min" else -np.inf
 
 
@@ -36,7 +37,7 @@ def _segment_function(reduce: str) -> Callable[..., Array]:
         out_sharding: Any = None,
     ) -> Array:
         if num_segments is None:
-            largest = jax.extend.core.concrete_or_error(
+            largest = concrete_or_error(
                 np.max, segment_ids, f"segment_{reduce}() needs num_segments for traced ids."
             )
             num_segments = int(largest) + 1

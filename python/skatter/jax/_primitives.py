@@ -104,19 +104,16 @@ def _type_of(result: Any, operand: Any) -> Any:
     )
 
 
-@forward_p.def_abstract_eval
 def _forward_types(*operands: Any, op: Operation, names: Names) -> list[Any]:
     x = _named(names, operands)
     _xla.measure(op.function, x, op.options())
     return [_type_of(result, operands[0]) for result in op.results(x).values()]
 
 
-@tangent_p.def_abstract_eval
 def _tangent_type(*operands: Any, op: Operation, names: Names) -> Any:
     return _type_of(op.results(_named(names, operands))["out"], operands[0])
 
 
-@gradient_p.def_abstract_eval
 def _gradient_types(*operands: Any, op: Operation, names: Names, needs: Names) -> list[Any]:
     x = _named(names, operands)
     _xla.measure(op.function, x | {f"grad_{k}": x[k] for k in needs}, op.options())
@@ -273,16 +270,20 @@ def _gradient_vmap(operands: Any, axes: Any, *, op: Operation, names: Names, nee
 
 
 def register() -> None:
-    for primitive, jvp, transpose, vmap in [
-        (forward_p, _forward_jvp, _forward_transpose, _forward_vmap),
-        (tangent_p, _tangent_jvp, _tangent_transpose, _tangent_vmap),
-        (gradient_p, _gradient_jvp, _gradient_transpose, _gradient_vmap),
-    ]:
+    rules: list[tuple[Any, ...]] = [
+        (forward_p, _forward_types, _forward_jvp, _forward_transpose, _forward_vmap),
+        (tangent_p, _tangent_type, _tangent_jvp, _tangent_transpose, _tangent_vmap),
+        (gradient_p, _gradient_types, _gradient_jvp, _gradient_transpose, _gradient_vmap),
+    ]
+    for primitive, types, jvp, transpose, vmap in rules:
+        primitive.def_abstract_eval(types)
         primitive.def_impl(partial(xla.apply_primitive, primitive))
         ad.primitive_jvps[primitive] = jvp
         ad.primitive_transposes[primitive] = transpose
         batching.primitive_batchers[primitive] = vmap
     mlir.register_lowering(tangent_p, mlir.lower_fun(_run_tangent, multiple_results=False))
     for platform in ("cpu", "cuda"):
-        for primitive, run in [(forward_p, _run_forward), (gradient_p, _run_gradient)]:
-            mlir.register_lowering(primitive, mlir.lower_fun(partial(run, platform)), platform)
+        mlir.register_lowering(forward_p, mlir.lower_fun(partial(_run_forward, platform)), platform)
+        mlir.register_lowering(
+            gradient_p, mlir.lower_fun(partial(_run_gradient, platform)), platform
+        )

@@ -147,7 +147,8 @@ bool GroupsAreCheap(const ScatterFacts& facts, const AccumulatorFacts& own, cons
   const bool are_long = own.entries >= shortest * own.slots;
   // Sorted entries are groups as they are, which threads share however long they are.
   if (own.jobs == 1 && own.has_rows && facts.sorted) {
-    const bool are_mostly_empty = facts.mode == FoldStep::Mode::kSegments && own.slots > own.entries;
+    const bool are_mostly_empty =
+        facts.mode == FoldStep::Mode::kSegments && own.slots > own.entries;
     return are_long || (own.columns > 1 && !are_mostly_empty) || own.could_use_table;
   }
   // One sort serves all the batches that share an index, and short ones are then folded from L1.
