@@ -61,7 +61,11 @@ class Fences {
   std::array<Stamp, kMaxThreads> acquired_ = {};  // The same, unless an atomic update has followed.
 };
 
-Fences& fences = *new Fences;  // Work may run after the program's destructors.
+// Never destroyed, since work may run after the program's destructors.
+Fences& TheFences() {
+  static auto* const instance = new Fences;
+  return *instance;
+}
 
 // A read that may be of a struct, whose padding nobody writes. Padding never starts a word of 8
 // bytes, so those are the bytes that must be written. The others hold poison.
@@ -118,7 +122,7 @@ class GlobalMemory {
         }
         address[i] = kPoison;
       } else if (access != Access::kAtomic && order.Races(stamps[i], running.thread) &&
-                 !fences.Order(stamps[i])) {
+                 !TheFences().Order(stamps[i])) {
         if (access == Access::kRead) {
           Report("race in global memory: read of %p, which another thread of the launch writes",
                  static_cast<void*>(address + i));
@@ -261,7 +265,7 @@ namespace checker {
 
 void BeginLaunch(const Memory& memory, size_t shared_bytes) {
   if (order.BeginLaunch()) shared.ForgetWriters();
-  fences.BeginLaunch();
+  TheFences().BeginLaunch();
   global.BeginLaunch(memory);
   shared.BeginLaunch(shared_bytes);
 }
@@ -282,7 +286,7 @@ void SyncWarp(int warp, uint32_t mask) { order.SyncWarp(warp, mask); }
 void Enter() { now = order.Issue(running.thread); }
 void Fence() {
   global.Settle();
-  fences.Pass();
+  TheFences().Pass();
   Enter();
 }
 
@@ -303,7 +307,7 @@ void CheckWrite(void* to, size_t bytes) { Check(Access::kWrite, to, bytes); }
 
 void CheckAtomic(const void* address, size_t bytes) {
   if (Number(address) % bytes != 0) Report("misaligned atomic update at %p", address);
-  if (!SharedMemory::IsNear(address)) fences.NoteAtomic();
+  if (!SharedMemory::IsNear(address)) TheFences().NoteAtomic();
   Check(Access::kAtomic, address, bytes);
 }
 
