@@ -14,6 +14,10 @@ TAGS = {
     "stack_test.py": ["no_sanitizer"],  # A sanitizer makes every frame larger.
 }
 
+NOT_UNDER_QEMU = [
+    "container_test.py",  # The host's shell starts its interpreter.
+]
+
 [
     pytest_test(
         name = source.removesuffix(".py"),
@@ -23,6 +27,7 @@ TAGS = {
             "support.py",
         ],
         tags = TAGS.get(source, []),
+        target_compatible_with = ["@skatter_tools//:native"] if source in NOT_UNDER_QEMU else [],
     )
     for source in glob(
         ["*_test.py"],

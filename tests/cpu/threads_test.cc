@@ -10,6 +10,7 @@
 #include <cfenv>
 #include <csignal>
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <string>
@@ -197,6 +198,9 @@ TEST(Pool, ServesConcurrentCallersThatShareInputsAndAPlan) {
 TEST(Pool, SurvivesFork) {
   if (dlsym(RTLD_DEFAULT, "__tsan_init") != nullptr) {
     GTEST_SKIP() << "ThreadSanitizer cannot start threads in the child of a threaded process";
+  }
+  if (std::getenv("TEST_UNDER_QEMU") != nullptr) {
+    GTEST_SKIP() << "QEMU aborts when the child of a threaded process starts a thread";
   }
   const std::vector<Sample> samples = Samples();
   const skatter_context context = {.num_threads = kThreads};

@@ -15,8 +15,10 @@ from pathlib import Path
 # The pool of a call on four threads.
 POOL = min(4, len(os.sched_getaffinity(0))) - 1
 
+EARLIER = os.listdir("/proc/self/task")  # An emulator has threads of its own.
+
 def workers():
-    return [int(x) for x in os.listdir("/proc/self/task") if int(x) != os.getpid()]
+    return [int(x) for x in os.listdir("/proc/self/task") if x not in EARLIER]
 
 def is_loaded():
     return sys.argv[1] in Path("/proc/self/maps").read_text()
@@ -79,6 +81,7 @@ def test_a_fork_after_unloading_runs_no_handler_of_the_library(plugin):
     assert run(plugin, code) == "False 0"
 
 
+@pytest.mark.skipif("TEST_UNDER_QEMU" in os.environ, reason="QEMU aborts in such a child")
 def test_the_child_of_a_fork_may_unload_it(plugin):
     code = """
         import warnings
