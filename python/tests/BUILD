@@ -17,6 +17,7 @@ TAGS = {
 NOT_UNDER_QEMU = [
     "container_test.py",  # The host's shell starts its interpreter.
     "limits_test.py",  # QEMU ignores a cap on the address space.
+    "load_test.py",  # Its million calls would take too long.
 ]
 
 [

@@ -14,7 +14,9 @@ import numpy as np, skatter
 sys.path.append({str(Path(__file__).parent)!r})
 from samples import SAMPLES
 
-threading.stack_size(64 << 10)
+import os
+# On AArch64, glibc allows no stack under 128 KiB.
+threading.stack_size(max(64 << 10, os.sysconf("SC_THREAD_STACK_MIN")))
 small = ThreadPoolExecutor(1)
 
 def check(function, *arguments, **keywords):

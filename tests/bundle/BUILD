@@ -45,4 +45,5 @@ pytest_test(
     name = "steps_test",
     srcs = SCRIPT,
     tags = ["no_sanitizer"],
+    target_compatible_with = ["@skatter_tools//:native"],
 )
