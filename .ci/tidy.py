@@ -71,6 +71,8 @@ def compile_options(targets: list[str], *flags: str) -> dict[str, Options]:
         *flags,
         "--show_result=0",
         "--output_groups=compilation_prerequisites_INTERNAL_",
+        # Otherwise a generated file that is found in the disk cache is left there.
+        "--remote_download_outputs=all",
     )
     query = bazel(
         "aquery", f"mnemonic(CppCompile, {' + '.join(targets)})", *flags, "--output=jsonproto"
