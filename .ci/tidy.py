@@ -133,14 +133,16 @@ def main(files: list[str]) -> int:
     root = Path(bazel("info", "execution_root").strip())
     # The native build comes last, since a build unlinks the repositories that it does not use.
     has_arm = any("/aarch64/" in file for file in files)
-    arm_targets = ["//runtime:cpu", "//runtime/cpu/platform"]
+    arm_targets = ["//runtime:cpu", "//runtime/cpu/platform", "//templates:floats"]
     on_arm = compile_options(arm_targets, "--config=aarch64") if has_arm else {}
     options = compile_options(["//..."])
 
-    sources = []  # The kernels take longest, so they go first.
+    # The whole library's kernels, since a slice has only some of them, and //... builds no slice.
+    kernels = sorted(source for source in options if "/bin/runtime/" in source)
+    sources = []  # They take longest, so they go first.
     for folder in {Path(file).parent for file in files if Path(file).match("templates/*/*/*")}:
         family_and_device = f"{folder.name}_{folder.parent.name}"
-        sources += sorted(s for s in options if Path(s).name.startswith(family_and_device))[:1]
+        sources += [s for s in kernels if Path(s).name.startswith(family_and_device)][:1]
     if has_arm:
         # These two include that folder's headers. The "./" tells each from its native build.
         for name in ("platform/isa.cc", "index_range_cpu_neon.cc"):
