@@ -14,6 +14,8 @@ TAGS = {
     "stack_test.py": ["no_sanitizer"],  # A sanitizer makes every frame larger.
 }
 
+CUDA_TESTS = glob(["cuda_*_test.py"])
+
 NOT_UNDER_QEMU = [
     "container_test.py",  # The host's shell starts its interpreter.
     "limits_test.py",  # QEMU ignores a cap on the address space.
@@ -33,7 +35,7 @@ NOT_UNDER_QEMU = [
     )
     for source in glob(
         ["*_test.py"],
-        exclude = ["cuda_test.py"],
+        exclude = CUDA_TESTS,
     )
 ]
 
@@ -54,16 +56,26 @@ filegroup(
     visibility = ["//tests:__subpackages__"],
 )
 
-pytest_test(
+[
+    pytest_test(
+        name = source.removesuffix(".py"),
+        srcs = [
+            "cuda_cases.py",
+            "cuda_fixtures.py",
+            "cuda_libraries.py",
+            "cuda_stand_ins.py",
+            "cuda_support.py",
+            "support.py",
+        ],
+        package = "//python:skatter_emulated",
+        tags = ["emulated"],
+    )
+    for source in CUDA_TESTS
+]
+
+test_suite(
     name = "cuda_test",
-    srcs = [
-        "cuda_cases.py",
-        "cuda_libraries.py",
-        "cuda_stand_ins.py",
-        "support.py",
-    ],
-    package = "//python:skatter_emulated",
-    tags = ["emulated"],
+    tests = [source.removesuffix(".py") for source in CUDA_TESTS],
 )
 
 [

@@ -27,7 +27,9 @@ WITHOUT_GPU = "NoGpu.*"
 OPERATIONS = f"-{VARIANTS}:{STREAMS}:{WITHOUT_GPU}"
 SMALL = "Graph.*:StatusRecord.*:CudaMethods.*:Acceptance.*:*_float32_cuda_baseline"
 
-CUDA_TEST = "python/tests/cuda_test.py"
+CUDA_TESTS = [
+    f"python/tests/cuda_{x}_test.py" for x in ("calls", "faults", "memory", "streams", "waiting")
+]
 TORCH_TEST = "python/tests/pytorch/device_test.py"
 JAX_TESTS = [f"python/tests/jax/{x}_test.py" for x in ("bits", "interface", "ops", "vmap")]
 HOST_TESTS = [f"python/tests/{name}_test.py" for name in ("no_gpu", "plan", "surface")]
@@ -203,7 +205,7 @@ STEPS = (
     Step("variants", 45, partial(gtest, VARIANTS), "each row of the table, against the CPU's bits"),
     Step("operations", 70, partial(gtest, OPERATIONS), "the tests of the operations"),
     Step("streams", 15, partial(gtest, STREAMS), "graph capture and replay; two streams at once"),
-    Step("python", 70, partial(python, [CUDA_TEST]), "PyTorch's, CuPy's and JAX's arrays"),
+    Step("python", 70, partial(python, CUDA_TESTS), "PyTorch's, CuPy's and JAX's arrays"),
     Step("torch", 40, pytorch, "skatter.torch and scatter_compat on CUDA tensors"),
     Step("jax", 70, jax, "skatter.jax on JAX's GPU, against the CPU's bits"),
     Step("memcheck", 30, partial(sanitize, "memcheck"), "small cases under compute-sanitizer"),

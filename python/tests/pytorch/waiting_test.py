@@ -1,7 +1,7 @@
 """Nothing that stands between PyTorch and skatter would make the host wait for a GPU.
 
 These run on CPU tensors, so they look at what is asked for: the `check` of each call, and any read
-of a tensor's values by Python. python/tests/cuda_test.py shows which calls then wait.
+of a tensor's values by Python. python/tests/cuda_waiting_test.py shows which calls then wait.
 """
 
 import math
