@@ -9,8 +9,19 @@ from typing import Any
 
 
 def has_tracer(arguments: tuple[Any, ...]) -> bool:
+    """Looks inside lists and tuples too, each of them once, since a list may hold itself."""
     tracer = getattr(sys.modules.get("jax.core"), "Tracer", None)
-    return tracer is not None and any(isinstance(x, tracer) for x in arguments)
+    if tracer is None:
+        return False
+    pending, seen = list(arguments), set()
+    while pending:
+        x = pending.pop()
+        if isinstance(x, tracer):
+            return True
+        if type(x) in (list, tuple) and id(x) not in seen:
+            seen.add(id(x))
+            pending += x
+    return False
 
 
 def call(name: str, arguments: tuple[Any, ...], keywords: tuple[str, ...]) -> Any:

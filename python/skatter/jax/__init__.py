@@ -9,27 +9,29 @@ from skatter.jax import _compatibility
 _compatibility.check()
 
 from skatter.jax import _primitives, _xla
+from skatter.jax._backward import (
+    gather_backward,
+    gather_dot_backward,
+    gather_elements_backward,
+    gather_nd_backward,
+    scatter_backward,
+    scatter_elements_backward,
+    scatter_nd_backward,
+    segment_reduce_backward,
+    segment_softmax_backward,
+    sparse_softmax_backward,
+)
 from skatter.jax._functions import (
     gather,
-    gather_backward,
     gather_dot,
-    gather_dot_backward,
     gather_elements,
-    gather_elements_backward,
     gather_nd,
-    gather_nd_backward,
     scatter,
-    scatter_backward,
     scatter_elements,
-    scatter_elements_backward,
     scatter_nd,
-    scatter_nd_backward,
     segment_reduce,
-    segment_reduce_backward,
     segment_softmax,
-    segment_softmax_backward,
     sparse_softmax,
-    sparse_softmax_backward,
     transpose,
     unique,
 )

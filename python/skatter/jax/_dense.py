@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from skatter.jax._indexing import Gather
-from skatter.jax._operation import Batch, Operation, OutOfRange, like
+from skatter.jax._operation import Batch, Operation, OutOfRange, UniqueOrder, like
 from skatter.jax._primitives import first, forward
 from skatter.jax._xla import Arrays
 
@@ -46,7 +46,7 @@ class Unique(Operation):
     variables = ("data",)
 
     function: str = "unique"
-    order: bool = False  # Whether the items come as they were first seen.
+    order: UniqueOrder = UniqueOrder.sorted
     axis: int | None
     return_index: bool = False
     return_inverse: bool = False

@@ -1,7 +1,7 @@
 """The operations, with the names and keywords of plain skatter's.
 
 Each is written as a function that returns the operation and its operands, from which `_public`
-makes the forward call and `_backward` its gradient.
+makes the forward call. The backward calls reach that function as `__wrapped__`.
 """
 
 import functools
@@ -16,8 +16,15 @@ import skatter
 from skatter.jax import _arguments as read
 from skatter.jax._dense import Transpose, Unique
 from skatter.jax._indexing import Gather, GatherDot
-from skatter.jax._operation import Operation, Rule
-from skatter.jax._primitives import forward, gradients
+from skatter.jax._operation import (
+    SCATTER_REDUCTIONS,
+    SEGMENT_REDUCTIONS,
+    CooOrder,
+    Operation,
+    Rule,
+    UniqueOrder,
+)
+from skatter.jax._primitives import forward
 from skatter.jax._scatter import Scatter
 from skatter.jax._segments import SegmentReduce
 from skatter.jax._softmax import SegmentSoftmax, SparseSoftmax
@@ -37,27 +44,6 @@ def _public(describe: Callable[_P, _Call]) -> Callable[_P, Any]:
         f"As `skatter.{name}`, under JAX's transformations.\n\n{describe.__doc__ or ''}"
     )
     return function
-
-
-def _backward(function: Callable[..., Any]) -> Callable[..., Any]:
-    name = f"{function.__name__}_backward"
-
-    def backward(grad: Any, *arguments: Any, **keywords: Any) -> Any:
-        needs = keywords.pop("needs", (True, True))
-        if "output" in keywords:
-            keywords["data"] = keywords.pop("output")
-        op, x = function.__wrapped__(*arguments, **keywords)  # type: ignore[attr-defined]
-        variables = op.variables[:2]
-        wanted = (
-            [k for k in read.needed(needs, variables) if k in x] if variables[1:] else variables
-        )
-        grad = read.values(grad, op.results(x)["out"].dtype)
-        found = gradients(op, x, grad, wanted) if wanted else {}
-        return tuple(map(found.get, variables)) if variables[1:] else found[variables[0]]
-
-    backward.__name__ = backward.__qualname__ = name
-    backward.__doc__ = f"As `skatter.{name}`, under JAX's transformations."
-    return backward
 
 
 def _gather(
@@ -124,7 +110,8 @@ def gather_dot(
     out_of_range: str = "error",
     check: bool | str = True,
 ) -> _Call:
-    tables = {"a": jnp.asarray(a), "b": jnp.asarray(b)}
+    a = jnp.asarray(a)
+    tables = {"a": a, "b": read.values(b, "b", a.dtype)}
     indices = {"a_index": read.index(a_index, "a_index"), "b_index": read.index(b_index, "b_index")}
     return GatherDot(**read.index_options(wrap_negative, out_of_range, check)), tables | indices
 
@@ -137,11 +124,11 @@ def _scatter(selection: _Call, updates: Any, reduce: Any, include_self: Any, rul
     }
     op = Scatter(
         **options,
-        reduce=read.reduction(reduce),
+        reduce=read.reduction(reduce, SCATTER_REDUCTIONS),
         include_self=read.flag(include_self, "include_self"),
-        rule=read.choice(Rule, rule, "rule"),
+        rule=read.choice(rule, "rule", Rule),
     )
-    updates = read.values(updates, x["data"].dtype)
+    updates = read.values(updates, "updates", x["data"].dtype)
     return op, {"target": x["data"], "index": x["index"], "updates": updates}
 
 
@@ -216,6 +203,8 @@ def _segments(
     x = {"data": jnp.asarray(data), name: read.index(index, name)}
     if num_segments is not None:
         num_segments = read.integer(num_segments, "num_segments", 2**63)
+        if num_segments > read.widest_integer().max:
+            raise ValueError(f"num_segments is {num_segments}, which needs jax_enable_x64")
     elif offsets is None:
         raise ValueError("skatter.jax needs num_segments with ids, since JAX's shapes are static")
     if offsets is not None:
@@ -259,24 +248,24 @@ def segment_reduce(
     own = x["data"].dtype
     dtype = own if dtype is None else jnp.dtype(dtype)
     if dtype not in (own, np.float32):
-        raise TypeError(f"dtype is {dtype}, but must be float32 or {own}, as data is")
+        raise TypeError(f"dtype is {dtype}, but only float32 may differ from data, which is {own}")
     if rows is not None:
         x["rows"] = read.index(rows, "rows")
     for name, given in {"weights": weights, "scale": scale, "bias": bias}.items():
         if given is not None:
-            x[name] = read.values(given, dtype)
+            x[name] = read.values(given, name, dtype)
     if empty_value is not None:
         # Plain skatter converts the number, and refuses one that the dtype cannot hold.
-        empty_value = np.asarray(read.static(empty_value, "empty_value")).item()
+        empty_value = read.static(empty_value, "empty_value")
         element = skatter.segment_reduce(
             np.zeros(0, dtype), offsets=[0, 0], empty_value=empty_value
         )
         options["empty_value"] = read.as_words(element)
     op = SegmentReduce(
-        reduce=read.reduction(reduce),
-        rule=Rule(read.either(rule, "rule", "exact", "first")),
+        reduce=read.reduction(reduce, SEGMENT_REDUCTIONS),
+        rule=read.choice(rule, "rule", [Rule.exact, Rule.first]),
         return_arg=read.flag(return_arg, "return_arg"),
-        correction=float(read.static(correction, "correction")),
+        correction=read.real(correction, "correction"),
         has_weights=weights is not None,
         gives_float32=dtype != own,
         **options,
@@ -316,27 +305,26 @@ def sparse_softmax(
     return_permutation: bool = False,
     check: bool | str = True,
 ) -> _Call:
+    indices = read.index(indices, "indices")
+    if shape is None:
+        shape = [0] * indices.shape[1] if indices.ndim == 2 else []
+    # Coordinates that JAX's integers cannot hold have all become the largest one. Every extent has
+    # to exclude it, even one that is not known, or else their groups would be merged.
+    largest = read.widest_integer().max
     op = SparseSoftmax(
-        shape=None if shape is None else tuple(read.integer(n, "shape", 2**63) for n in shape),
-        order=read.either(order, "order", "sorted", "input"),
+        shape=tuple(min(n or largest, largest) for n in read.integers(shape, "shape", 2**63)),
+        order=read.choice(order, "order", CooOrder),
         log=read.flag(log, "log"),
         return_permutation=read.flag(return_permutation, "return_permutation"),
         check=read.checks(check),
     )
-    return op, {"indices": read.index(indices, "indices"), "values": jnp.asarray(values)}
-
-
-def sparse_softmax_backward(
-    grad: Any, output: Any, indices: Any, *rest: Any, **keywords: Any
-) -> Any:
-    """As `skatter.sparse_softmax_backward`, under JAX's transformations."""
-    return _backward(sparse_softmax)(grad, indices, output, *rest, **keywords)
+    return op, {"indices": indices, "values": jnp.asarray(values)}
 
 
 @_public
 def transpose(data: Any, perm: Sequence[int] | None = None, *, conjugate: bool = False) -> _Call:
     data = jnp.asarray(data)
-    axes = range(data.ndim)[::-1] if perm is None else perm
+    axes = range(data.ndim)[::-1] if perm is None else read.integers(perm, "perm")
     if len(axes) != data.ndim:
         raise ValueError(f"perm has {len(axes)} axes, but data has rank {data.ndim}")
     perm = tuple(read.axis_of(axis, data.ndim, "an axis of perm") for axis in axes)
@@ -360,11 +348,11 @@ def unique(
         raise ValueError("skatter.jax.unique needs padded=True, since JAX's shapes are static")
     data, words = jnp.asarray(data), None
     if fill_value is not None:
-        fill_value = np.asarray(read.static(fill_value, "fill_value")).item()
+        fill_value = read.static(fill_value, "fill_value")
         padding, _ = skatter.unique(np.zeros(2, data.dtype), padded=True, fill_value=fill_value)
         words = read.as_words(padding[1:])
     op = Unique(
-        order=read.either(order, "order", "sorted", "first"),
+        order=read.choice(order, "order", UniqueOrder),
         axis=None if axis is None else read.axis_of(axis, data.ndim),
         return_index=read.flag(return_index, "return_index"),
         return_inverse=read.flag(return_inverse, "return_inverse"),
@@ -372,14 +360,3 @@ def unique(
         fill_value=words,
     )
     return op, {"data": data}
-
-
-gather_backward = _backward(gather)
-gather_elements_backward = _backward(gather_elements)
-gather_nd_backward = _backward(gather_nd)
-gather_dot_backward = _backward(gather_dot)
-scatter_backward = _backward(scatter)
-scatter_elements_backward = _backward(scatter_elements)
-scatter_nd_backward = _backward(scatter_nd)
-segment_reduce_backward = _backward(segment_reduce)
-segment_softmax_backward = _backward(segment_softmax)

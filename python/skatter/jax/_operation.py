@@ -17,8 +17,13 @@ from skatter.jax._xla import Arrays, Options
 Reduce = enum.IntEnum("Reduce", "sum prod min max mean logsumexp assign sub div var std")
 OutOfRange = enum.IntEnum("OutOfRange", "error drop clamp", start=0)
 Rule = enum.IntEnum("Rule", "exact first passthrough", start=0)
+UniqueOrder = enum.IntEnum("UniqueOrder", "sorted first", start=0)
+CooOrder = enum.IntEnum("CooOrder", "sorted input", start=0)
 
 EXTREMA = Reduce.min, Reduce.max
+_COMMON = Reduce.sum, Reduce.prod, *EXTREMA, Reduce.mean
+SCATTER_REDUCTIONS = *_COMMON, Reduce.assign, Reduce.sub, Reduce.div
+SEGMENT_REDUCTIONS = *_COMMON, Reduce.logsumexp, Reduce.var, Reduce.std
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -84,7 +89,7 @@ def like(x: Any, shape: Any = None, dtype: Any = None) -> jax.ShapeDtypeStruct:
 
 
 def share_of(shares: Array, values: Array) -> Array:
-    """Their product, in which no share of an infinity is 0."""
+    """Returns their product, in which a share of 0 gives 0 even of an infinity or a NaN."""
     return shares * jnp.where(shares != 0, values, 0)
 
 
@@ -128,11 +133,16 @@ class Batch:
         self.places = {"out": Place()}
         self.entries = 0  # Of an example, where the result "arg" numbers those of the whole batch.
 
+    def example(self) -> Arrays:
+        """Returns the shape and dtype of each operand of one example."""
+        return {k: like(x, self.shapes[k]) for k, x in self.operands.items()}
+
     def each(self, name: str) -> Array:
         """Returns an operand for each example, even if they share it."""
         x = self.operands[name]
         return x if name in self.batched else jnp.broadcast_to(x, (self.size, *x.shape))
 
     def put(self, name: str, axis: int = 0, *, end_to_end: bool = False) -> None:
+        """Gives an operand the batch on `axis`, or joins the examples along that axis."""
         self.places[name] = Place(axis, self.shapes[name][axis] if end_to_end else None)
         self.operands[name] = self.places[name].pack(self.each(name))

@@ -15,13 +15,15 @@ from skatter.jax._functions import segment_reduce
 
 
 def _identity(reduce: str, dtype: Any) -> Any:
-    """What jax.ops gives an empty segment, where that differs from skatter's default."""
+    """Returns what jax.ops gives an empty segment, where that differs from skatter's default."""
     if reduce not in ("min", "max"):
         return None
     if dtype.kind == "b":
         return reduce == "min"
-    if jnp.issubdtype(dtype, jnp.integer):
+    if dtype.kind in "iu":
         return np.iinfo(dtype).max if reduce == "min" else np.iinfo(dtype).min
+    if not jnp.issubdtype(dtype, jnp.floating):
+        return None  # The call itself refuses such a dtype.
     return np.inf if reduce == "min" else -np.inf
 
 
@@ -37,10 +39,8 @@ def _segment_function(reduce: str) -> Callable[..., Array]:
         out_sharding: Any = None,
     ) -> Array:
         if num_segments is None:
-            largest = concrete_or_error(
-                np.max, segment_ids, f"segment_{reduce}() needs num_segments for traced ids."
-            )
-            num_segments = int(largest) + 1
+            context = f"segment_{reduce}() needs num_segments for traced ids."
+            num_segments = int(concrete_or_error(np.asarray, segment_ids, context).max()) + 1
         data, ids = jnp.asarray(data), index(segment_ids, "segment_ids")
         entries = jnp.broadcast_to(data, ids.shape + data.shape[1:])
         clips = GatherScatterMode.from_any(mode) == GatherScatterMode.CLIP

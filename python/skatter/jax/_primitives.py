@@ -6,6 +6,9 @@
 
 The last two are each other's transpose, so jax.grad ends in the backward kernel and has its bits. A
 linear operation is its own tangent.
+
+Throughout this package, `x` maps the names of a call's operands to arrays, and `t` maps some of
+them to tangents. A primitive takes the arrays in order, and their names as the parameter `names`.
 """
 
 from __future__ import annotations
@@ -29,26 +32,28 @@ Names = tuple[str, ...]
 forward_p = Primitive("skatter")
 tangent_p = Primitive("skatter_tangent")
 gradient_p = Primitive("skatter_gradient")
-forward_p.multiple_results = gradient_p.multiple_results = True
 
 
-def _alike(operand: Array, varying: frozenset[Any]) -> Array:
-    """A kernel needs whole operands, and under shard_map all must vary along the same mesh axes."""
-    kind = jax.typeof(operand)
-    if any(kind.sharding.spec):
-        operand = jax.sharding.reshard(operand, kind.sharding.update(spec=jax.P()))
-    missing = varying - kind.manual_axis_type.varying
-    return jax.lax.pcast(operand, tuple(missing), to="varying") if missing else operand
+def _whole(x: Array) -> Array:
+    """A kernel needs all of an operand, so one that is split over devices is gathered."""
+    sharding = jax.typeof(x).sharding
+    return jax.sharding.reshard(x, sharding.update(spec=jax.P())) if any(sharding.spec) else x
 
 
-def _bind(primitive: Primitive, op: Operation, x: Arrays, **parameters: Any) -> Any:
-    varying = frozenset().union(*(jax.typeof(a).manual_axis_type.varying for a in x.values()))
-    operands = [_alike(a, varying) for a in x.values()]
-    return primitive.bind(*operands, op=op, names=tuple(x), **parameters)
+def _varying_along(axes: frozenset[Any], x: Array) -> Array:
+    missing = axes - jax.typeof(x).manual_axis_type.varying
+    return jax.lax.pcast(x, tuple(missing), to="varying") if missing else x
+
+
+def _bind(primitive: Primitive, op: Operation, x: Arrays, **parameters: Any) -> list[Array]:
+    # Under shard_map, all operands of a primitive must vary along the same axes of the mesh.
+    axes = frozenset().union(*(jax.typeof(a).manual_axis_type.varying for a in x.values()))
+    operands = [_varying_along(axes, _whole(a)) for a in x.values()]
+    return list(primitive.bind(*operands, op=op, names=tuple(x), **parameters))
 
 
 def forward(op: Operation, x: Arrays) -> list[Array]:
-    return list(_bind(forward_p, op, x))
+    return _bind(forward_p, op, x)
 
 
 def first(op: Operation, **x: Any) -> Array:
@@ -57,6 +62,7 @@ def first(op: Operation, **x: Any) -> Array:
 
 
 def gradients(op: Operation, x: Arrays, grad: Array, needs: Sequence[str]) -> dict[str, Array]:
+    """Returns the gradient of each variable in `needs`, given that of the first result."""
     needs = tuple(needs)
     if op.is_bilinear() and len(needs) > 1:
         return {k: gradients(op, x, grad, [k])[k] for k in needs}
@@ -71,6 +77,7 @@ def gradients(op: Operation, x: Arrays, grad: Array, needs: Sequence[str]) -> di
 
 
 def tangent(op: Operation, x: Arrays, t: Arrays) -> Array:
+    """Returns the first result's tangent, given those of some variables."""
     if op.is_linear():
         zeros = {k: jnp.zeros_like(x[k]) for k in op.variables if k in x and k not in t}
         return first(op.for_tangents(), **{**x, **zeros, **t})
@@ -78,8 +85,7 @@ def tangent(op: Operation, x: Arrays, t: Arrays) -> Array:
         return reduce(jnp.add, [first(op.for_tangents(), **{**x, k: t[k]}) for k in t])
     if not op.has_backward_kernel() or jnp.iscomplexobj(x[op.variables[0]]):
         return op.tangent(x, t)
-    result: Array = _bind(tangent_p, op, {**x, **{f"d_{k}": a for k, a in t.items()}})
-    return result
+    return _bind(tangent_p, op, {**x, **{f"d_{k}": a for k, a in t.items()}})[0]
 
 
 def _transposed_tangent(op: Operation, x: Arrays, grad: Array, needs: Names) -> dict[str, Array]:
@@ -110,8 +116,8 @@ def _forward_types(*operands: Any, op: Operation, names: Names) -> list[Any]:
     return [_type_of(result, operands[0]) for result in op.results(x).values()]
 
 
-def _tangent_type(*operands: Any, op: Operation, names: Names) -> Any:
-    return _type_of(op.results(_named(names, operands))["out"], operands[0])
+def _tangent_types(*operands: Any, op: Operation, names: Names) -> list[Any]:
+    return [_type_of(op.results(_named(names, operands))["out"], operands[0])]
 
 
 def _gradient_types(*operands: Any, op: Operation, names: Names, needs: Names) -> list[Any]:
@@ -125,9 +131,15 @@ def _run_forward(platform: str, *operands: Array, op: Operation, names: Names) -
     return _xla.custom_call(platform, op.function, x, op.results(x), op.options(), (), op.in_place)
 
 
-def _run_tangent(*operands: Array, op: Operation, names: Names) -> Array:
-    x = _named(names, operands)
-    return op.tangent(x, {k: x.pop(f"d_{k}") for k in op.variables if f"d_{k}" in x})
+def _run_tangent(*operands: Array, op: Operation, names: Names) -> list[Array]:
+    return [_by_rule(op, _named(names, operands))]
+
+
+def _by_rule(op: Operation, operands: Arrays) -> Array:
+    """Computes skatter_tangent, whose operands have the tangent of "data" under "d_data"."""
+    x = {k: a for k, a in operands.items() if not k.startswith("d_")}
+    t = {k: jnp.asarray(operands[f"d_{k}"]) for k in op.variables if f"d_{k}" in operands}
+    return op.tangent(x, t)
 
 
 def _run_gradient(
@@ -164,11 +176,8 @@ def _forward_jvp(primals: Any, tangents: Any, *, op: Operation, names: Names) ->
 
 
 def _tangent_jvp(primals: Any, tangents: Any, *, op: Operation, names: Names) -> Any:
-    def spelled(x: Arrays) -> Array:
-        return _run_tangent(*x.values(), op=op, names=names)
-
-    change = jvp_of(spelled, _named(names, primals), _given(names, tangents))
-    return tangent_p.bind(*primals, op=op, names=names), change
+    change = jvp_of(partial(_by_rule, op), _named(names, primals), _given(names, tangents))
+    return tangent_p.bind(*primals, op=op, names=names), [change]
 
 
 def _gradient_jvp(primals: Any, tangents: Any, *, op: Operation, names: Names, needs: Names) -> Any:
@@ -205,10 +214,12 @@ def _forward_transpose(cotangents: Any, *operands: Any, op: Operation, names: Na
     return _in_order(names, gradients(op, x, ad.instantiate_zeros(cotangents[0]), unknown))
 
 
-def _tangent_transpose(cotangent: Any, *operands: Any, op: Operation, names: Names) -> Any:
+def _tangent_transpose(cotangents: Any, *operands: Any, op: Operation, names: Names) -> Any:
     x, unknown = _split_unknown(names, operands)
     x = {k: a for k, a in x.items() if not k.startswith("d_")}
-    found = gradients(op, x, ad.instantiate_zeros(cotangent), [k[2:] for k in unknown])
+    found = gradients(
+        op, x, ad.instantiate_zeros(cotangents[0]), [k.removeprefix("d_") for k in unknown]
+    )
     return _in_order(names, {f"d_{k}": a for k, a in found.items()})
 
 
@@ -226,64 +237,83 @@ def _gradient_transpose(
 # ---- vmap ----------------------------------------------------------------------------------------
 
 
-def _batch_first(names: Names, operands: Any, axes: Any) -> tuple[int, dict[str, Array], set[str]]:
-    moved = [a if i is None else jnp.moveaxis(a, i, 0) for a, i in zip(operands, axes, strict=True)]
-    x = _named(names, moved)
-    batched = {k for k, axis in zip(names, axes, strict=True) if axis is not None}
-    return len(x[min(batched)]), x, batched
-
-
-def _loop(function: Callable[[Arrays], Any], x: Arrays, batched: set[str]) -> Any:
-    return jax.lax.map(lambda own: function({**x, **own}), {k: x[k] for k in batched})
-
-
-def _forward_vmap(operands: Any, axes: Any, *, op: Operation, names: Names) -> Any:
-    batch = Batch(*_batch_first(names, operands, axes))
-    # Laying the examples out together could hide a wrong shape.
-    example = {k: like(a, batch.shapes[k]) for k, a in batch.operands.items()}
-    _xla.measure(op.function, example, op.options())
-    if (whole := op.batched(batch)) is None:
-        results = _loop(partial(forward, op), batch.operands, batch.batched)
-        return results, [0] * len(results)
-    results = [batch.places["out"].unpack(y, batch.size) for y in forward(whole, batch.operands)]
-    if batch.entries > 0:
-        results[1:] = [jnp.where(arg < 0, arg, arg % batch.entries) for arg in results[1:]]
+def _vmap(
+    primitive: Primitive,
+    rule: Callable[..., list[Array]],
+    batch_axis: Any,
+    operands: Sequence[Array],
+    axes: Sequence[int | None],
+    *,
+    names: Names,
+    **parameters: Any,
+) -> tuple[Sequence[Array], list[int | None]]:
+    """Gives `rule` whole operands with the batch as their first axis, where its results have it."""
+    batched = {k for k, axis in _named(names, axes).items() if axis is not None}
+    if not batched:
+        results = primitive.bind(*operands, names=names, **parameters)
+        return results, [None] * len(results)
+    x = {
+        k: a if axis is None else jnp.moveaxis(_whole(a), axis, 0)
+        for k, a, axis in zip(names, operands, axes, strict=True)
+    }
+    results = rule(Batch(batch_axis.size, x, batched), **parameters)
+    if batch_axis.explicit_mesh_axis is not None:
+        # JAX expects whatever has the batch to be split over the devices as the batch is.
+        split = jax.typeof(x[min(batched)]).sharding.update(
+            spec=jax.P(batch_axis.explicit_mesh_axis)
+        )
+        results = jax.sharding.reshard(results, split)
     return results, [0] * len(results)
 
 
-def _tangent_vmap(operands: Any, axes: Any, **parameters: Any) -> Any:
-    return jax.vmap(partial(_run_tangent, **parameters), tuple(axes))(*operands), 0
+def _loop(function: Callable[[Arrays], list[Array]], batch: Batch) -> list[Array]:
+    own = {k: batch.operands[k] for k in batch.batched}
+    return list(jax.lax.map(lambda example: function(batch.operands | example), own))
 
 
-def _gradient_vmap(operands: Any, axes: Any, *, op: Operation, names: Names, needs: Names) -> Any:
-    size, x, batched = _batch_first(names, operands, axes)
-    # Each example has gradients of its own, even of what all of them share.
-    given = Batch(size, x, batched)
-    x, batched = x | {k: given.each(k) for k in (*needs, "grad")}, batched | {*needs, "grad"}
-    batch = Batch(size, {k: a for k, a in x.items() if k != "grad"}, batched - {"grad"})
+def _forward_vmap(batch: Batch, *, op: Operation) -> list[Array]:
+    # Laying the examples out together could hide a wrong shape.
+    _xla.measure(op.function, batch.example(), op.options())
     if (whole := op.batched(batch)) is None:
-        results = _loop(partial(_bind, gradient_p, op, needs=needs), x, batched)
-        return results, [0] * len(needs)
-    found = gradients(whole, batch.operands, batch.places["out"].pack(x["grad"]), needs)
-    results = [batch.places[k].unpack(found[k], size).reshape(x[k].shape) for k in needs]
-    return results, [0] * len(needs)
+        return _loop(partial(forward, op), batch)
+    results = [batch.places["out"].unpack(y, batch.size) for y in forward(whole, batch.operands)]
+    if batch.entries > 0:
+        results[1:] = [jnp.where(arg < 0, arg, arg % batch.entries) for arg in results[1:]]
+    return results
+
+
+def _tangent_vmap(batch: Batch, *, op: Operation) -> list[Array]:
+    own = {k: batch.operands[k] for k in batch.batched}
+    return [jax.vmap(lambda example: _by_rule(op, batch.operands | example))(own)]
+
+
+def _gradient_vmap(given: Batch, *, op: Operation, needs: Names) -> list[Array]:
+    # Each example has gradients of its own, even of what all of them share.
+    x = given.operands | {k: given.each(k) for k in needs}
+    del x["grad"]
+    batch = Batch(given.size, x, {*given.batched, *needs} - {"grad"})
+    if (whole := op.batched(batch)) is None:
+        return _loop(partial(_bind, gradient_p, op, needs=needs), given)
+    found = gradients(whole, batch.operands, batch.places["out"].pack(given.each("grad")), needs)
+    return [batch.places[k].unpack(found[k], batch.size).reshape(x[k].shape) for k in needs]
 
 
 def register() -> None:
     rules: list[tuple[Any, ...]] = [
         (forward_p, _forward_types, _forward_jvp, _forward_transpose, _forward_vmap),
-        (tangent_p, _tangent_type, _tangent_jvp, _tangent_transpose, _tangent_vmap),
+        (tangent_p, _tangent_types, _tangent_jvp, _tangent_transpose, _tangent_vmap),
         (gradient_p, _gradient_types, _gradient_jvp, _gradient_transpose, _gradient_vmap),
     ]
     for primitive, types, jvp, transpose, vmap in rules:
+        primitive.multiple_results = True
         primitive.def_abstract_eval(types)
         primitive.def_impl(partial(xla.apply_primitive, primitive))
         ad.primitive_jvps[primitive] = jvp
         ad.primitive_transposes[primitive] = transpose
-        batching.primitive_batchers[primitive] = vmap
-    mlir.register_lowering(tangent_p, mlir.lower_fun(_run_tangent, multiple_results=False))
+        batching.fancy_primitive_batchers[primitive] = partial(_vmap, primitive, vmap)
+    mlir.register_lowering(tangent_p, mlir.lower_fun(_run_tangent))
     for platform in ("cpu", "cuda"):
-        mlir.register_lowering(forward_p, mlir.lower_fun(partial(_run_forward, platform)), platform)
-        mlir.register_lowering(
-            gradient_p, mlir.lower_fun(partial(_run_gradient, platform)), platform
-        )
+        run_forward = partial(_run_forward, platform)
+        run_gradient = partial(_run_gradient, platform)
+        mlir.register_lowering(forward_p, mlir.lower_fun(run_forward), platform)
+        mlir.register_lowering(gradient_p, mlir.lower_fun(run_gradient), platform)

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from skatter.jax._indexing import WithIndex, can_number
@@ -49,6 +50,7 @@ class Groups:
         return self.reduction(Reduce.sum).gather(per_segment, self.ids, axis=self.axis)
 
     def align(self, per_entry: Array, rank: int) -> Array:
+        """Adds the axes that make it broadcast against terms of this rank."""
         return jnp.expand_dims(per_entry, tuple(range(per_entry.ndim, rank - self.axis)))
 
 
@@ -60,6 +62,8 @@ class Segmented(WithIndex):
 
     def slots(self, index: Array, extent: int) -> Array:
         """Applies the index options, and gives -1 for a dropped entry. It checks nothing."""
+        if extent > np.iinfo(index.dtype).max:
+            index = index.astype(jnp.int64)
         if self.wrap_negative:
             index = jnp.where(index < 0, index + extent, index)
         if self.out_of_range == OutOfRange.clamp:
@@ -69,7 +73,9 @@ class Segmented(WithIndex):
     def groups(self, x: Arrays, entries: int) -> Groups:
         if "ids" in x:
             return Groups(self.slots(x["ids"], self.num_segments), self.num_segments, self.axis)
-        ids = jnp.searchsorted(x["offsets"], jnp.arange(entries), side="right") - 1
+        # An entry's segment follows from how many segments have started by then.
+        count = SegmentReduce(reduce=Reduce.sum, num_segments=entries, out_of_range=OutOfRange.drop)
+        ids = jnp.cumsum(first(count, data=jnp.ones_like(x["offsets"]), ids=x["offsets"])) - 1
         return Groups(jnp.where(ids < self.num_segments, ids, -1), self.num_segments, self.axis)
 
     def batched(self, batch: Batch) -> Segmented | None:
@@ -82,8 +88,9 @@ class Segmented(WithIndex):
         extents = self.num_segments, batch.shapes["data"][self.axis]
         if batch.operands.keys() & {"offsets", "scale", "bias"} or not can_number(batch, *extents):
             return None
-        example = {k: like(a, batch.shapes[k]) for k, a in batch.operands.items()}
-        batch.places["out"] = Place(self.axis, self.results(example)["out"].shape[self.axis])
+        batch.places["out"] = Place(
+            self.axis, self.results(batch.example())["out"].shape[self.axis]
+        )
         batch.entries = batch.shapes["ids"][0]
         self.number_slots(batch, "ids", self.num_segments)
         if "rows" in batch.operands:
@@ -109,6 +116,7 @@ class SegmentReduce(Segmented):
     gives_float32: bool = False
 
     def options(self) -> Options:
+        # The handler takes only integers, so the correction travels as its bits.
         bits = struct.unpack("q", struct.pack("d", self.correction))
         return {**Segmented.options(replace(self, correction=0)), "correction": bits}
 
@@ -140,20 +148,22 @@ class SegmentReduce(Segmented):
         extent = x["data"].shape[self.axis]
         groups = self.groups(x, len(x["rows"]) if "rows" in x else extent)
         if "rows" in x:
-            groups = replace(
-                groups, ids=jnp.where(self.slots(x["rows"], extent) < 0, -1, groups.ids)
-            )
+            is_dropped = self.slots(x["rows"], extent) < 0
+            groups = replace(groups, ids=jnp.where(is_dropped, -1, groups.ids))
 
         def terms_of(at: Arrays) -> Array:
             terms = widened(at["data"])
             if "rows" in at:
                 terms = self.gather(terms, at["rows"], axis=self.axis)
+            weights = groups.align(at["weights"], terms.ndim) if "weights" in at else 1
             # Padding may hold anything, and must not reach a derivative.
-            is_kept = groups.align(groups.ids >= 0, terms.ndim)
-            terms = jnp.where(is_kept, terms, 1)
-            if "weights" not in at:
-                return terms
-            return terms * jnp.where(is_kept, groups.align(at["weights"], terms.ndim), 1)
+            is_kept, filler = groups.align(groups.ids >= 0, terms.ndim), 1.0
+            if self.reduce == Reduce.logsumexp:
+                # Nor may a masked term, whose derivative by its weight is infinite.
+                is_kept, filler = is_kept & (terms * weights != -jnp.inf), -jnp.inf
+            if "weights" in at:
+                terms = jnp.where(is_kept, terms, 1) * jnp.where(is_kept, weights, 1)
+            return jnp.where(is_kept, terms, filler)
 
         plain = groups.reduction(self.reduce, rule=self.rule, correction=self.correction)
         terms, changes = terms_of(x), jvp_of(terms_of, x, t)
@@ -183,9 +193,8 @@ def _slopes(op: SegmentReduce, terms: Array, ids: Array) -> Array:
     if jnp.iscomplexobj(terms):
         return _spelled_slopes(op, terms, ids)
     x = {"data": terms, "ids": ids}
-    return gradients(op, x, jnp.ones_like(terms, shape=op.results(x)["out"].shape), ["data"])[
-        "data"
-    ]
+    ones = jnp.ones_like(terms, shape=op.results(x)["out"].shape)
+    return gradients(op, x, ones, ["data"])["data"]
 
 
 @_slopes.defjvp
@@ -196,7 +205,7 @@ def _slopes_jvp(op: SegmentReduce, primals: Any, tangents: Any) -> Any:
 
 
 def _spelled_slopes(op: SegmentReduce, terms: Array, ids: Array) -> Array:
-    """The same in differentiable calls, which are slower than the kernel."""
+    """Returns the slopes by differentiable calls, which are slower than the kernel."""
     groups = Groups(ids, op.num_segments, op.axis)
     if op.reduce in EXTREMA:
         return jnp.zeros_like(terms)  # They are constant, which is all that a derivative sees.

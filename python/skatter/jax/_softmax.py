@@ -8,14 +8,16 @@ import jax.numpy as jnp
 from jax import Array
 
 from skatter.jax._dense import Unique
-from skatter.jax._operation import Batch, Operation, like, share_of, widened
-from skatter.jax._primitives import forward
+from skatter.jax._indexing import Gather
+from skatter.jax._operation import Batch, CooOrder, Operation, like, share_of, widened
+from skatter.jax._primitives import first, forward
 from skatter.jax._segments import Groups, Segmented
 from skatter.jax._xla import Arrays
 
 
 def _tangent(groups: Groups, output: Array, change: Array, log: bool) -> Array:
-    shares, change = jnp.exp(widened(output)) if log else widened(output), widened(change)
+    shares = jnp.exp(widened(output)) if log else widened(output)
+    change = widened(change)
     centred = change - groups.spread(groups.reduce(share_of(shares, change)))
     if not log:
         return share_of(shares, centred).astype(output.dtype)
@@ -35,7 +37,22 @@ class SegmentSoftmax(Segmented):
         return {"out": like(x["data"])}
 
     def tangent(self, x: Arrays, t: Arrays) -> Array:
-        return _tangent(self.groups(x, x["data"].shape[self.axis]), x["data"], t["data"], self.log)
+        entries = x["data"].shape[self.axis]
+        groups = self.groups(x, entries)
+        if self._is_mostly_empty(entries):
+            # An id's place among the distinct ids tells the groups apart with far fewer numbers.
+            _, places, _ = forward(Unique(axis=None, return_inverse=True), {"data": groups.ids})
+            groups = Groups(jnp.where(groups.ids < 0, -1, places), entries, self.axis)
+        return _tangent(groups, x["data"], t["data"], self.log)
+
+    def batched(self, batch: Batch) -> Segmented | None:
+        if "ids" in batch.batched and self._is_mostly_empty(batch.shapes["ids"][0]):
+            return None
+        return super().batched(batch)
+
+    def _is_mostly_empty(self, entries: int) -> bool:
+        """A softmax allows ids that lie far apart, so it must build nothing for each segment."""
+        return self.num_segments > 16 * entries
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +61,8 @@ class SparseSoftmax(Operation):
     differentiates_by_result = True
 
     function: str = "sparse_softmax"
-    shape: tuple[int, ...] | None
-    order: bool  # Whether the result keeps the order of the input.
+    shape: tuple[int, ...]
+    order: CooOrder
     log: bool
     return_permutation: bool
     check: bool
@@ -58,10 +75,11 @@ class SparseSoftmax(Operation):
     def tangent(self, x: Arrays, t: Arrays) -> Array:
         indices, change = x["indices"], t["values"]
         _, ids, _ = forward(Unique(axis=0, return_inverse=True), {"data": indices[:, :-1]})
-        if not self.order:
+        if self.order == CooOrder.sorted:
             zeros = {"indices": indices, "values": jnp.zeros(len(indices))}
             _, permutation = forward(replace(self, return_permutation=True), zeros)
-            ids, change = ids[permutation], change[permutation]
+            gather = Gather(function="gather")
+            ids, change = (first(gather, data=a, index=permutation) for a in (ids, change))
         return _tangent(Groups(ids, len(ids), 0), x["values"], change, self.log)
 
     def batched(self, batch: Batch) -> SparseSoftmax | None:

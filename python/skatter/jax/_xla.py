@@ -1,6 +1,7 @@
 """Describes a call to the handler in the extension. python/xla/handler.h has the format."""
 
 import math
+import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -39,8 +40,19 @@ def _dlpack_type(name: str, dtype: Any) -> tuple[int, int]:
 
 def measure(function: str, tensors: Arrays, options: Options, threads: int = 1) -> int:
     """Returns the bytes of the CPU's workspace, or raises for a bad shape, dtype or option."""
-    described = [(name, x.shape, *_dlpack_type(name, x.dtype)) for name, x in tensors.items()]
-    return _native._xla_measure(function, described, list(options.items()), threads)
+    described = []
+    for name, x in tensors.items():
+        if any(map(jax.export.is_symbolic_dim, x.shape)):
+            raise TypeError(f"{name} has the symbolic shape {x.shape}, but skatter needs numbers")
+        described.append((name, x.shape, *_dlpack_type(name, x.dtype)))
+    try:
+        return _native._xla_measure(function, described, list(options.items()), threads)
+    except TypeError as error:
+        # The library knows an opaque type only by its size, and starts with the tensor's name.
+        message = str(error)
+        if (refused := tensors.get(message.split()[0])) is None:
+            raise
+        raise TypeError(re.sub(r"DLPack type \(.*?\)", str(refused.dtype), message)) from None
 
 
 def _threads(tensors: Sequence[Any]) -> int:
@@ -75,6 +87,7 @@ def custom_call(
         [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in results.values()],
         input_output_aliases={list(operands).index(in_place): 0} if in_place else None,
     )
+    # An unread operand goes as an empty array that ends in its shape, so XLA need not compute it.
     made = call(
         *(jnp.empty((0, *x.shape), x.dtype) if k in unread else x for k, x in operands.items()),
         function=function,

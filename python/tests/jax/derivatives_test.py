@@ -56,6 +56,45 @@ def test_nan_in_padding_reaches_no_derivative(reduce):
     jax.tree.map(np.testing.assert_array_equal, found, expected)
 
 
+def test_a_masked_term_reaches_no_derivative_by_the_weights():
+    def derivatives(data, weights):
+        def total(at):
+            return sj.segment_reduce(data, offsets=[0, len(at)], weights=at, reduce="logsumexp")[0]
+
+        twice = jax.hessian(total), jax.jacrev(jax.jacfwd(total))
+        return jax.jit(lambda at: [f(at) for f in (jax.jacfwd(total), *twice)])(weights)
+
+    found = derivatives(np.array([1, 2, -np.inf]), np.array([2.0, 3, 4]))
+    for masked, absent in zip(found, derivatives([1.0, 2], np.array([2.0, 3])), strict=True):
+        np.testing.assert_allclose(masked, np.pad(absent, (0, 1)))
+
+
+@pytest.mark.parametrize("call", {call.function: call for call in CALLS[::-1]}.values(), ids=str)
+def test_numpy_tangents_beside_traced_indices(call):
+    x = call.operands()
+    values = {k: x.pop(k) for k in call.values}
+
+    def tangent(indices, t):
+        return jax.jvp(lambda at: call.first(sj, indices | at), [values], [t])[1]
+
+    found = jax.jit(partial(tangent, t=values))(x)
+    np.testing.assert_allclose(found, jax.jit(tangent)(x, values))
+
+
+@pytest.mark.parametrize("num_segments", [2**29, 2**40])
+def test_a_softmax_builds_nothing_for_each_segment(num_segments):
+    def hessians(ids, count):
+        softmax = partial(sj.segment_softmax, num_segments=count, out_of_range="drop")
+        hessian = jax.hessian(lambda x, own: softmax(x, own) @ x)
+        return jax.vmap(hessian, (None, 0))(np.arange(6.0), ids)
+
+    near = np.int32([IDS, [1, -1, 1, 0, -1, 0]])
+    far = near * 2**27
+    compiled = jax.jit(partial(hessians, count=num_segments)).lower(far).compile()
+    assert compiled.memory_analysis().temp_size_in_bytes < 2**24
+    np.testing.assert_allclose(compiled(far), jax.jit(partial(hessians, count=4))(near), atol=1e-12)
+
+
 @pytest.mark.parametrize("derivative", [jax.jacfwd, jax.jacrev])
 @pytest.mark.parametrize(("rule", "shares"), [("exact", [0, 0.5, 0.5]), ("first", [0, 1, 0])])
 def test_the_rule_for_ties(derivative, rule, shares):

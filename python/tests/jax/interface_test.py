@@ -14,6 +14,9 @@ from jax_calls import CALLS, IDS, assert_same
 import skatter
 import skatter.jax as sj
 
+reduce = partial(sj.segment_reduce, ids=IDS, num_segments=4)
+backward = partial(sj.segment_reduce_backward, ids=IDS, num_segments=4)
+
 
 def wait_for(call):
     jax.block_until_ready(call())
@@ -54,6 +57,19 @@ def test_a_plain_call_sends_a_tracer_here(call):
     assert_same(jax.jit(partial(call.run, skatter))(x), call.run(skatter, x))
 
 
+def test_a_plain_call_finds_tracers_in_lists():
+    target = np.zeros(3, jnp.bfloat16)
+    found = jax.jit(lambda i, x: skatter.scatter_nd(target, [[i], [0]], [x, 3]))(2, 1.5)
+    assert_same(found, np.array([3, 0, 1.5], jnp.bfloat16))
+
+
+def test_a_list_that_holds_itself_keeps_its_own_error():
+    endless = []
+    endless.append(endless)
+    with pytest.raises((TypeError, ValueError)):
+        skatter.gather(np.ones(2), endless)
+
+
 def test_a_plain_call_under_grad_and_vmap():
     total = lambda x: skatter.gather(x, [1, 1]).sum()  # noqa: E731
     assert jax.vmap(jax.grad(total))(np.ones((2, 2))).tolist() == [[0, 2], [0, 2]]
@@ -77,11 +93,47 @@ def test_a_plain_call_under_grad_and_vmap():
         (lambda x: sj.segment_reduce(x, IDS, num_segments=4, reduce="div"), ValueError, "reduce"),
         (lambda x: sj.scatter(x, [0], x[:1].astype(np.float32)), TypeError, "updates"),
         (lambda x: sj.scatter(x.astype(int), [0], 0.5), (TypeError, ValueError), "0.5"),
+        (lambda x: sj.scatter(x, [0], 1, reduce="var"), ValueError, "mean, assign, sub, div(?!,)"),
+        (lambda x: sj.gather(x, [0], check="later"), TypeError, "True, False or 'deferred'"),
+        (lambda x: sj.transpose(x, 0), TypeError, "perm must be a sequence"),
+        (lambda x: sj.segment_max(x.astype(jnp.int4), IDS), TypeError, "data is int4"),
+        (lambda x: sj.segment_sum(x.astype(jnp.float8_e5m2), IDS), TypeError, "float8_e5m2"),
+        (lambda x: reduce(x, reduce="assign"), ValueError, "logsumexp, var, std(?!,)"),
+        (lambda x: reduce(x, reduce="var", correction="1"), TypeError, "correction must be"),
+        (lambda x: reduce(x, empty_value=[1, 2]), TypeError, "empty_value"),
+        (lambda x: reduce(x, weights=[1j] * 6), (TypeError, ValueError), "^weights"),
+        (lambda x: backward(x[:4] * 1j, x), TypeError, "grad is complex128, but must be float64"),
+        (lambda x: backward(x[:4] * 1j, x * 1j, reduce="max"), TypeError, "no reduce=max"),
+        (lambda x: backward(x, x, needs=(False, False)), ValueError, "grad has shape"),
+        (lambda x: backward(x[:4], x, needs=True), ValueError, "a pair of bools"),
+        (lambda x: backward([1] * 4, x.astype(np.int8), dtype="float32"), TypeError, "dtype diff"),
+        (lambda x: sj.gather_backward(x, x, IDS, needs=(True, True)), TypeError, "'needs'"),
+        (lambda x: sj.gather_nd_backward(x, x, 0), ValueError, "index has rank 0"),
     ],
 )
 def test_a_bad_call_fails_while_it_is_traced(call, error, words):
     with pytest.raises(error, match=words):
         jax.eval_shape(call, np.ones(6))
+
+
+def test_a_symbolic_shape_is_refused_by_name():
+    data = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n"), np.float32)
+    with pytest.raises(TypeError, match=r"data has the symbolic shape \(n,\)"):
+        jax.eval_shape(sj.transpose, data)
+
+
+def test_it_takes_the_arguments_that_a_plain_call_does():
+    x, seven = np.float32([[1, 2], [3, 4]]), jnp.bfloat16(7)
+
+    def calls(library, x):
+        return [
+            library.gather(x, [-1], wrap_negative=1, check=0),
+            library.gather_dot(x, [[1, 2]], [1], [0]),
+            library.segment_reduce(x, offsets=[0, 0], empty_value=seven),
+            library.unique(x * 0, padded=True, fill_value=seven),
+        ]
+
+    assert_same(jax.jit(partial(calls, sj))(x), calls(skatter, x))
 
 
 def test_a_bad_index_is_an_error_of_the_computation():
@@ -100,6 +152,15 @@ def test_with_32_bit_integers():
         # These would wrap around to 1, or to -1.
         for index in [np.array([2**32 + 1]), np.array([-(2**32) - 1]), jnp.uint32([2**32 - 1])]:
             assert sj.gather(np.ones(2), index, wrap_negative=True, out_of_range="drop") == 0
+
+
+def test_groups_that_32_bits_cannot_tell_apart_are_refused():
+    far = np.array([2**31, 2**31 + 1])
+    with jax.enable_x64(False):
+        with pytest.raises((jax.errors.JaxRuntimeError, IndexError), match=r"indices\[0, 0\]"):
+            wait_for(lambda: sj.sparse_softmax(np.stack([far, [0, 0]], 1), np.ones(2)))
+        with pytest.raises(ValueError, match="needs jax_enable_x64"):
+            sj.segment_softmax(np.ones(2), far, num_segments=2**32)
 
 
 def test_a_traced_number_takes_the_targets_dtype():

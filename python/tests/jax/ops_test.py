@@ -54,6 +54,11 @@ def test_data_broadcasts_to_the_ids():
     assert_same(sj.segment_sum(*arguments), jax.ops.segment_sum(*arguments))
 
 
+def test_constant_ids_need_no_num_segments_under_jit():
+    ids = jax.numpy.array(IDS)
+    assert jax.jit(lambda x: sj.segment_sum(x, ids))(np.ones(6)).tolist() == [2, 0, 3, 1]
+
+
 def test_traced_ids_need_num_segments():
     with pytest.raises(jax.errors.ConcretizationTypeError, match="num_segments"):
         jax.jit(sj.segment_sum)(np.ones(6), np.array(IDS))

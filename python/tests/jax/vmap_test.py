@@ -112,6 +112,22 @@ def test_shard_map_over_a_batch_with_a_shared_table(reduce, axis_type):
     jax.tree.map(partial(np.testing.assert_allclose, atol=1e-12), found, expected)
 
 
+@pytest.mark.parametrize("call", CALLS[5::2], ids=str)
+def test_a_batch_that_is_split_over_devices(call):
+    def hessian_product(x):
+        values = {k: x[k] for k in call.values}
+        gradient = jax.grad(lambda at: (call.first(sj, x | at) ** 2).sum())
+        return jax.jvp(gradient, [values], [values])
+
+    batch = stacked([call.operands(seed=seed) for seed in range(2)])
+    expected = jax.jit(jax.vmap(hessian_product))(batch)
+    explicit = (jax.sharding.AxisType.Explicit,)
+    with jax.set_mesh(jax.make_mesh((2,), ("batch",), explicit, devices=jax.devices("cpu"))):
+        found = jax.jit(jax.vmap(hessian_product))(jax.device_put(batch, jax.P("batch")))
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-12), found, expected)
+    assert {x.sharding.spec[0] for x in jax.tree.leaves(found)} == {"batch"}
+
+
 @pytest.mark.parametrize("axis_type", ["Auto", "Explicit"])
 def test_sharded_operands_outside_shard_map(axis_type):
     mesh = jax.make_mesh(
