@@ -56,6 +56,15 @@ def test_c_with_a_slice_from_the_command_line(user):
     assert re.search(r'ops has "sum", but takes only these: .*segment_sum', refusal)
 
 
+def test_a_changed_header_is_compiled_again(user):
+    user.clone("source")
+    build = f"cd source; {BAZELW} build //runtime/core"
+    user.run(build, hide=False)
+    with (user.folder / "source/runtime/core/status.h").open("a") as header:
+        header.write("#error the header was read again\n")
+    assert "the header was read again" in user.run(build, hide=False, status=1)
+
+
 def test_cmake_allocates_nothing_and_starts_no_thread(user):
     user.unpack()
     user.copy("examples/embed_cmake")
