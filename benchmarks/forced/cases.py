@@ -76,6 +76,17 @@ def _mean_gradient(entries: int, slots: int, width: int) -> Call:
     return partial(skatter.segment_reduce_backward, grad, data, **options)
 
 
+def _gradient(reduce: str, entries: int, segments: int, width: int) -> Call:
+    """By offsets, and with weights if the entries are scalars."""
+    options: dict[str, Any] = {
+        "reduce": reduce,
+        "weights": _values((entries,)) if width == 1 else None,
+    }
+    options["offsets"] = np.linspace(0, entries, segments + 1).astype(np.int64)
+    grad, data = _values((segments, width)), _values((entries, width))
+    return partial(skatter.segment_reduce_backward, grad, data, **options)
+
+
 def _gather(entries: int, slots: int, width: int, order: Literal["C", "F"] = "C") -> Call:
     table, out = np.asarray(_values((slots, width)), order=order), _values((entries, width))
     return partial(skatter.gather, table, _index(entries, slots), out=out)
@@ -156,5 +167,9 @@ def cases() -> Iterator[Case]:
             if size // width > 256
         ],
     )
+    runs = itertools.product([10, 1000], [1, 4, 32, 128])
+    maxima = [("max", 2**20 // width, 2**20 // width // length, width) for length, width in runs]
+    linear = [(reduce, 2**20, 2**16, 1) for reduce in ("sum", "mean")]
+    yield from _cases_of("gradient", _gradient, maxima + linear)
     keys = itertools.product([1000, 100_000, 8_000_000], [2, 8, 1000], [1, 2**30 + 1])
     yield from _cases_of("unique", _unique, [(n, n // uses, spread) for n, uses, spread in keys])

@@ -37,6 +37,10 @@ enum class Method : uint8_t {
   kFoldHeads,
   kFoldPipeline,
 
+  kGradientTerms,
+  kGradientScalars,
+  kGradientRuns,
+
   kSoftmaxGroups,
   kSoftmaxPartition,
 
@@ -79,6 +83,9 @@ inline constexpr const char* kMethodNames[] = {
     "fold.batches",
     "fold.heads",
     "fold.pipeline",
+    "gradient.terms",
+    "gradient.scalars",
+    "gradient.runs",
     "softmax.groups",
     "softmax.partition",
     "unique.direct",

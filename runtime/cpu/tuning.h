@@ -182,11 +182,13 @@ struct Tuning {
     int64_t shortest_ragged_pipelined_row = 256;
     // Rows up to this wide need the blocks of several segments to fill a vector. Zen 5.
     int64_t widest_row_sharing_blocks = 8;
-    // With more, most segments are empty, and are quicker to fill all at once. Zen 3.
-    int64_t most_visited_segments_per_entry = 4;
+    // With more, most segments are empty, and are quicker to fill all at once. Zen 5.
+    int64_t most_visited_segments_per_entry = 2;
     // The gradient of a mean is divided first and then gathered, for such segments and rows. Zen 3.
     int64_t fewest_entries_per_gathered_slope = 3;
     int64_t widest_gathered_slope_bytes = 128;
+    // The gradient of an extremum walks down a run once for each vector of its rows. Zen 5.
+    int64_t widest_row_in_runs_bytes = 128;
   } fold;
 
   struct Softmax {

@@ -63,3 +63,5 @@ cases_test(
 )
 
 cases_test(name = "ungrouped_test")
+
+cases_test(name = "adjacent_gradients_test")

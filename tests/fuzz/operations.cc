@@ -17,7 +17,8 @@ void AnyOperation(std::span<const uint8_t> bytes, Mode mode) {
   effort.thread_counts = std::span(kThreadCounts).subspan(draw.Below(std::size(kThreadCounts)), 1);
   // Each step is left to choose, or has one of its methods forced.
   std::vector<std::string_view> methods;
-  for (const char* step : {"scatter.", "group.", "gather.", "fold.", "softmax.", "unique."}) {
+  for (const char* step :
+       {"scatter.", "group.", "gather.", "fold.", "gradient.", "softmax.", "unique."}) {
     const std::vector<std::string_view> all = MethodsOf(step);
     if (const int64_t i = draw.Below(std::ssize(all) + 2); i < std::ssize(all))
       methods.push_back(all[i]);

@@ -1,4 +1,4 @@
-// Chooses how to fold groups.
+// Chooses how to fold groups, and how to find the gradient of a fold.
 #ifndef SKATTER_RUNTIME_CPU_REDUCE_CHOICE_H_
 #define SKATTER_RUNTIME_CPU_REDUCE_CHOICE_H_
 
@@ -33,6 +33,24 @@ constexpr Choice ChooseFold(const FoldFacts& facts, const Tuning& tuning = kTuni
               .Add(kFoldHeads, facts.suits_heads)
               .Add(kFoldPipeline, facts.suits_pipeline)
               .Add(kFoldBatches)};
+}
+
+// See grad_of_adjacent.h.
+struct GradientFacts {
+  bool has_linear_scalars = false;
+  bool has_runs_of_extrema = false;
+  int64_t row_bytes = 0;  // In one strip.
+};
+
+constexpr Choice ChooseGradient(const GradientFacts& facts, const Tuning& tuning = kTuning) {
+  using enum Method;
+  const bool is_narrow = facts.row_bytes <= tuning.fold.widest_row_in_runs_bytes;
+  return {facts.has_linear_scalars                 ? kGradientScalars
+          : facts.has_runs_of_extrema && is_narrow ? kGradientRuns
+                                                   : kGradientTerms,
+          MethodSet(kGradientTerms)
+              .Add(kGradientScalars, facts.has_linear_scalars)
+              .Add(kGradientRuns, facts.has_runs_of_extrema)};
 }
 
 }  // namespace skatter::internal::cpu

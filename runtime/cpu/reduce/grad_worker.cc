@@ -17,6 +17,13 @@ bool IsFar(const Tensor& tensor) { return tensor.size > kL2Bytes / 8 / SizeOf(te
 
 }  // namespace
 
+void CountTerms(const FoldGradStep& step, const int64_t* segments, int64_t count, int64_t* terms) {
+  step.groups.offsets.Visit([=, target = step.include_target ? 1 : 0](const auto* offsets) {
+    for (int64_t t = 0; t < count; ++t)
+      terms[t] = offsets[segments[t] + 1] - offsets[segments[t]] + target;
+  });
+}
+
 GradWorker::Scratch::Scratch(Arena& arena, const FoldGradStep& step)
     : tables(arena.Take<Tables>(1)),
       row_sums(arena.Take(step.grad_weights.given()
@@ -107,13 +114,17 @@ void GradWorker::DescribeEntries(int64_t first_position, const int32_t* order) {
 void GradWorker::TakeTargets(Range segments) {
   // Any of a segment's entries tells where its target is.
   const Groups& groups = step_.groups;
-  count_ = 0;
-  for (int64_t segment = segments.begin; segment < segments.end; ++segment) {
-    const int64_t first = groups.offsets[segment];
-    if (first == groups.offsets[segment + 1]) continue;
-    tables_.entries[count_] = groups.order != nullptr ? groups.order[first] : first;
-    tables_.segments[count_++] = segment;
-  }
+  count_ = groups.offsets.Visit([&](const auto* offsets) {
+    int64_t count = 0;
+    for (int64_t segment = segments.begin; segment < segments.end; ++segment) {
+      // An empty segment is listed too, and then overwritten, to spare a branch on the data.
+      tables_.entries[count] = offsets[segment];
+      tables_.segments[count] = segment;
+      count += offsets[segment] < offsets[segment + 1];
+    }
+    return count;
+  });
+  if (groups.order != nullptr) LookUp({groups.order, false}, tables_.entries, count_);
   of_targets_ = true;
   entries_scattered_ = segments_scattered_ = false;
   FindSlices(kTarget, step_.target, step_.slices.target, tables_.segments);
@@ -161,14 +172,7 @@ void GradWorker::FindSlices(Slot slot, const Tensor& tensor, Integers by_entry,
 }
 
 void GradWorker::Count() {
-  if (step_.op != Op::kMean) return;
-  const int64_t* segments = tables_.segments;
-  step_.groups.offsets.Visit([&, count = count_](const auto* offsets) {
-    const int64_t target = step_.include_target ? 1 : 0;
-    for (int64_t t = 0; t < count; ++t) {
-      tables_.counts[t] = offsets[segments[t] + 1] - offsets[segments[t]] + target;
-    }
-  });
+  if (step_.op == Op::kMean) CountTerms(step_, tables_.segments, count_, tables_.counts);
 }
 
 // The batch is a run of the groups' positions. The target has place 0.

@@ -5,6 +5,7 @@
 #ifndef SKATTER_RUNTIME_CPU_REDUCE_GRAD_WORKER_H_
 #define SKATTER_RUNTIME_CPU_REDUCE_GRAD_WORKER_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -119,6 +120,17 @@ class GradWorker {
   const int64_t* rows_ = nullptr;
   const int64_t* slices_[kSlots] = {};
 };
+
+// Calls f(part) for the batches that `range` falls into.
+template <typename F>
+void ForEachBatch(Range range, F f) {
+  for (int64_t begin = range.begin; begin < range.end; begin += GradWorker::kBatch) {
+    f(Range{begin, std::min(begin + GradWorker::kBatch, range.end)});
+  }
+}
+
+// The number of terms in each of these segments, for a mean.
+void CountTerms(const FoldGradStep& step, const int64_t* segments, int64_t count, int64_t* terms);
 
 }  // namespace skatter::internal::cpu
 

@@ -69,6 +69,39 @@ struct PiecesArgs {
   int64_t width;
 };
 
+// The most terms of a LinearScalarsArgs.
+inline constexpr int64_t kMostLinearScalars = 256;
+
+// Operands whose entries lie side by side, and which all have the kernel's dtype.
+struct AdjacentEntries {
+  const std::byte* values;
+  const std::byte* weights;  // Null if they are 1.
+  std::byte* grad_values;    // Either gradient may be null.
+  std::byte* grad_weights;
+};
+
+// Consecutive entries of a sum or a mean, of one element each.
+struct LinearScalarsArgs {
+  AdjacentEntries entries;
+  int64_t first;
+  int64_t count;
+  TermRows grad;
+  const int64_t* counts;  // For mean: the size of each term's segment.
+};
+
+// Whole segments of a minimum or a maximum. Segment s is the run of entries from offsets[s] to
+// offsets[s + 1]. Only entries of one element may have weights.
+struct ExtremaOfRunsArgs {
+  AdjacentEntries entries;
+  int64_t width;
+  const int64_t* offsets;
+  int64_t segments;
+  const std::byte* grad;  // The row of segment 0.
+  int64_t grad_stride;
+  // The kernel may read the entries up to here, and may spoil the gradients of those after its own.
+  int64_t limit;
+};
+
 // An entry point is null where the reduction has no use for it.
 struct FoldGradKernel {
   using Terms = void (*)(const FoldGradArgs&);
@@ -87,6 +120,10 @@ struct FoldGradKernel {
   Terms share;                        // For mean: out = weight / count, in one lane.
   Terms narrow;                       // out = others, from lanes to the dtype.
   void (*add_up)(const PiecesArgs&);  // Adds rows of lanes to `first`.
+
+  // These do all the work for their entries, and have no states.
+  void (*linear_scalars)(const LinearScalarsArgs&);
+  void (*runs)(const ExtremaOfRunsArgs&);
 
   // For each column.
   int state_lanes = 2;

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "templates/cpu/fold_grad/adjacent.h"
 #include "templates/cpu/fold_grad/interface.h"
 #include "templates/cpu/fold_grad/products.h"
 #include "templates/cpu/fold_grad/rules.h"
@@ -200,8 +201,8 @@ HWY_FLATTEN void AddUp(const PiecesArgs& args) {
 template <class RuleT, int kSignT = 1>
 struct Signed {
   using Rule = RuleT;
-  template <auto kKernel>
-  static void Run(const FoldGradArgs& args) {
+  template <auto kKernel, typename Args>
+  static void Run(const Args& args) {
     kKernel(args, kSignT);
   }
 };
@@ -281,6 +282,12 @@ constexpr FoldGradKernel MakeFoldGrad() {
   kernel.narrow = Narrow<T>;
   if constexpr (kOfSegments) kernel.dot = Op::template Run<Dot<Rule, T>>;
   if constexpr (std::is_same_v<Rule, Mean>) kernel.share = Share<T>;
+  if constexpr (std::is_same_v<Rule, Sum> || std::is_same_v<Rule, Mean>) {
+    kernel.linear_scalars = LinearScalars<Rule, T>;
+  }
+  if constexpr (std::is_same_v<Rule, Even>) {
+    kernel.runs = Op::template Run<ExtremaOfRuns<T>::Run>;
+  }
   if constexpr (std::is_base_of_v<Summarized, Rule>) {
     kernel.state_lanes = Rule::kStateLanes;
     kernel.open = Open<Rule, Lane>;
