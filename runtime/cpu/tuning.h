@@ -74,12 +74,15 @@ struct Tuning {
     // With fewer entries, sampling them or sharing them between threads is much of the time. Zen 4.
     int64_t many_entries = 32 << 10;
     // With more slots for each entry, only those that have updates are set up and written back.
-    // Zen 3.
+    // Those of 8 bytes have the second limit, past which they would not fit the workspace. Zen 3.
     int64_t most_swept_slots_per_entry = 4;
+    int64_t most_swept_8_byte_slots_per_entry = 3;
     // The workspace has room for every slot, and that of a scatter must not follow its target's
     // size. The first limit is for a table that another method could update directly.
     int64_t most_slots_per_entry = 8;
     int64_t most_slots_per_entry_to_spare_a_sort = 64;
+    // A line that is updated where it lies has only its counts to clear. Zen 5.
+    int64_t most_counted_slots_per_entry = 64;
     // Groups of fewer scalars take longer to fold than to accumulate, above all where each starts
     // from the target's value. Zen 4.
     int64_t shortest_segment = 2;
@@ -222,7 +225,7 @@ struct Tuning {
     int64_t most_marks_per_unique = 256;
   } unique;
 
-  // All of these are from Zen 3, but for the two that say otherwise.
+  // All of these are from Zen 3, but for those that say otherwise.
   struct Copy {
     // A tile and its transpose fit L1 together.
     int64_t tile_bytes = 16 << 10;
@@ -232,8 +235,9 @@ struct Tuning {
     int64_t table_size = 128;
     // A longer cell is cut up, so that threads can share it.
     int64_t piece_bytes = 64 << 10;
-    // With fewer cells in a tile, moving them one by one costs less than setting up a transpose.
-    int64_t fewest_transposed = 256;
+    // Fewer cells fit in that list, and moving them by it costs less than setting up a transpose.
+    // Zen 5.
+    int64_t fewest_transposed = table_size + 1;
     // A loop over fewer cells spends its time on starting and stopping.
     int64_t short_loop = 16;
     // A run of `to` can stream from the first length on. Memory takes it at full speed from the

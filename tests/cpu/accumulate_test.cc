@@ -138,6 +138,30 @@ TEST(AccumulateTest, CopiesTheLinesThatTheIndexLacks) {
   }
 }
 
+// Such lines have no accumulators of their own, and only a float sum counts their slots.
+TEST_P(Accumulate, SparseLinesAreUpdatedWhereTheyLie) {
+  Random random(7);
+  for (const skatter_reduce reduce :
+       {SKATTER_REDUCE_ASSIGN, SKATTER_REDUCE_MAX, SKATTER_REDUCE_SUM}) {
+    for (const int64_t entries : {20, 700}) {
+      SCOPED_TRACE(testing::Message() << reduce << " " << entries);
+      const int64_t lines = 14'000 / entries;
+      const int64_t slots = 30 * entries;
+      std::vector<int64_t> index;
+      for (int64_t line = 0; line < lines; ++line) {
+        for (const int64_t slot : WithAHotSlot(random, entries, slots, entries / 2))
+          index.push_back(slot);
+      }
+      const ScatterArgs args = {RandomArray(random, kFloat32, {lines + 1, slots}, Values::kMixed),
+                                {Form::kElements, Indices(index).View({lines, entries}), 1},
+                                RandomArray(random, kFloat32, {lines, entries}, Values::kMixed),
+                                reduce};
+      const MustRun method("scatter.accumulate");
+      EXPECT_TRUE(ScatterMatchesReference(args, {.in_place = random.OneIn(2)}));
+    }
+  }
+}
+
 // The kernel reads the caller's index itself, in runs and out of them.
 TEST_P(Accumulate, ABadIdWritesNothing) {
   Random random(6);

@@ -97,6 +97,7 @@ constexpr ScatterRow kScatters[] = {
     {"sum by ids", 1000, 1'000'000, 1, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
     {"sum by ids", 1000, 1'000'000, 1, kSorted, {kAccumulate, kAccumulate, kAccumulate}},
     {"sum by ids", 10'000, 30'000, 2, kSorted, {kAccumulate, kAccumulate, kAccumulate}},
+    {"sum by ids", 170'000, 560'000, 2, kSorted, {kAccumulate, kAccumulate, kAccumulate}},
     {"sum by ids", 400'000, 1000, 9, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
     {"mean by ids", 10'000, 1000, 64, kUniform, {kSort, kSort, kSort}},
 };

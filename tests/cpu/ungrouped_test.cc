@@ -63,10 +63,10 @@ TEST_P(Ungrouped, GradientsOfMeansAndExtremaNeedOnlyAHistogram) {
   }
 }
 
-// The marks are bytes, then bits, and then too many.
+// Few slots record their last writers. The marks of more are bytes, then bits, and then too many.
 TEST(UngroupedTest, TheGradientOfAnAssignmentMarksItsSlots) {
   Random random(1);
-  for (const int64_t slots : {5, 1000, 100'000, 300'000}) {
+  for (const int64_t slots : {5, 1000, 5000, 100'000, 300'000}) {
     const Recorder recorder;
     const ScatterArgs args = RandomScatter(random, kFloat32, SKATTER_REDUCE_ASSIGN, slots, {},
                                            SkewedIndices(random, 1000, slots));

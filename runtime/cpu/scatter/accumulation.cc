@@ -124,15 +124,19 @@ bool Accumulation::Prepare() {
   if (!adder || !shape.Read(step, kernel.traits().accumulator_bytes, sizes.workers)) return false;
   const Tuning::Accumulate& tuning = kTuning.accumulate;
   const auto has_over = [&](int64_t most) { return shape.slots() > most * shape.entries().extent; };
-  if (step.mode != FoldStep::Mode::kSegments &&
-      has_over(could_use_table ? tuning.most_slots_per_entry
-                               : tuning.most_slots_per_entry_to_spare_a_sort)) {
+  has_sparse_lines = could_use_table && has_over(tuning.most_slots_per_entry) && HasDenseLines();
+  if (has_sparse_lines) {
+    if (NeedsCounts(*this) && has_over(tuning.most_counted_slots_per_entry)) return false;
+  } else if (step.mode != FoldStep::Mode::kSegments &&
+             has_over(could_use_table ? tuning.most_slots_per_entry
+                                      : tuning.most_slots_per_entry_to_spare_a_sort)) {
     return false;
   }
   const int64_t row_bytes = shape.columns().extent * kernel.traits().accumulator_bytes;
   has_wide_rows = shape.has_rows() && row_bytes > tuning.narrow_row_bytes;
   if (has_wide_rows && could_use_table) return false;
-  is_sparse = !could_use_table && has_over(tuning.most_swept_slots_per_entry);
+  is_sparse = !could_use_table && has_over(row_bytes == 8 ? tuning.most_swept_8_byte_slots_per_entry
+                                                          : tuning.most_swept_slots_per_entry);
   if (step.mode == FoldStep::Mode::kSegments) {
     fill = step.empty_value.bytes;
   } else if (source != nullptr && IsOneValue(*source) && JobsCoverTable()) {
@@ -211,6 +215,11 @@ bool Accumulation::HasDenseSlots() const {
     is_dense &= continues(step.slots.extents[c], table.strides[step.first_indexed + c]);
   }
   return is_dense;
+}
+
+bool Accumulation::HasDenseLines() const {
+  return !shape.shares_index() && shape.columns().extent == 1 && HasDenseSlots() &&
+         shape.batches().table == shape.slots() * SizeOf(step.table.dtype);
 }
 
 }  // namespace skatter::internal::cpu

@@ -101,6 +101,9 @@ struct Accumulation {
   // For the blocks of a float fold, or to know the slots without updates.
   bool needs_counts = false;
   bool has_wide_rows = false;
+  // Whether each batch is a line with few updates for its slots, as in an element form along the
+  // last axis. Such a line is updated where it lies.
+  bool has_sparse_lines = false;
   bool is_sparse = false;        // As in Accumulators. Only scatter.accumulate can be.
   bool index_has_slots = false;  // Whether a job's index can be read as it lies.
   // Set if the same holds for an index that differs from column to column.
@@ -125,6 +128,8 @@ struct Accumulation {
   bool SourceLiesAsTable() const;
   // Whether the slots of one batch lie side by side.
   bool HasDenseSlots() const;
+  // Whether each batch has its own index and such slots of one element, right after the last's.
+  bool HasDenseLines() const;
 };
 
 }  // namespace skatter::internal::cpu

@@ -31,7 +31,11 @@ void PlanAccumulators(const Env& env, const IndexedUpdates& step, bool others_so
   if (!HasAccumulators(ForcedMethods()) && !AccumulateSizes(env.threads, step).MayWin(others_sort))
     return;
   if (step.slots.coordinates == 0 || !Accumulation::KernelFor(env, step)) return;
-  if (!plan.emplace(env, step).Prepare()) plan.reset();
+  // While there is a plan, the other methods are weighed before the index is checked. Sparse lines
+  // would then be sorted, for want of a bound on their counts.
+  if (!plan.emplace(env, step).Prepare() ||
+      (plan->has_sparse_lines && !Fits<DirectAccumulation>(*plan)))
+    plan.reset();
 }
 
 AccumulatorFacts FactsOf(const Accumulation& plan) {

@@ -25,6 +25,7 @@ constexpr int64_t CountersFor(int64_t entries) {
 inline bool MayFillABlock(const Threads& threads, const Indices& slots, uint32_t* counters,
                           int64_t size) {
   if (slots.size < kFoldBlock) return false;
+  if (!slots.may_drop && slots.size / kFoldBlock >= slots.bound) return true;
   // With more parts, the sum of their greatest counts would come near a block by chance.
   const int parts = std::min(threads.WorkersFor(slots.size * 8), 2);
   const int64_t share = size / parts;
@@ -33,13 +34,20 @@ inline bool MayFillABlock(const Threads& threads, const Indices& slots, uint32_t
   threads.Run(parts, [&](int part) {
     uint32_t* counts = counters + part * share;
     std::fill_n(counts, share, 0);
-    slots.values.Visit(
-        [=, own = Part(slots.size, parts, part), dropped = slots.bound](const auto* values) {
-          ForEachAhead(values, own, [=](int64_t k) {
-            const int64_t slot = values[k];
-            counts[static_cast<uint64_t>(slot) * 0x9e3779b97f4a7c15 >> shift] += slot != dropped;
-          });
+    const Range own = Part(slots.size, parts, part);
+    slots.values.Visit([=, dropped = slots.bound](const auto* values) {
+      const auto count_of = [=](int64_t slot) -> uint32_t& {
+        return counts[static_cast<uint64_t>(slot) * 0x9e3779b97f4a7c15 >> shift];
+      };
+      for (int64_t first = own.begin; first < own.end; first += kFoldBlock) {
+        // Counting a hot slot is slow, but a look at any entry's count soon finds that slot.
+        if (count_of(values[first]) >= kFoldBlock) break;
+        ForEachAhead(values, {first, std::min(first + kFoldBlock, own.end)}, [=](int64_t k) {
+          const int64_t slot = values[k];
+          count_of(slot) += slot != dropped;
         });
+      }
+    });
     bound += *std::max_element(counts, counts + share);
   });
   return bound >= kFoldBlock;

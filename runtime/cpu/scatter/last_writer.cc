@@ -14,6 +14,45 @@ constexpr int64_t kPerLine = kLineBytes / sizeof(int32_t);
 // Threads share no cache line, and the entries that are dropped have one more record.
 int64_t PitchFor(int64_t slots) { return CeilDiv(slots + 1, kPerLine) * kPerLine; }
 
+// Records each of these entries as the last of its slot.
+void Record(const Indices& slots, Range entries, int32_t* last) {
+  slots.values.Visit([&](const auto* values) {
+    ForEachAhead(values, entries, [=, bound = slots.bound](int64_t entry) {
+      last[ReadBounded(values + entry, bound)] = static_cast<int32_t>(entry);
+    });
+  });
+}
+
+// These two write each entry's slot to `kept` if it is that slot's last writer, and otherwise the
+// bound. A slot without entries goes to one more place after them.
+void KeepByRecords(Arena& arena, const Indices& slots, int32_t* kept) {
+  auto* last = arena.Take<int32_t>(slots.bound + 1);
+  std::fill_n(last, slots.bound + 1, static_cast<int32_t>(slots.size));
+  Record(slots, {0, slots.size}, last);
+  std::fill_n(kept, slots.size, static_cast<int32_t>(slots.bound));
+  for (int32_t slot = 0; slot < slots.bound; ++slot) kept[last[slot]] = slot;
+}
+
+// Walks backwards, and marks the slots that it has seen. Updates of the bits of one byte wait for
+// each other, so slots share a byte only where they abound.
+template <int kPerByte>
+void KeepByMarks(Arena& arena, const Indices& slots, int32_t* kept) {
+  const int64_t bound = slots.bound;
+  auto* marks = arena.Take<uint8_t>(bound / kPerByte + 1);
+  std::fill_n(marks, bound / kPerByte + 1, 0);
+  slots.values.Visit([=, count = slots.size](const auto* values) {
+    for (int64_t k = count - 1; k >= 0; --k) {
+      // Other threads have had these lines, and the hardware is slow to fetch them backwards.
+      __builtin_prefetch(values + std::max<int64_t>(k - 256, 0));
+      __builtin_prefetch(kept + std::max<int64_t>(k - 256, 0), 1);
+      const auto slot = static_cast<uint64_t>(ReadBounded(values + k, bound));
+      const uint32_t seen = marks[slot / kPerByte];
+      marks[slot / kPerByte] = kPerByte == 1 ? 1 : seen | 1 << slot % kPerByte;
+      kept[k] = static_cast<int32_t>(slot + (seen >> slot % kPerByte & 1) * (bound - slot));
+    }
+  });
+}
+
 }  // namespace
 
 int LastWriter::CountParts(const Threads& threads, const ScatterStep& step) {
@@ -41,12 +80,7 @@ LastWriter::LastWriter(const Env& env, const ScatterStep& step)
   env.threads.Run(parts_, [&](int part) {
     int32_t* last = records_ + part * pitch_;
     std::fill_n(last, pitch_, -1);
-    step.slots.values.Visit([&](const auto* slots) {
-      ForEachAhead(slots, Part(step.slots.size, parts_, part),
-                   [=, bound = step.slots.bound](int64_t entry) {
-                     last[ReadBounded(slots + entry, bound)] = static_cast<int32_t>(entry);
-                   });
-    });
+    Record(step.slots, Part(step.slots.size, parts_, part), last);
   });
 }
 
@@ -96,33 +130,23 @@ void LastWriter::Move(const Env& env, const Strips& layout) const {
 std::optional<Indices> KeepLastWriters(const Env& env, const Indices& slots) {
   const int64_t most =
       std::min<int64_t>(kTuning.last_writer.most_marks_per_entry * slots.size, INT32_MAX);
-  const int64_t bytes = std::max(most / 8, 8 * slots.size) + 1;
   if (env.dry()) {
-    env.arena.Reserve(slots.size * int64_t{sizeof(int32_t)} + kLineBytes +
-                      std::min(bytes, slots.bound + 1));
+    // The marks of KeepByMarks(), or the records of KeepByRecords().
+    const int64_t bytes =
+        std::min(std::max(most / 8, 8 * slots.size), 4 * std::min(slots.bound, most)) + 4;
+    env.arena.Reserve((slots.size + 1) * int64_t{sizeof(int32_t)} + kLineBytes + bytes);
     return std::nullopt;
   }
   if (slots.bound > most) return std::nullopt;
-  auto* kept = env.arena.Take<int32_t>(slots.size);
+  auto* kept = env.arena.Take<int32_t>(slots.size + 1);
   const Arena::Scope scope(env.arena);
-  // Updates of the bits of one byte wait for each other, so a few slots get a whole byte each.
-  const auto walk = [&]<int kPerByte>() {
-    const int64_t bound = slots.bound;
-    auto* marks = env.arena.Take<uint8_t>(bound / kPerByte + 1);
-    std::fill_n(marks, bound / kPerByte + 1, 0);
-    slots.values.Visit([=, count = slots.size](const auto* values) {
-      for (int64_t k = count - 1; k >= 0; --k) {
-        // Other threads have had these lines, and the hardware is slow to fetch them backwards.
-        __builtin_prefetch(values + std::max<int64_t>(k - 256, 0));
-        __builtin_prefetch(kept + std::max<int64_t>(k - 256, 0), 1);
-        const auto slot = static_cast<uint64_t>(ReadBounded(values + k, bound));
-        const uint32_t seen = marks[slot / kPerByte];
-        marks[slot / kPerByte] = kPerByte == 1 ? 1 : seen | 1 << slot % kPerByte;
-        kept[k] = static_cast<int32_t>(slot + (seen >> slot % kPerByte & 1) * (bound - slot));
-      }
-    });
-  };
-  slots.bound <= 8 * slots.size ? walk.operator()<1>() : walk.operator()<8>();
+  if (slots.bound <= slots.size) {
+    KeepByRecords(env.arena, slots, kept);
+  } else if (slots.bound <= 8 * slots.size) {
+    KeepByMarks<1>(env.arena, slots, kept);
+  } else {
+    KeepByMarks<8>(env.arena, slots, kept);
+  }
   return Indices{{kept, false}, slots.size, slots.bound, /*may_drop=*/true};
 }
 

@@ -215,7 +215,7 @@ class Worker {
       return 1;
     }
     Select({begin, begin + runs.terms},
-           runs.count > 4 * runs.terms ? RemoveEmptyRuns(runs) : runs.count);
+           runs.count > runs.terms ? RemoveEmptyRuns(runs) : runs.count);
     return runs.count;
   }
 

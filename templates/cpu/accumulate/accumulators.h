@@ -196,9 +196,16 @@ struct AccumulatorOps {
     for (int64_t first = 0; first < state.slots; first += step) {
       const int64_t slots = HWY_MIN(step, state.slots - first);
       constexpr int64_t kStep = 16;
-      uint8_t repeated[kChunk + kStep];
+      alignas(uint16_t) uint8_t repeated[kChunk + kStep];
       const uint8_t* counts = state.counts + first;
-      if (state.width > 1) {
+      if (state.width == 2) {
+        // Complex numbers. A count times 0x101 is two copies of it.
+        ForEachVector<uint16_t>(slots, [&](auto d, int64_t s) {
+          const auto twice = hn::Mul(LoadWidened(d, counts + s), hn::Set(d, 0x101));
+          hn::StoreU(twice, d, reinterpret_cast<uint16_t*>(repeated) + s);
+        });
+        counts = repeated;
+      } else if (state.width > 1) {
         for (int64_t s = 0; s < slots; ++s) {
           for (int64_t c = 0; c < state.width; c += kStep)
             std::memset(repeated + s * state.width + c, counts[s], kStep);
