@@ -95,6 +95,11 @@ struct Tuning {
     // A wider row is fast enough in a table that can hold it, or once it is grouped, unless the
     // slots are few. Zen 3.
     int64_t narrow_row_bytes = 32;
+    // With more, multiplying each element by its weight takes longer than a sort. Zen 5.
+    int64_t most_weighted_columns = 2;
+    // One thread finds all the args, so a segment must have this many entries for each of the
+    // threads that could sort them instead. Zen 5.
+    int64_t fewest_entries_per_arg = 1024;
     // With fewer columns, stepping from row to row takes longer than listing the slots. Zen 5.
     int64_t fewest_plain_columns = 8;
     // A smaller index is still in a cache when it is read again after its check. Zen 5.
@@ -185,13 +190,18 @@ struct Tuning {
     int64_t shortest_ragged_pipelined_row = 256;
     // Rows up to this wide need the blocks of several segments to fill a vector. Zen 5.
     int64_t widest_row_sharing_blocks = 8;
-    // With more, most segments are empty, and are quicker to fill all at once. Zen 5.
-    int64_t most_visited_segments_per_entry = 2;
-    // The gradient of a mean is divided first and then gathered, for such segments and rows. Zen 3.
+    // With more, most segments are empty, and are quicker to fill all at once. The second limit is
+    // for rows of a cache line or more. Zen 5.
+    int64_t most_visited_segments_per_entry = 4;
+    int64_t most_visited_wide_segments_per_entry = 2;
+    // The gradient of a mean is divided first and then gathered, for such segments. The limit on
+    // bytes is for that many entries, and bounds the workspace. Zen 3.
     int64_t fewest_entries_per_gathered_slope = 3;
-    int64_t widest_gathered_slope_bytes = 128;
+    int64_t most_gathered_slope_bytes = 128;
     // The gradient of an extremum walks down a run once for each vector of its rows. Zen 5.
     int64_t widest_row_in_runs_bytes = 128;
+    // With fewer columns, a gradient is as quick one column at a time as it is packed. Zen 5.
+    int64_t fewest_packed_columns = 8;
   } fold;
 
   struct Softmax {

@@ -76,7 +76,7 @@ TEST_P(Accumulate, ComplexNumbersGoByParts) {
 
 TEST_P(Accumulate, EachWidthOfRow) {
   Random random(2);
-  for (const int64_t width : {2, 4, 5, 8, 9, 16, 17, 31, 32}) {
+  for (const int64_t width : {2, 4, 5, 8, 9, 15, 16}) {
     SCOPED_TRACE(width);
     const MustRun method("scatter.accumulate");
     EXPECT_TRUE(

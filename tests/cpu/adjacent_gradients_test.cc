@@ -70,11 +70,12 @@ TEST_P(AdjacentGradients, WeightedSumsAndMeansOfScalars) {
   }
 }
 
-TEST_P(AdjacentGradients, MeansOfManyLines) {
+TEST_P(AdjacentGradients, WeightedMeansOfLines) {
   Random random(GetParam());
   const MustRun method("gradient.scalars");
-  EXPECT_TRUE(MatchesSegmentGradients(random, Runs(random, kFloat64, SKATTER_REDUCE_MEAN, 17, true),
-                                      SKATTER_RULE_EXACT));
+  SegmentArgs args = Runs(random, kFloat64, SKATTER_REDUCE_MEAN, 17, true);
+  Weigh(random, args);
+  EXPECT_TRUE(MatchesSegmentGradients(random, args, SKATTER_RULE_EXACT));
 }
 
 TEST_P(AdjacentGradients, ExtremaOfScalarsAndLines) {

@@ -71,6 +71,7 @@ constexpr ScatterRow kScatters[] = {
     {"sum", 31'000, 1'000'000, 1, kUniform, {kOwner, kOwner, kOwner}},
     {"sum", 400'000, 40'000, 1, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
     {"sum", 4'000'000, 4'000'000, 1, kUniform, {kPartition, kPartition, kPartition}},
+    {"sum", 300'000, 1'800'000, 1, kUniform, {kOwner, kOwner, kOwner}},
     {"sum", 400'000, 40'000, 4, kUniform, {kAccumulate, kAccumulate, kPartition}},
     {"sum", 10'000, 1000, 64, kUniform, {kOwner, kOwner, kSort}},
     {"sum", 400'000, 1333, 64, kUniform, {kOwner, kOwner, kSort}},
@@ -99,6 +100,10 @@ constexpr ScatterRow kScatters[] = {
     {"sum by ids", 10'000, 30'000, 2, kSorted, {kAccumulate, kAccumulate, kAccumulate}},
     {"sum by ids", 170'000, 560'000, 2, kSorted, {kAccumulate, kAccumulate, kAccumulate}},
     {"sum by ids", 400'000, 1000, 9, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
+    {"sum by ids", 100'000, 1000, 32, kUniform, {kSort, kSort, kSort}},
+    {"mean", 2000, 50'000, 1, kUniform, {kAccumulate, kAccumulate, kAccumulate}},
+    {"mean", 2000, 50'000, 3, kUniform, {kSort, kSort, kSort}},
+    {"mean", 100'000, 3'000'000, 1, kUniform, {kSort, kSort, kSort}},
     {"mean by ids", 10'000, 1000, 64, kUniform, {kSort, kSort, kSort}},
 };
 
@@ -128,6 +133,34 @@ TEST(Choice, OfAScatter) {
           << "row " << &row - kScatters << " on " << threads << " threads";
     }
   }
+}
+
+TEST(Choice, OfAReductionByIdsWithOptions) {
+  const auto method = [](std::string_view option, int64_t segments, int64_t width) {
+    constexpr int64_t kEntries = 100'000;
+    const Array ids = MakeIndex(kEntries, segments);
+    const Array weights = option == "weights" ? Floats({kEntries}) : Array();
+    const Array rows = option == "rows" ? MakeIndex(kEntries, kEntries) : Array();
+    const Array arg = option == "arg" ? Array::Zeros(kInt64, {segments, width}) : Array();
+    const skatter_segment_reduce_options options = {
+        .ids = {ids.tensor()},
+        .num_segments = segments,
+        .rows = {rows.tensor()},
+        .weights = weights.tensor(),
+        .reduce = arg ? SKATTER_REDUCE_MAX : SKATTER_REDUCE_SUM,
+        .return_arg = arg ? 1 : 0};
+    return MethodOf("scatter.", 2, [&](const skatter_context* context) {
+      return skatter_segment_reduce(context, Floats({kEntries, width}).tensor(), &options,
+                                    Floats({segments, width}).tensor(), arg.tensor());
+    });
+  };
+  EXPECT_EQ(method("weights", 1000, 2), kAccumulate);
+  EXPECT_EQ(method("weights", 1000, 3), kSort);
+  EXPECT_EQ(method("rows", 1000, 8), kAccumulate);
+  EXPECT_EQ(method("rows", 1000, 9), kSort);
+  EXPECT_EQ(method("arg", 40, 1), kAccumulate);
+  EXPECT_EQ(method("arg", 40, 2), kSort);
+  EXPECT_EQ(method("arg", 1000, 1), kSort);
 }
 
 TEST(Choice, OfAScatterOfElements) {
@@ -214,6 +247,28 @@ TEST(Choice, OfAFold) {
   EXPECT_EQ(method("mean", 5000, 1, 100), "pipeline");
   EXPECT_EQ(method("max", 5000, 1, 64), "batches");
   EXPECT_EQ(method("sum", 5000, 8, 8), "heads");
+}
+
+TEST(Choice, OfAGradient) {
+  const auto method = [](std::string_view op, int64_t entries, int64_t width) {
+    const Array offsets = Indices({0, entries});
+    const Array weights = op == "sum" ? Floats({entries}) : Array();
+    const skatter_segment_reduce_options options = {.offsets = offsets.tensor(),
+                                                    .weights = weights.tensor(),
+                                                    .reduce = ReductionNamed(op).value};
+    return MethodOf("gradient.", 2, [&](const skatter_context* context) {
+      return skatter_segment_reduce_backward(
+          context, Floats({1, width}).tensor(), Floats({entries, width}).tensor(), &options,
+          SKATTER_RULE_EXACT, Floats({entries, width}).tensor(), nullptr);
+    });
+  };
+  EXPECT_EQ(method("sum", 1000, 1), "scalars");
+  EXPECT_EQ(method("sum", 1000, 2), "terms");
+  EXPECT_EQ(method("max", 1000, 1), "runs");
+  EXPECT_EQ(method("max", 1000, 32), "runs");
+  EXPECT_EQ(method("max", 1000, 33), "terms");
+  // Past this, float32 would round the number of ties.
+  EXPECT_EQ(method("max", (1 << 24) + 1, 1), "terms");
 }
 
 TEST(Choice, OfUnique) {

@@ -143,9 +143,11 @@ class FoldJob {
 // kernel for real scalars passes over empty ones as quickly, and args go only to consecutive
 // slices.
 bool IsMostlyEmpty(const FoldStep& step) {
+  const bool is_wide = SliceSize(step.out, step.axis) * SizeOf(step.out.dtype) >= kLineBytes;
+  const int64_t most = is_wide ? kTuning.fold.most_visited_wide_segments_per_entry
+                               : kTuning.fold.most_visited_segments_per_entry;
   return step.mode == FoldStep::Mode::kSegments && !HasArg(step.op) &&
-         step.groups.segments >
-             kTuning.fold.most_visited_segments_per_entry * step.groups.entries &&
+         step.groups.segments > most * step.groups.entries &&
          (step.out.size > step.groups.segments || IsComplex(step.out.dtype));
 }
 

@@ -17,15 +17,15 @@ bool GatherSlopes(const Env& env, const FoldGradStep& step) {
   }
   // A mean's slopes are worth a pass of their own if each has several readers.
   const int64_t most_segments = step.ids.size / kTuning.fold.fewest_entries_per_gathered_slope;
-  const int64_t most_bytes = kTuning.fold.widest_gathered_slope_bytes;
+  const int64_t most_bytes = SaturatingMul(most_segments, kTuning.fold.most_gathered_slope_bytes);
   const int64_t row_bytes = SliceSize(step.grad, step.axis) * SizeOf(step.grad.dtype);
   const Arena::Scope scope(env.arena);
   Tensor slopes = step.grad;
   if (step.op == Op::kMean) {
     const int64_t segments = std::min(step.groups.segments, most_segments);
-    slopes.data = env.arena.Take(segments * std::min(row_bytes, most_bytes));
-    if (!env.dry() && (segments < step.grad.extents[step.axis] || row_bytes > most_bytes))
-      return false;
+    const int64_t bytes = SaturatingMul(segments, row_bytes);
+    slopes.data = env.arena.Take(std::min(bytes, most_bytes));
+    if (!env.dry() && (segments < step.grad.extents[step.axis] || bytes > most_bytes)) return false;
   }
   if (step.slices.grad.data != nullptr || step.slices.grad_data.data != nullptr) return false;
 

@@ -1,6 +1,7 @@
 #include "runtime/cpu/reduce/grad_worker.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <numeric>
 
 #include "runtime/cpu/index/bounded.h"
@@ -40,13 +41,18 @@ Strips GradWorker::LayOut(const FoldGradStep& step) {
   const Tensor& first = step.data.given()        ? step.data
                         : step.grad_data.given() ? step.grad_data
                                                  : step.grad;
+  // Strips of one column would write a row-major gradient of Fortran-ordered data an element at a
+  // time. Told of no rows to visit, the layout packs such columns instead.
+  const bool packs = step.grad_data.given() &&
+                     std::abs(step.grad_data.strides[step.axis]) >=
+                         kTuning.fold.fewest_packed_columns * std::abs(first.strides[step.axis]);
   const bool weighted = step.weights.given();
   return Strips({{first},
                  {step.grad},
                  {step.grad_data},
                  {weighted ? step.weights : step.target, /*per_row=*/weighted},
                  {weighted ? step.grad_weights : step.grad_target, /*per_row=*/weighted}},
-                step.axis, step.ids.size, kMaxPanel,
+                step.axis, packs ? 0 : step.ids.size, kMaxPanel,
                 step.grad_weights.given() ? Strips::Order::kRowMajor : Strips::Order::kOfMemory);
 }
 

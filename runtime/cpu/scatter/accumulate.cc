@@ -57,9 +57,13 @@ Status DirectAccumulation::Run(const Env& env, Accumulation& plan) {
       refuses && shape.jobs() > 1 && step.arg == nullptr &&
       IsWorthCopying(step, Workspace(plan.sizes) - workers_ * scratch_bytes_);
   if (works_on_copy) plan.table_data = copy.data = env.arena.Take(copy.size * SizeOf(copy.dtype));
-  // One job that writes early would copy all of the source on one thread.
-  const bool jobs_read_source =
-      plan.JobsCanReadSource() && !plan.is_sparse && (shape.jobs() > 1 || !plan.WritesEarly());
+  // One job that writes early would copy all of the source on one thread, as might the few workers
+  // of sparse lines.
+  const bool has_threads_to_copy =
+      !plan.has_sparse_lines ||
+      workers_ >= env.threads.WorkersFor(step.table.size * SizeOf(step.table.dtype));
+  const bool jobs_read_source = plan.JobsCanReadSource() && !plan.is_sparse &&
+                                has_threads_to_copy && (shape.jobs() > 1 || !plan.WritesEarly());
   const bool writes_last =
       shape.jobs() == 1 && !plan.WritesEarly() && (plan.source == nullptr || jobs_read_source);
   plan.checks = refuses && (works_on_copy || writes_last);

@@ -25,7 +25,8 @@ AccumulateScratch::AccumulateScratch(Arena& arena, const Accumulation& plan) {
   const int64_t slots_per_job = shape.slots() / plan.step.slots.extents[0] * plan.longest_range;
   const int64_t elements = slots_per_job * largest.batches * largest.columns;
   const int64_t lane = plan.kernel.traits().accumulator_bytes;
-  const bool is_in_table = plan.has_sparse_lines || (plan.is_sparse && plan.has_final_form);
+  const bool uses_lines = plan.UsesTable() && plan.HasDenseLines();
+  const bool is_in_table = uses_lines || (plan.is_sparse && plan.has_final_form);
   accumulators = arena.Take(is_in_table ? 0 : elements * lane);
   counts = arena.Take<uint8_t>(plan.needs_counts ? slots_per_job * per_entry : 0);
   for (int32_t** list : {&bases, &slots, &places, &kept_slots, &kept_labels}) {
@@ -35,7 +36,7 @@ AccumulateScratch::AccumulateScratch(Arena& arena, const Accumulation& plan) {
   const int64_t weighted = plan.step.weights != nullptr ? shape.block() : 0;
   terms = arena.Take(weighted * largest.columns * lane);
   term_places = arena.Take<int32_t>(weighted);
-  const bool is_dense = plan.has_sparse_lines || plan.HasOneDenseTable();
+  const bool is_dense = uses_lines || plan.HasOneDenseTable();
   packed = arena.Take(is_dense ? 0 : elements * SizeOf(plan.step.table.dtype));
   const int64_t blocks =
       plan.kernel.traits().merge != nullptr ? 0 : shape.entries().extent / (kFoldBlock - 1);

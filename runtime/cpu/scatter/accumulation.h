@@ -68,6 +68,8 @@ struct Accumulation {
   // Whether the updates are rows of one batch, whose slots lie side by side in the table, and in
   // the same places in its source.
   bool HasOneDenseTable() const;
+  // Whether each batch is a line with its own index, and the table is those lines end to end.
+  bool HasDenseLines() const;
   // Whether each job can take its part of the source, so that no pass need copy all of it first.
   bool JobsCanReadSource() const;
   // Whether updates go straight to the table. With few for each slot, a copy would take longer.
@@ -101,8 +103,7 @@ struct Accumulation {
   // For the blocks of a float fold, or to know the slots without updates.
   bool needs_counts = false;
   bool has_wide_rows = false;
-  // Whether each batch is a line with few updates for its slots, as in an element form along the
-  // last axis. Such a line is updated where it lies.
+  // Whether it HasDenseLines(), with too few updates to pay for accumulators of their own.
   bool has_sparse_lines = false;
   bool is_sparse = false;        // As in Accumulators. Only scatter.accumulate can be.
   bool index_has_slots = false;  // Whether a job's index can be read as it lies.
@@ -128,8 +129,6 @@ struct Accumulation {
   bool SourceLiesAsTable() const;
   // Whether the slots of one batch lie side by side.
   bool HasDenseSlots() const;
-  // Whether each batch has its own index and such slots of one element, right after the last's.
-  bool HasDenseLines() const;
 };
 
 }  // namespace skatter::internal::cpu

@@ -54,6 +54,9 @@ AccumulatorFacts FactsOf(const Accumulation& plan) {
           .index_has_slots = plan.index_has_slots,
           .could_use_table = plan.could_use_table,
           .is_sparse = plan.is_sparse,
+          .reads_through_rows = plan.step.rows != nullptr,
+          .has_weights = plan.step.weights != nullptr,
+          .finds_args = plan.step.arg != nullptr,
           .sharing = plan.ranges.sharing(),
           .copies = Privatization::CountCopies(plan),
           .applicable = MethodSet()

@@ -158,6 +158,27 @@ bool GroupsAreCheap(const ScatterFacts& facts, const AccumulatorFacts& own, cons
          own.entries * facts.element_bytes <= tuning.accumulate.l1_bytes / 2;
 }
 
+// The scatters whose slots are so many that the other methods gain by leaving most of them alone.
+bool HasTooFewUpdates(const ScatterFacts& facts, const AccumulatorFacts& own) {
+  const bool table_will_do = facts.owners.has_value();
+  if (!own.is_sparse) return table_will_do && own.shares_index && own.slots > 2 * own.entries;
+  // Sparse accumulators take three passes, an element at a time. That beats a sort only for single
+  // elements that stay in a cache.
+  return table_will_do || (own.has_rows && own.columns > 1) ||
+         own.slots * own.slot_bytes > facts.near_bytes;
+}
+
+// Accumulators weigh their terms and find args an element at a time, and do not prefetch through
+// `rows`. A fold does all three by vectors, which for all but the narrowest rows pays for its sort.
+bool OptionsNeedAFold(const AccumulatorFacts& own, const Tuning::Accumulate& tuning) {
+  const bool has_long_segments_of_scalars =
+      own.columns == 1 && own.batches == 1 &&
+      own.entries / own.workers >= tuning.fewest_entries_per_arg * own.slots;
+  return (own.finds_args && !has_long_segments_of_scalars) ||
+         (own.has_weights && own.columns > tuning.most_weighted_columns) ||
+         (own.reads_through_rows && own.slot_bytes > tuning.narrow_row_bytes);
+}
+
 // The cases in which updating the table itself spares work that accumulators would need.
 bool TableBeatsAccumulators(Op op, const AccumulatorFacts& own, const Tuning& tuning) {
   if (!own.could_use_table) return false;
@@ -184,7 +205,9 @@ std::optional<Method> ChooseAccumulators(const ScatterFacts& facts, const Tuning
       own.applicable.Has(kScatterAccumulate)) {
     return kScatterAccumulate;
   }
-  if (GroupsAreCheap(facts, own, tuning)) return std::nullopt;
+  if (HasTooFewUpdates(facts, own)) return std::nullopt;
+  if (GroupsAreCheap(facts, own, tuning) || OptionsNeedAFold(own, tuning.accumulate))
+    return std::nullopt;
   const CostModel model(facts, tuning);
   std::optional<Method> fastest;
   int64_t least = model.SortAndFold();

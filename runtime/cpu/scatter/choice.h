@@ -34,6 +34,9 @@ struct AccumulatorFacts {
   bool index_has_slots;
   bool could_use_table;
   bool is_sparse;  // Whether only the slots that have updates are visited.
+  bool reads_through_rows;
+  bool has_weights;
+  bool finds_args;
   SlotSharing sharing;
   int copies;  // How many threads have enough updates to pay for private accumulators.
   MethodSet applicable;

@@ -9,7 +9,7 @@
 namespace skatter::internal {
 
 // The longest row of accumulators.
-inline constexpr int64_t kAccumulatorRowBytes = 128;
+inline constexpr int64_t kAccumulatorRowBytes = 64;
 
 // With more bytes of accumulators, the processor does not overlap enough of their misses by itself.
 inline constexpr int64_t kCachedAccumulatorBytes = 4 << 20;
