@@ -137,10 +137,12 @@ class ExtremaOfRuns {
     least = hn::Set(d, LeastLane(d, least));
 
     const auto ties = [&](int64_t at) { return Even::Ties(d, terms(at), least); };
-    auto count = static_cast<int64_t>(hn::CountTrue(d, hn::And(in_run, ties(last))));
-    for (int64_t at = begin; at < last; at += kLanes<D>) count += hn::CountTrue(d, ties(at));
+    const V one = hn::Set(d, 1);
+    V counts = hn::IfThenElseZero(hn::And(in_run, ties(last)), one);
+    for (int64_t at = begin; at < last; at += kLanes<D>)
+      counts = hn::Add(counts, hn::IfThenElseZero(ties(at), one));
 
-    const V share = hn::Set(d, grad / static_cast<Lane>(count));
+    const V share = hn::Set(d, grad / hn::ReduceSum(d, counts));
     for (int64_t at = begin; at < end; at += kLanes<D>) {
       const V slopes = hn::IfThenElseZero(ties(at), share);
       if (entries_.grad_values != nullptr)
